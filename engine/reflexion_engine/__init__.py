@@ -1,0 +1,1 @@
+"""The repair engine. Its entry point is `reflexion_engine.run.fix`."""

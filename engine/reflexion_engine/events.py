@@ -1,0 +1,85 @@
+"""All that a run tells the outside world. Events carry data and no presentation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from reflexion_engine.records import Attempt, Outcome, Reflection, Role, Suspect, Usage
+from reflexion_sandbox.report import TestResult
+
+Stage = Literal[
+    "snapshot", "reproduce", "localise", "search", "act", "evaluate", "review", "reflect"
+]
+
+
+@dataclass(frozen=True)
+class StageStarted:
+    stage: Stage
+    attempt: int = 0
+
+
+@dataclass(frozen=True)
+class SandboxReady:
+    isolation: str
+    python: str
+
+
+@dataclass(frozen=True)
+class FailureReproduced:
+    failures: tuple[TestResult, ...]
+
+
+@dataclass(frozen=True)
+class SuspectsRanked:
+    suspects: tuple[Suspect, ...]
+
+
+@dataclass(frozen=True)
+class ModelReplied:
+    role: Role
+    model: str
+    prompt: str
+    reply: str
+    usage: Usage
+    cached: bool = False
+
+
+@dataclass(frozen=True)
+class ActionTaken:
+    action: str
+    argument: str
+
+
+@dataclass(frozen=True)
+class AttemptJudged:
+    attempt: Attempt
+
+
+@dataclass(frozen=True)
+class ReflectionWritten:
+    reflection: Reflection
+
+
+@dataclass(frozen=True)
+class WarningRaised:
+    text: str
+
+
+@dataclass(frozen=True)
+class Finished:
+    outcome: Outcome
+
+
+Event = (
+    StageStarted
+    | SandboxReady
+    | FailureReproduced
+    | SuspectsRanked
+    | ModelReplied
+    | ActionTaken
+    | AttemptJudged
+    | ReflectionWritten
+    | WarningRaised
+    | Finished
+)
+Emit = Callable[[Event], None]

@@ -1,0 +1,156 @@
+"""A patch: whole texts before and after, from which diffs and edits are derived."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from reflexion_engine.source import SourceText, split_lines
+
+_CONTEXT_LINES = 3
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """Replace the old lines `[start, stop)`, counted from 0, with `lines`."""
+
+    start: int
+    stop: int
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    before: str | None
+    """None for a new file."""
+    after: str
+    encoding: str = "utf-8"
+
+    @cached_property
+    def hunks(self) -> tuple[Hunk, ...]:
+        return tuple(line_hunks(split_lines(self.before or ""), split_lines(self.after)))
+
+    def keeping(self, hunks: Iterable[Hunk]) -> "FileChange":
+        """The change that only these of its hunks make."""
+        lines = split_lines(self.before or "")
+        for hunk in sorted(hunks, key=lambda hunk: hunk.start, reverse=True):
+            lines[hunk.start : hunk.stop] = hunk.lines
+        return replace(self, after="".join(lines))
+
+    def line_before(self, line: int) -> int:
+        """The line of the old text that stands where `line` of the new text does."""
+        shift = 0
+        for hunk in self.hunks:
+            offset = line - 1 - (hunk.start + shift)
+            if offset < 0:
+                break
+            if offset < len(hunk.lines):
+                return max(min(hunk.start + offset + 1, hunk.stop), 1)
+            shift += len(hunk.lines) - (hunk.stop - hunk.start)
+        return line - shift
+
+    def before_bytes(self) -> bytes | None:
+        return None if self.before is None else SourceText(self.before, self.encoding).encode()
+
+    def after_bytes(self) -> bytes:
+        return SourceText(self.after, self.encoding).encode()
+
+
+@dataclass(frozen=True)
+class Patch:
+    changes: tuple[FileChange, ...] = ()
+
+    @classmethod
+    def of(cls, changes: Iterable[FileChange]) -> "Patch":
+        """Sorted by path, without changes that change nothing."""
+        real = (change for change in changes if change.before != change.after)
+        return cls(tuple(sorted(real, key=lambda change: change.path)))
+
+    def __bool__(self) -> bool:
+        return bool(self.changes)
+
+    def get(self, path: str) -> FileChange | None:
+        return next((change for change in self.changes if change.path == path), None)
+
+    def then(self, later: "Patch") -> "Patch":
+        """One patch with the effect of this one and of `later`, which was made on top of it."""
+        merged = {change.path: change for change in self.changes}
+        for change in later.changes:
+            earlier = merged.get(change.path)
+            merged[change.path] = replace(earlier, after=change.after) if earlier else change
+        return Patch.of(merged.values())
+
+    def files(self) -> dict[str, bytes]:
+        return {change.path: change.after_bytes() for change in self.changes}
+
+    def diff(self) -> str:
+        """A unified diff for reading."""
+        return "".join(_file_diff(c.path, c.before, c.after) for c in self.changes)
+
+    def diff_bytes(self) -> bytes:
+        """The diff in each file's own bytes, BOM included, which is what `git apply` needs."""
+        parts = []
+        for change in self.changes:
+            before = change.before_bytes()
+            old = None if before is None else before.decode("utf-8", "surrogateescape")
+            new = change.after_bytes().decode("utf-8", "surrogateescape")
+            parts.append(_file_diff(change.path, old, new))
+        return "".join(parts).encode("utf-8", "surrogateescape")
+
+
+def line_hunks(old: list[str], new: list[str]) -> Iterator[Hunk]:
+    """The smallest whole-line replacements that turn `old` into `new`."""
+    # Trimming the common ends first keeps a small edit in a large file linear.
+    head, most = 0, min(len(old), len(new))
+    while head < most and old[head] == new[head]:
+        head += 1
+    tail = 0
+    while tail < most - head and old[-1 - tail] == new[-1 - tail]:
+        tail += 1
+    old, new = old[head : len(old) - tail], new[head : len(new) - tail]
+    matcher = difflib.SequenceMatcher(None, old, new, autojunk=len(new) > 2000)
+    for tag, start, stop, new_start, new_stop in matcher.get_opcodes():
+        if tag != "equal":
+            yield Hunk(head + start, head + stop, tuple(new[new_start:new_stop]))
+
+
+def _file_diff(path: str, before: str | None, after: str) -> str:
+    old, new = _git_lines(before or ""), _git_lines(after)
+    groups: list[list[Hunk]] = []
+    for hunk in line_hunks(old, new):
+        if groups and hunk.start - groups[-1][-1].stop <= 2 * _CONTEXT_LINES:
+            groups[-1].append(hunk)
+        else:
+            groups.append([hunk])
+    name = f"{path}\t" if " " in path else path
+    out = ["--- /dev/null\n" if before is None else f"--- a/{name}\n", f"+++ b/{name}\n"]
+    if not groups:
+        return f"diff --git a/{path} b/{path}\nnew file mode 100644\n"
+    shift = 0
+    for group in groups:
+        start = position = max(group[0].start - _CONTEXT_LINES, 0)
+        stop = min(group[-1].stop + _CONTEXT_LINES, len(old))
+        body: list[str] = []
+        for hunk in group:
+            body += [f" {line}" for line in old[position : hunk.start]]
+            body += [f"-{line}" for line in old[hunk.start : hunk.stop]]
+            body += [f"+{line}" for line in hunk.lines]
+            position = hunk.stop
+        body += [f" {line}" for line in old[position:stop]]
+        growth = sum(len(hunk.lines) - (hunk.stop - hunk.start) for hunk in group)
+        count = stop - start
+        out.append(f"@@ -{_span(start, count)} +{_span(start + shift, count + growth)} @@\n")
+        out += [x if x.endswith("\n") else f"{x}\n\\ No newline at end of file\n" for x in body]
+        shift += growth
+    return "".join(out)
+
+
+def _git_lines(text: str) -> list[str]:
+    """Diff tools break lines at LF alone."""
+    *whole, rest = text.split("\n")
+    return [f"{line}\n" for line in whole] + ([rest] if rest else [])
+
+
+def _span(start: int, count: int) -> str:
+    return f"{start + 1 if count else start},{count}"

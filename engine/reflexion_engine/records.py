@@ -1,0 +1,156 @@
+"""The engine's vocabulary. Paths are relative to the root, and lines start at 1."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from reflexion_engine.patch import Patch
+from reflexion_sandbox.report import TestResult
+
+Status = Literal["fixed", "gave_up", "cannot_run", "nothing_to_fix", "partial", "cancelled"]
+Origin = Literal["rule", "search", "model"]
+Role = Literal["actor", "evaluator", "reflector"]
+Fault = Literal[
+    "no_edit", "bad_edit", "syntax", "refused", "repeated", "still_failing", "regression", "review"
+]
+
+
+@dataclass(frozen=True)
+class Task:
+    root: Path
+    tests: tuple[str, ...] = ()
+    """Node ids, files or folders. Empty means the project's failing tests."""
+    buffers: Mapping[str, str] = field(default_factory=dict)
+    """Editor text by path, which stands in for the file on disk."""
+    hint: str = ""
+    fresh: bool = False
+    """A retry: earlier replies are not replayed from the cache."""
+    discarded: tuple[Patch, ...] = ()
+    """Patches that the user turned down, which are not offered again."""
+    proposal: "Proposal | None" = None
+    """Verify this patch, made against today's text, instead of looking for one."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cost: float | None = None
+    """In USD. None if there was no call, or a call's price is unknown."""
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [usage.cost for usage in (self, other) if usage.calls]
+        known = [cost for cost in costs if cost is not None]
+        return Usage(
+            self.calls + other.calls,
+            self.prompt_tokens + other.prompt_tokens,
+            self.completion_tokens + other.completion_tokens,
+            sum(known) if costs and len(known) == len(costs) else None,
+        )
+
+
+@dataclass(frozen=True)
+class Suspect:
+    file: str
+    function: str
+    """Dotted, or `<module>` for code outside any function."""
+    line: int
+    """Its most suspicious line."""
+    score: float = 0.0
+
+
+@dataclass(frozen=True)
+class Reflection:
+    file: str
+    line: int
+    text: str
+    """Short enough to read inline. The parts below are the whole note, where there is more."""
+    kind: Literal["tactical", "strategic", "fix", "diagnosis"] = "tactical"
+    attempt: int = 0
+    """The number of the attempt that it is about, or 0."""
+    direct_cause: str = ""
+    root_cause: str = ""
+    lesson: str = ""
+    next_step: str = ""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A patch that is yet to be judged."""
+
+    patch: Patch
+    origin: Origin
+    note: Reflection | None = None
+    """What was wrong, to be shown if the patch is accepted."""
+    doubts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Verification:
+    checked: int = 0
+    total: int = 0
+    already_failing: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
+    newly_passing: tuple[str, ...] = ()
+    """Tests marked xfail that pass with the patch."""
+
+
+@dataclass(frozen=True)
+class Verified:
+    patch: Patch
+    """What was proved, which may be less than what was proposed."""
+    verification: Verification
+    doubts: tuple[str, ...] = ()
+    """Reasons to suspect the patch. They call for a review, and the user sees them."""
+    remarks: tuple[str, ...] = ()
+    """Other things that the user should know, which are not held against the patch."""
+    failing_siblings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Rejected:
+    fault: Fault
+    reason: str
+    """Written for the actor and the user alike."""
+    failures: tuple[TestResult, ...] = ()
+    """Their lines are those of the patched text."""
+
+
+Verdict = Verified | Rejected
+
+
+@dataclass(frozen=True)
+class Attempt:
+    number: int
+    origin: Origin
+    patch: Patch
+    verdict: Verdict
+    usage: Usage = Usage()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    reason: str | None = None
+    tests: tuple[str, ...] = ()
+    patch: Patch = field(default_factory=Patch)
+    origin: Origin | None = None
+    remaining: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    isolation: str | None = None
+    verification: Verification = Verification()
+    suspects: tuple[Suspect, ...] = ()
+    reflections: tuple[Reflection, ...] = ()
+    usage: Usage = Usage()
+    attempts: tuple[Attempt, ...] = ()
+    failures: tuple[TestResult, ...] = ()
+    """How the targets failed before any patch."""
+    run_id: str = ""
+    needs_consent: bool = False
+    """The model was not asked because only `process` isolation works and was not chosen."""

@@ -1,0 +1,79 @@
+"""Every setting, with its default, its meaning and who may set it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from reflexion_engine.records import Role
+
+Isolation = Literal["auto", "bubblewrap", "landlock", "seatbelt", "process"]
+ProjectRight = Literal["never", "lower", "set"]
+NO_MODEL = "none"
+
+
+def _setting(default: Any, meaning: str, project: ProjectRight = "never") -> Any:
+    """`project` is what a project's own files may do with the setting."""
+    return field(default=default, metadata={"meaning": meaning, "project": project})
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = _setting(NO_MODEL, "Any litellm model name; `none` uses no model.")
+    api_base: str | None = _setting(None, "The URL of the model's server.")
+    actor_model: str | None = _setting(None, "The model that writes patches.")
+    evaluator_model: str | None = _setting(None, "The model that reviews doubted patches.")
+    reflector_model: str | None = _setting(None, "The model that writes notes.")
+    temperature: float | None = _setting(None, "Sampling temperature; unset sends none.")
+    actor_temperature: float | None = _setting(None, "The actor's temperature.")
+    evaluator_temperature: float | None = _setting(None, "The reviewer's temperature.")
+    reflector_temperature: float | None = _setting(None, "The reflector's temperature.")
+    context_window: int | None = _setting(None, "The model's window in tokens, if not known.")
+    max_reply_tokens: int = _setting(4096, "The longest reply to ask for.", "lower")
+    prompts_dir: str | None = _setting(None, "A folder of templates that replace the built-in.")
+    language: str = _setting("English", "The language of notes.", "set")
+
+    search: bool = _setting(True, "Try rules and search before the model.")
+    search_seconds: float = _setting(22.0, "Time for rules and search with no model.", "lower")
+    reflect: bool = _setting(True, "Reflect on failed attempts; off makes plain retries.")
+    cache: bool = _setting(True, "Read and write cached replies and lessons.")
+    max_trials: int = _setting(5, "The model's attempts in one run.", "lower")
+    timeout: float = _setting(600.0, "Seconds for one run.", "lower")
+    max_cost: float = _setting(1.0, "USD for one run.", "lower")
+    max_tokens: int = _setting(150_000, "Tokens for one run.", "lower")
+    max_calls: int = _setting(25, "Model calls in one run.", "lower")
+
+    python: str | None = _setting(None, "The interpreter that runs the tests.")
+    pytest_args: tuple[str, ...] = _setting((), "Extra arguments for pytest.", "set")
+    test_timeout: float | None = _setting(None, "Seconds for one test, if it is slow.", "set")
+    suite_seconds: float = _setting(120.0, "Time for checking other tests on a patch.", "set")
+    read_only: tuple[str, ...] = _setting((), "Globs of more files that no patch changes.", "set")
+    exclude: tuple[str, ...] = _setting((), "Globs to leave out of the copy.", "set")
+    max_files: int = _setting(200_000, "The most files to copy.", "lower")
+    max_copy_mb: int = _setting(4096, "The most megabytes to copy.", "lower")
+    memory_mb: int = _setting(4096, "Memory for each test process.", "lower")
+
+    isolation: Isolation = _setting("auto", "How tests are contained.")
+    pass_env: tuple[str, ...] = _setting((), "Secret-looking variables that tests may see.")
+    include_dotenv: bool = _setting(False, "Copy `.env` files too.")
+    expose_paths: tuple[str, ...] = _setting((), "Paths outside the project that tests may read.")
+    allow_network: bool = _setting(False, "Let tests use the network and local services.")
+    allow_unsafe_calls: bool = _setting(
+        False, "Without isolation, try patches that add process, network, deletion or eval calls."
+    )
+
+    auto_apply: bool = _setting(False, "In the editor, apply a patch without review.")
+    run_on_save: bool = _setting(False, "In the editor, run tests when a file is saved.")
+    code_lens: bool = _setting(True, "In the editor, show Run and Fix above tests.", "set")
+
+    @property
+    def uses_model(self) -> bool:
+        return self.model_for("actor") != NO_MODEL
+
+    def model_for(self, role: Role) -> str:
+        own: str | None = getattr(self, f"{role}_model")
+        if own:
+            return own
+        return self.model if self.model != NO_MODEL else self.actor_model or NO_MODEL
+
+    def temperature_for(self, role: Role) -> float | None:
+        own: float | None = getattr(self, f"{role}_temperature")
+        return self.temperature if own is None else own

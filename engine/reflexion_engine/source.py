@@ -1,0 +1,70 @@
+"""Source text that survives a round trip: the file's own encoding, BOM and line endings."""
+
+import codecs
+import re
+from dataclasses import dataclass
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_CODING = re.compile(rb"[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
+
+
+@dataclass(frozen=True)
+class SourceText:
+    """`text` keeps its line endings and has no BOM; a BOM shows as the encoding `utf-8-sig`."""
+
+    text: str
+    encoding: str = "utf-8"
+
+    @classmethod
+    def decode(cls, data: bytes) -> "SourceText":
+        encoding = detect_encoding(data)
+        try:
+            text = data.decode(encoding, "surrogateescape")
+            if text.encode(encoding, "surrogateescape") == data:
+                return cls(text, encoding)
+        except (UnicodeError, LookupError):
+            pass
+        return cls(data.decode("utf-8", "surrogateescape"))
+
+    def encode(self) -> bytes:
+        """Raises UnicodeEncodeError if the text has a character that the encoding lacks."""
+        return self.text.encode(self.encoding, "surrogateescape")
+
+
+def detect_encoding(data: bytes) -> str:
+    """The encoding that Python would read the file in."""
+    if data.startswith(codecs.BOM_UTF8):
+        return "utf-8-sig"
+    for line in data[:1024].splitlines()[:2]:
+        if match := _CODING.match(line):
+            try:
+                return codecs.lookup(match[1].decode("ascii")).name
+            except LookupError:
+                break
+        if line.strip() and not line.lstrip().startswith(b"#"):
+            break
+    return "utf-8"
+
+
+def split_lines(text: str) -> list[str]:
+    """Lines with their endings, broken where Python and LSP break them.
+
+    `str.splitlines` also breaks at form feeds and Unicode separators, which shifts line numbers.
+    """
+    return _LINE.findall(text)
+
+
+def line_ending(text: str) -> str:
+    """The ending that most lines of the text have."""
+    crlf = text.count("\r\n")
+    counts = {"\n": text.count("\n") - crlf, "\r\n": crlf, "\r": text.count("\r") - crlf}
+    return max(counts, key=counts.__getitem__)
+
+
+def clip(text: str, limit: int) -> str:
+    """At most `limit` characters, cut in the middle because both ends tend to matter."""
+    if len(text) <= limit:
+        return text
+    kept = max(limit - 5, 0)
+    tail = kept // 3
+    return f"{text[: kept - tail]} ... {text[len(text) - tail :]}"

@@ -1,0 +1,55 @@
+"""What a caller asks of the sandbox. Paths are relative to the root, with forward slashes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class SandboxOptions:
+    python: Path | None = None
+    near: Path | None = None
+    """A folder in the project; the environment nearest above it is preferred."""
+    isolation: str = "auto"
+    pytest_args: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+    include_dotenv: bool = False
+    expose_paths: tuple[str, ...] = ()
+    allow_network: bool = False
+    exclude: tuple[str, ...] = ()
+    max_files: int = 200_000
+    max_copy_mb: int = 4096
+    memory_mb: int = 4096
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Record values just before a line runs: the expressions, or else the locals."""
+
+    path: str
+    line: int
+    expressions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class RunRequest:
+    tests: tuple[str, ...] = ()
+    """Node ids, files or folders. Empty means the whole suite."""
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """The patch: new contents, in force for this run alone."""
+    cold: bool = False
+    """Use a new process and a clean copy instead of the warm fork server."""
+    first: tuple[str, ...] = ()
+    """Node ids or files to move to the front, in this order. They run even if `tests` would
+    not collect them."""
+    collect_only: bool = False
+    trace: bool = False
+    """Record the lines that each test executes, and the calls of those that fail."""
+    watch: Watch | None = None
+    max_failures: int | None = None
+    budget_seconds: float | None = None
+    """Start no further test once the tests have taken this long."""
+    test_seconds: float = 30.0
+    """Wall time for one test, after which it fails with the exception `Timeout`."""
+    test_cpu_seconds: float | None = None
+    """The same in CPU time, which catches an endless loop early on a busy machine too."""

@@ -1,0 +1,3 @@
+from reflexion_server.cli import main
+
+raise SystemExit(main())

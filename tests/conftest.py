@@ -1,0 +1,24 @@
+import os
+
+import pytest
+
+from tests.support.projects import write_project
+
+
+@pytest.fixture(autouse=True)
+def private_user_folders(tmp_path_factory, monkeypatch):
+    """No test sees the developer's own settings, keys or stored runs."""
+    home = tmp_path_factory.mktemp("user")
+    for kind in ("CONFIG", "DATA", "CACHE", "STATE"):
+        monkeypatch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
+    for name in list(os.environ):
+        ours = name.startswith("REFLEXION_") and not name.startswith("REFLEXION_TEST_")
+        if ours or name.endswith("_API_KEY") or name.startswith("PYTEST_XDIST"):
+            monkeypatch.delenv(name)
+    return home
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Write a multi-file string as a project, and return its root."""
+    return lambda text, name="project": write_project(tmp_path / name, text)
