@@ -11,7 +11,10 @@ from reflexion_sandbox.request import RunRequest
 @dataclass(frozen=True)
 class Evidence:
     targets: tuple[TestResult, ...]
-    """The failing tests that a patch must turn green, traced. They appear to share one cause."""
+    """The failing cases of one test function, traced. A patch must turn them green."""
+    companions: tuple[TestResult, ...] = ()
+    """Other failing tests that run much the same code. They may well share the cause, so a patch
+    that fixes them too is the better one; what still fails gets its own turn."""
     siblings: tuple[str, ...] = ()
     """Other failing cases of the same test function, which a patch had better fix too."""
     prelude: tuple[str, ...] = ()

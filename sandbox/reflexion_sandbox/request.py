@@ -53,3 +53,5 @@ class RunRequest:
     """Wall time for one test, after which it fails with the exception `Timeout`."""
     test_cpu_seconds: float | None = None
     """The same in CPU time, which catches an endless loop early on a busy machine too."""
+    repeat_timeout_seconds: float | None = None
+    """Once a test has timed out, the limit for the other cases of the same test function."""
