@@ -1,0 +1,1 @@
+"""Prices an order. All amounts are in cents."""

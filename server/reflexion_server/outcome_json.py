@@ -1,0 +1,46 @@
+"""The JSON form of an outcome, which other programs are written against."""
+
+from dataclasses import asdict
+from typing import Any
+
+from reflexion_engine.records import Attempt, Outcome, Rejected
+
+
+def outcome_json(outcome: Outcome) -> dict[str, Any]:
+    verification = outcome.verification
+    return {
+        "status": outcome.status,
+        "reason": outcome.reason,
+        "tests": list(outcome.tests),
+        "diff": outcome.patch.diff(),
+        "origin": outcome.origin,
+        "remaining": list(outcome.remaining),
+        "warnings": list(outcome.warnings),
+        "isolation": outcome.isolation,
+        "verification": {
+            "checked": verification.checked,
+            "total": verification.total,
+            "already_failing": list(verification.already_failing),
+            "flaky": list(verification.flaky),
+            "newly_passing": list(verification.newly_passing),
+        },
+        "suspects": [
+            {"file": suspect.file, "function": suspect.function, "line": suspect.line}
+            for suspect in outcome.suspects
+        ],
+        "reflections": [asdict(reflection) for reflection in outcome.reflections],
+        "usage": asdict(outcome.usage),
+        "attempts": [_attempt_json(attempt) for attempt in outcome.attempts],
+        "run_id": outcome.run_id or None,
+    }
+
+
+def _attempt_json(attempt: Attempt) -> dict[str, Any]:
+    verdict = attempt.verdict
+    return {
+        "number": attempt.number,
+        "origin": attempt.origin,
+        "result": verdict.fault if isinstance(verdict, Rejected) else "verified",
+        "reason": verdict.reason if isinstance(verdict, Rejected) else None,
+        "usage": asdict(attempt.usage),
+    }
