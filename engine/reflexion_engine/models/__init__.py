@@ -1,0 +1,1 @@
+"""Asking a model. `metered` is the way in, and only `worker` knows litellm."""

@@ -1,0 +1,91 @@
+"""What is asked of a model, and what comes back."""
+
+from dataclasses import dataclass
+
+from reflexion_engine.budget import Price
+
+CHARACTERS_PER_TOKEN = 3
+"""Code runs at 3 to 4, so this overestimates tokens, which is the safe side for a limit."""
+_FRAMING_TOKENS = 16
+
+
+@dataclass(frozen=True)
+class Prompt:
+    system: str
+    user: str
+
+    @property
+    def text(self) -> str:
+        return f"{self.system}\n\n{self.user}" if self.system else self.user
+
+    @property
+    def tokens(self) -> int:
+        return estimate_tokens(self.text) + _FRAMING_TOKENS
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    """Without the model's thinking."""
+    cut_off: bool = False
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    """What litellm's bundled table says of a model. None where it is not listed."""
+
+    window: int | None = None
+    longest_reply: int | None = None
+    price: Price | None = None
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    model: str
+    api_base: str | None = None
+    key: str | None = None
+
+    def __repr__(self) -> str:
+        return f"Endpoint({self.model!r})"
+
+
+@dataclass(frozen=True)
+class Request:
+    endpoint: Endpoint
+    prompt: Prompt
+    reply_tokens: int
+    temperature: float | None = None
+    ollama_window: int | None = None
+    new_limit_name: bool = False
+    """Send the reply's limit as `max_completion_tokens`, which some servers insist on."""
+
+
+@dataclass(frozen=True)
+class Completion:
+    """Token counts are 0 if the server gave none."""
+
+    text: str = ""
+    cut_off: bool = False
+    thought: bool = False
+    """The model reasoned in a field of its own, so an empty text is its real answer."""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cost: float | None = None
+
+
+@dataclass(frozen=True)
+class CallFailure:
+    error: str
+    """The name of the exception's class."""
+    message: str
+    status: int | None = None
+    """The server's own HTTP status, or None if it did not answer."""
+    retry_after: float | None = None
+    connected: bool = True
+    missing_variables: tuple[str, ...] = ()
+
+
+def estimate_tokens(text: str) -> int:
+    """Without a tokenizer, which would cost 40 MB and suit one provider only."""
+    plain = len(text.encode("ascii", "ignore"))
+    return -(-plain // CHARACTERS_PER_TOKEN) + len(text) - plain

@@ -1,0 +1,114 @@
+"""What a failed call means, and how to tell the user.
+
+litellm's exception classes vary by provider, so the server's status and wording decide.
+"""
+
+import re
+from typing import Literal
+
+from reflexion_engine.models.base import CallFailure, Endpoint
+from reflexion_engine.models.providers import PLACEHOLDER_KEY, is_ollama, key_variable, without_keys
+from reflexion_engine.source import clip
+
+Cause = Literal[
+    "no_key",
+    "bad_key",
+    "no_quota",
+    "unknown_provider",
+    "unknown_model",
+    "unreachable",
+    "overflow",
+    "temperature",
+    "limit_name",
+    "limit_size",
+    "busy",
+    "refused",
+]
+
+_NO_QUOTA = re.compile(r"insufficient_quota|exceeded your current quota|credit balance", re.I)
+_BAD_REQUESTS: tuple[tuple[Cause, str], ...] = (
+    (
+        "overflow",
+        r"context[ _-]?(length|window|size|limit)|too many (input )?tokens|reduce the length"
+        r"|(prompt|input|request|messages?)\b.{0,40}\b(too (long|large|big)|exceeds?)",
+    ),
+    ("temperature", "temperature"),
+    ("limit_name", r"(unsupported|not supported).*max_completion_tokens"),
+    ("limit_size", r"max_(completion_|output_|new_)?tokens"),
+    ("unknown_model", r"model.{0,80}(not found|not exist)|(invalid|unknown|valid) model"),
+)
+_CLIENT_PREFIXES = re.compile(r"^((litellm\.)?\w+(Error|Exception)\s*[:-]\s*)+")
+_URL_SECRETS = re.compile(r"(?<=://)[^/\s@]+@|\?[\w-]+=[^\s\"']*")
+
+
+def cause_of(failure: CallFailure) -> Cause:
+    status, message = failure.status, failure.message
+    if failure.missing_variables:
+        return "no_key"
+    if "LLM Provider NOT provided" in message:
+        return "unknown_provider"
+    if not failure.connected:
+        return "unreachable"
+    if status == 402 or _NO_QUOTA.search(message):
+        return "no_quota"
+    if status in (401, 403) or failure.error == "AuthenticationError":
+        return "bad_key"
+    if status == 404:
+        return "unknown_model"
+    if status == 413 or failure.error == "ContextWindowExceededError":
+        return "overflow"
+    if status in (408, 409, 429):
+        return "busy"
+    for cause, pattern in _BAD_REQUESTS:
+        if re.search(pattern, message, re.I):
+            return cause
+    rejected = 400 <= status < 500 if status else failure.error == "BadRequestError"
+    return "refused" if rejected else "busy"
+
+
+def explain(failure: CallFailure, endpoint: Endpoint) -> str:
+    """One line with the remedy, for a failure that trying again did not or would not cure."""
+    model, said = endpoint.model, _server_words(failure, endpoint)
+    place = f" at {_URL_SECRETS.sub('', endpoint.api_base)}" if endpoint.api_base else ""
+    match cause_of(failure):
+        case "no_key":
+            return f"No API key for {model}. Set {' and '.join(failure.missing_variables)}."
+        case "bad_key" if endpoint.key == PLACEHOLDER_KEY:
+            return f"{model}{place} needs an API key ({said}). Set {key_variable(endpoint)}."
+        case "bad_key":
+            return f"The API key for {model} was refused ({said}). Check {key_variable(endpoint)}."
+        case "no_quota":
+            return f"The account for {model} is out of credit ({said}). Check its billing."
+        case "unknown_provider":
+            return (
+                f"The provider of the model {model} is unknown. Name it as provider/model: "
+                "anthropic/NAME, ollama_chat/NAME, or openai/NAME for any compatible server."
+            )
+        case "unknown_model" if is_ollama(model):
+            name = model.partition("/")[2]
+            return f"The model {model} was not found{place} ({said}). Run `ollama pull {name}`."
+        case "unknown_model":
+            return f"The model {model} was not found{place} ({said}). Check model and api_base."
+        case "unreachable":
+            start = "Start Ollama with `ollama serve`" if is_ollama(model) else "Start the server"
+            remedy = f"{start}, or check api_base" if place or is_ollama(model) else ""
+            return f"Cannot connect to {model}{place} ({said}). {remedy or 'Check the network'}."
+        case "overflow":
+            return (
+                f"Even a short prompt overflows the context window of {model} ({said}). "
+                "Give the server a larger window, or choose another model."
+            )
+        case "busy":
+            wait = f"in {failure.retry_after:.0f} s" if failure.retry_after else "later"
+            return f"{model}{place} keeps failing ({said}). Try again {wait}, or check api_base."
+        case _:
+            return f"{model}{place} refused the request ({said}). Check the model's settings."
+
+
+def _server_words(failure: CallFailure, endpoint: Endpoint) -> str:
+    text = without_keys(failure.message)
+    if endpoint.key and len(endpoint.key) > 3:
+        text = text.replace(endpoint.key, "[redacted]")
+    text = "".join(c if c.isprintable() else " " for c in _URL_SECRETS.sub("", text))
+    text = clip(_CLIENT_PREFIXES.sub("", " ".join(text.split())), 160).rstrip(".") or failure.error
+    return f"HTTP {failure.status}: {text}" if failure.status else text

@@ -1,0 +1,1 @@
+"""What outlives a run, in the user's own folders. A failure to store never fails a fix."""
