@@ -1,0 +1,39 @@
+if vim.g.loaded_reflexion then
+  return
+end
+vim.g.loaded_reflexion = true
+
+if vim.fn.has("nvim-0.11") == 0 then
+  vim.notify("Reflexion needs Neovim 0.11 or later.", vim.log.levels.WARN)
+  return
+end
+
+vim.api.nvim_create_user_command("Reflexion", function(call)
+  require("reflexion.commands").dispatch(call.args)
+end, {
+  nargs = "*",
+  desc = "Fix a failing test, and review the patch",
+  complete = function(lead, line)
+    return require("reflexion.commands").complete(lead, line)
+  end,
+})
+
+for _, name in ipairs({
+  "fix", "run", "apply", "discard", "retry", "cancel", "review", "notes", "dismiss", "report", "clear",
+}) do
+  vim.keymap.set("n", ("<Plug>(reflexion-%s)"):format(name), function()
+    require("reflexion.commands").from_key(name)
+  end, { desc = "Reflexion " .. name })
+end
+
+-- Neovim passes over a missing server in silence.
+vim.api.nvim_create_autocmd("FileType", {
+  group = vim.api.nvim_create_augroup("reflexion", {}),
+  pattern = "python",
+  once = true,
+  callback = vim.schedule_wrap(function()
+    require("reflexion.server").warn_if_missing()
+  end),
+})
+
+vim.lsp.enable("reflexion")

@@ -1,0 +1,113 @@
+/** The `reflexion.*` commands, for the palette, menus, code actions and lenses alike. */
+
+import * as vscode from "vscode";
+import { askForKey, forgetKey } from "./apiKey";
+import { showMessage } from "./messages";
+import type { Note, Target } from "./protocol";
+import { type ReviewView, revealChange } from "./review";
+import type { Server } from "./server";
+import { fromServerUri, toServerUri } from "./uris";
+
+export function registerCommands(
+  { secrets }: vscode.ExtensionContext,
+  server: Server,
+  review: ReviewView,
+): vscode.Disposable[] {
+  const shown = () => ({ id: review.current?.id });
+  const commands: Record<string, (argument?: object) => unknown> = {
+    fix: (target) => server.execute("fix", target ?? cursorTarget()),
+    fixFailing: () => fixFailing(server),
+    run: (target) => server.execute("run", target ?? cursorTarget()),
+    cancel: (run) => server.execute("cancel", run),
+    review: () => review.open(),
+    apply: (which) => apply(server, review, which ?? shown()),
+    discard: (which) => server.execute("discard", which ?? shown()),
+    retry: (which) => retry(server, which ?? shown()),
+    notes: () => pickNote(server),
+    dismiss: (note) => server.execute("dismiss", note ?? cursorTarget()),
+    clear: () => server.execute("clear"),
+    report: (run) => openReport(server, run),
+    setApiKey: () => askForKey(secrets),
+    clearApiKey: () => forgetKey(secrets),
+    restart: () => server.restart(),
+    showLog: () => server.log.show(),
+  };
+  return [
+    ...Object.entries(commands).map(([name, handler]) =>
+      // A button in the editor's title passes the editor's URI, which is not for the server.
+      vscode.commands.registerCommand(`reflexion.${name}`, (argument?: object) =>
+        handler(argument instanceof vscode.Uri ? undefined : argument),
+      ),
+    ),
+    vscode.commands.registerCommand("reflexion.fixItem", (item?: vscode.TestItem) =>
+      server.execute("fix", item ? itemTarget(item) : cursorTarget()),
+    ),
+  ];
+}
+
+function cursorTarget(): Target {
+  const editor = vscode.window.activeTextEditor;
+  const uri = editor && toServerUri(editor.document.uri);
+  return editor && uri?.startsWith("file:") ? { uri, line: editor.selection.active.line } : {};
+}
+
+/** The Python extension's ids end in pytest's own name, which tells parameter cases apart. */
+function itemTarget({ id, uri, range }: vscode.TestItem): Target {
+  if (!uri) return {};
+  const name = /\.py::(.+)$/s.exec(id)?.[1];
+  return { uri: toServerUri(uri), ...(name ? { name } : { line: range?.start.line }) };
+}
+
+async function fixFailing(server: Server): Promise<void> {
+  let { uri } = cursorTarget();
+  if (!uri && (vscode.workspace.workspaceFolders?.length ?? 0) > 1) {
+    uri = (await vscode.window.showWorkspaceFolderPick())?.uri.toString();
+    if (!uri) return;
+  }
+  await server.execute("fix", uri ? { uri, tests: [] } : {});
+}
+
+async function apply(server: Server, review: ReviewView, which: object): Promise<void> {
+  const reviewed = review.current;
+  const result = await server.execute<{ applied: boolean }>("apply", which);
+  if (result?.applied && reviewed && !review.current) await revealChange(reviewed);
+}
+
+async function retry(server: Server, which: object): Promise<void> {
+  const hint = await vscode.window.showInputBox({
+    title: "Reflexion: try again",
+    prompt: "What should the next attempt know? You may leave this empty.",
+    placeHolder: "The rounding is right; look at the discount.",
+    ignoreFocusOut: true,
+  });
+  if (hint !== undefined) await server.execute("retry", { ...which, hint });
+}
+
+async function pickNote(server: Server): Promise<void> {
+  const notes = await server.execute<Note[]>("notes");
+  if (!notes) return;
+  if (!notes.length) return void showMessage("info", "Reflexion has no notes.");
+  const items = notes.map(({ uri, line, text }) => ({
+    label: `${vscode.workspace.asRelativePath(fromServerUri(uri))}:${line + 1}`,
+    detail: text.replace(/\s+/g, " "),
+    uri: fromServerUri(uri),
+    selection: new vscode.Range(line, 0, line, 0),
+  }));
+  const picked = await vscode.window.showQuickPick(items, {
+    title: "Reflexion's notes",
+    matchOnDetail: true,
+  });
+  if (!picked) return;
+  const editor = await vscode.window.showTextDocument(picked.uri, { selection: picked.selection });
+  const { lineNumber, firstNonWhitespaceCharacterIndex: column } = editor.document.lineAt(
+    editor.selection.active,
+  );
+  editor.selection = new vscode.Selection(lineNumber, column, lineNumber, column);
+  await vscode.commands.executeCommand("editor.action.showHover");
+}
+
+async function openReport(server: Server, run?: object): Promise<void> {
+  const report = await server.execute<{ uri: string } | null>("report", run);
+  if (!report) return;
+  await vscode.commands.executeCommand("markdown.showPreview", vscode.Uri.parse(report.uri));
+}

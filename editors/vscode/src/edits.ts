@@ -1,0 +1,70 @@
+/** Applying a patch only to the text that it was made from, and saving it. */
+
+import * as vscode from "vscode";
+import type {
+  ApplyWorkspaceEditRequest,
+  ApplyWorkspaceEditResult,
+} from "vscode-languageclient/node";
+import { showMessage } from "./messages";
+import type { Applied, CheckedEdit, Expected } from "./protocol";
+import { fromServerUri } from "./uris";
+
+/** Versions protect open files only, so every file's text is compared too. */
+export async function applyChecked(
+  params: CheckedEdit,
+  apply: ApplyWorkspaceEditRequest.HandlerSignature,
+): Promise<ApplyWorkspaceEditResult> {
+  for (const file of params.expected ?? []) {
+    if (!(await holds(file))) {
+      return { applied: false, failureReason: `${nameOf(file.uri)} has changed.` };
+    }
+  }
+  const result = await apply(params, new vscode.CancellationTokenSource().token);
+  return "applied" in result ? result : { applied: false, failureReason: result.message };
+}
+
+export async function saveApplied({ save, level, message }: Applied): Promise<void> {
+  const failed: string[] = [];
+  for (const uri of save) {
+    const document = await open(fromServerUri(uri));
+    if (!document || (document.isDirty && !(await document.save()))) failed.push(nameOf(uri));
+  }
+  if (failed.length) {
+    void showMessage("warning", `The fix is applied, but ${failed.join(", ")} could not be saved.`);
+  } else {
+    void showMessage(level, message);
+  }
+}
+
+async function holds({ uri, text, encoding }: Expected): Promise<boolean> {
+  let document = await open(fromServerUri(uri));
+  if (!document || text === null) return !document && text === null;
+  // VS Code ignores Python's coding line, and would save a misread file with its accents lost.
+  if (encoding && !encoding.startsWith("utf-8") && !document.isDirty) {
+    if (!same(document.getText(), text)) document = await open(document.uri, encoding);
+  }
+  return !!document && same(document.getText(), text);
+}
+
+async function open(uri: vscode.Uri, codec?: string): Promise<vscode.TextDocument | undefined> {
+  try {
+    return await vscode.workspace.openTextDocument(uri, codec ? { encoding: idOf(codec) } : {});
+  } catch {
+    return undefined;
+  }
+}
+
+/** VS Code's name for a Python codec. */
+function idOf(codec: string): string {
+  const plain = codec.replace(/[-_]/g, "").replace(/^cp(125\d|874)$/, "windows$1");
+  return { big5: "cp950", cp932: "shiftjis", cp949: "euckr" }[plain] ?? plain;
+}
+
+function same(one: string, other: string): boolean {
+  const plain = (text: string) => text.replace(/\r\n?/g, "\n").replace(/\n$/, "");
+  return plain(one) === plain(other);
+}
+
+function nameOf(uri: string): string {
+  return vscode.workspace.asRelativePath(fromServerUri(uri));
+}
