@@ -1,0 +1,1 @@
+"""The roles of the Reflexion loop, and the memory that they share."""

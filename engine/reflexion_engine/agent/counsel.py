@@ -1,0 +1,60 @@
+"""Asks the model a role's question about one failure."""
+
+from dataclasses import dataclass
+
+from reflexion_engine.agent.memory import Memory, changed_lines
+from reflexion_engine.case import Case
+from reflexion_engine.models.base import Prompt, Reply
+from reflexion_engine.models.metered import MeteredModel
+from reflexion_engine.prompts.briefing import Briefing
+from reflexion_engine.prompts.templates import Templates
+from reflexion_engine.records import Role, Task
+from reflexion_engine.source import clip
+from reflexion_engine.store import lessons
+
+# In characters, and under 16,000 by a margin for the placeholders of secrets.
+_FIRST_PROMPT = 15_800
+_WIDER_PROMPT = 22_000
+_ADVISER_PROMPT = 12_000
+
+
+@dataclass(frozen=True)
+class Counsel:
+    model: MeteredModel
+    templates: Templates
+    briefing: Briefing
+    memory: Memory
+
+    def ask(self, role: Role, findings: str = "", **values: object) -> Reply:
+        wider = bool(findings or self.memory.attempts)
+        most = _ADVISER_PROMPT if role != "actor" else _WIDER_PROMPT if wider else _FIRST_PROMPT
+
+        def build(window: int) -> Prompt:
+            room = min(window, most)
+            return self.templates.prompt(
+                role,
+                room,
+                self.briefing,
+                history=self.memory.view(min(room // 4, 4000)),
+                findings=clip(findings, room // 3),
+                **values,
+            )
+
+        return self.model.ask(role, build)
+
+
+def open_counsel(model: MeteredModel, case: Case, task: Task) -> Counsel:
+    environment = case.environment
+    advice = [f"The user says: {clip(task.hint, 1000)}"] if task.hint.strip() else []
+    for patch in task.discarded[-1:]:
+        advice.append(f"The user turned this patch down:\n{clip(changed_lines(patch), 500)}")
+    if held := case.best.value:
+        advice.append(
+            "A blind search found that this patch passes, perhaps by coincidence. Send it if it "
+            f"is right, else a better one:\n{clip(changed_lines(held.verdict.patch), 500)}"
+        )
+    if environment.settings.cache:
+        for lesson in lessons.recall(task.root, case.evidence.suspects):
+            advice.append(f"Lesson from an earlier fix in {lesson.function}: {lesson.text}")
+    briefing = Briefing(environment.project, case.evidence, advice)
+    return Counsel(model, Templates(environment.settings), briefing, Memory(task.discarded))

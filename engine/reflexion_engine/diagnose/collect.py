@@ -1,0 +1,149 @@
+"""Gathers the evidence on one failing test function, within a time budget."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from reflexion_engine.diagnose.localise import localise
+from reflexion_engine.diagnose.mentions import Mentions
+from reflexion_engine.diagnose.node_ids import file_of, function_of
+from reflexion_engine.diagnose.related import related_files
+from reflexion_engine.diagnose.reproduce import (
+    Reproduction,
+    executed_code,
+    find_prelude,
+    flaky,
+    require_steady,
+)
+from reflexion_engine.environment import Environment
+from reflexion_engine.evidence import Evidence
+from reflexion_engine.guards.scope import is_read_only
+from reflexion_sandbox.report import TIMEOUT, RunReport, TestResult
+from reflexion_sandbox.request import RunRequest
+
+_COVERAGE_SECONDS = 0.6
+_COVERAGE_FILES = 4
+_MOST_TRACED = 12
+_TRACING_SLOWDOWN = 15
+_SHARED_CODE = 0.5
+
+
+def collect_evidence(
+    environment: Environment, reproduction: Reproduction, targets: Sequence[TestResult]
+) -> Evidence:
+    project = environment.project
+    mentions = Mentions.of(project, targets)
+    own = [file_of(targets[0].node_id)]
+    others = [result for result in reproduction.failures if result not in targets]
+    prelude = reproduction.prelude
+    related = related_files(project, own, mentions.names)
+
+    report = _trace(environment, prelude, targets, others, related)
+    if passing := next((t.node_id for t in targets if report.passed(t.node_id)), None):
+        ran = list(reproduction.results)
+        if prelude or not (
+            prelude := find_prelude(environment, passing, ran[: ran.index(passing)])
+        ):
+            raise flaky(passing)
+        report = _trace(environment, prelude, targets, others, related)
+
+    # Under the tracer and its short limits, a new failure says little; a pass is a pass.
+    baseline = dict(reproduction.results)
+    for node_id, result in report.results.items():
+        earlier = baseline.get(node_id)
+        if earlier and earlier.outcome == result.outcome:
+            baseline[node_id] = replace(earlier, lines=result.lines, calls=result.calls)
+        elif not earlier and result.outcome != "failed":
+            baseline[node_id] = result
+    traced = tuple(baseline[target.node_id] for target in targets)
+    siblings = _siblings(report, traced)
+    baseline |= {sibling.node_id: sibling for sibling in siblings}
+    companions = _companions(environment, traced, [baseline[other.node_id] for other in others])
+
+    seconds = max((t.seconds for t in targets if not _hangs(t)), default=0.0)
+    evidence = Evidence(
+        targets=traced,
+        companions=companions,
+        siblings=tuple(sibling.node_id for sibling in siblings),
+        prelude=prelude,
+        baseline=baseline,
+        import_lines=report.import_lines,
+        test_seconds=environment.settings.test_timeout or _limit(seconds, least=10.0),
+        test_cpu_seconds=environment.settings.test_timeout or _limit(seconds, least=3.0),
+    )
+    if not any(map(_hangs, traced)):
+        code = executed_code(project, traced)
+        require_steady(environment, baseline, evidence.target_ids, code, prelude)
+    suspects, line_scores = localise(environment, evidence, mentions)
+    names = {part for suspect in suspects[:5] for part in suspect.function.split(".")}
+    names |= {suspect.file.removesuffix(".py").rpartition("/")[2] for suspect in suspects[:5]}
+    related = related_files(project, own, names | mentions.names)
+    return replace(evidence, suspects=suspects, line_scores=line_scores, related=related)
+
+
+def _trace(
+    environment: Environment,
+    prelude: tuple[str, ...],
+    targets: Sequence[TestResult],
+    others: Sequence[TestResult],
+    related: tuple[str, ...],
+) -> RunReport:
+    failing = [*targets[:_MOST_TRACED], *others[:_MOST_TRACED]]
+    ids = [result.node_id for result in failing]
+    files = related[:_COVERAGE_FILES]
+    slowest = max((result.seconds for result in failing if not _hangs(result)), default=0.0)
+    return environment.run(
+        RunRequest(
+            files,
+            first=tuple(dict.fromkeys((*prelude, *ids, function_of(ids[0]), *files))),
+            trace=True,
+            budget_seconds=_COVERAGE_SECONDS + (30.0 if prelude else slowest),
+            test_seconds=2.0 + _TRACING_SLOWDOWN * slowest,
+            test_cpu_seconds=0.3 + _TRACING_SLOWDOWN * slowest,
+            repeat_timeout_seconds=0.1,
+        )
+    )
+
+
+def _siblings(report: RunReport, targets: Sequence[TestResult]) -> list[TestResult]:
+    function, named = function_of(targets[0].node_id), {target.node_id for target in targets}
+    trust_hangs = any(map(_hangs, targets))
+    return [
+        result
+        for result in report.failed
+        if function_of(result.node_id) == function
+        and result.node_id not in named
+        and (trust_hangs or not _hangs(result))
+    ]
+
+
+def _companions(
+    environment: Environment, targets: Sequence[TestResult], others: Sequence[TestResult]
+) -> tuple[TestResult, ...]:
+    project = environment.project
+
+    def functions(result: TestResult) -> set[tuple[str, int]]:
+        return {
+            (path, symbol.start)
+            for path, lines in result.lines.items()
+            if not is_read_only(project, path)
+            for symbol in project.symbols(path)
+            if not symbol.is_class and not lines.isdisjoint(range(symbol.start, symbol.end + 1))
+        }
+
+    mine = set().union(*map(functions, targets))
+    found = []
+    for other in others:
+        theirs = functions(other)
+        if mine & theirs and len(mine & theirs) >= _SHARED_CODE * min(len(mine), len(theirs)):
+            found.append(other)
+    return tuple(found)
+
+
+def _limit(baseline_seconds: float, least: float) -> float:
+    """Generous, because a test that failed early goes further once the code is right."""
+    roomy = max(least, 10 * baseline_seconds)
+    return min(roomy, max(30.0, 3 * baseline_seconds))
+
+
+def _hangs(result: TestResult) -> bool:
+    return result.failure is not None and result.failure.exception == TIMEOUT

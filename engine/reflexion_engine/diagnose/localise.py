@@ -1,0 +1,246 @@
+"""Ranks the functions and lines that may hold the fault.
+
+Coverage alone ties many functions, so it is weighed with the traceback, with what the test
+names, and with what changed since the last commit.
+"""
+
+import ast
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from reflexion_engine.diagnose.mentions import Mentions, module_file, stems
+from reflexion_engine.environment import Environment
+from reflexion_engine.evidence import Evidence
+from reflexion_engine.guards.scope import is_read_only
+from reflexion_engine.project import Project, Symbol
+from reflexion_engine.records import Suspect
+from reflexion_engine.repair.history import changed_lines
+from reflexion_sandbox.report import TestResult
+
+MODULE = "<module>"
+Line = tuple[str, int]
+
+_WEIGHTS = {
+    "spectrum": 1.0,
+    "traceback": 0.35,
+    "named": 0.2,
+    "topic": 0.35,
+    "substance": 0.3,
+    "recent": 0.15,
+    "changed": 1.0,
+}
+_DATA_DISCOUNT = 0.55
+_UNEXECUTED_DISCOUNT = 0.3
+_MOST_SUSPECTS = 60
+_IDENTIFIER = re.compile(r"[^\W\d]\w*")
+_MISSING_IN_MODULE = re.compile(
+    r"cannot import name '\w+' from '([\w.]+)'|module '([\w.]+)' has no"
+)
+
+
+@dataclass
+class _Candidate:
+    path: str
+    symbol: Symbol | None
+    lines: dict[int, float] = field(default_factory=dict)
+    signals: dict[str, float] = field(default_factory=dict)
+    discount: float = 1.0
+
+    @property
+    def name(self) -> str:
+        return self.symbol.name if self.symbol else MODULE
+
+    @property
+    def score(self) -> float:
+        return self.discount * sum(_WEIGHTS[name] * value for name, value in self.signals.items())
+
+
+def localise(
+    environment: Environment, evidence: Evidence, mentions: Mentions
+) -> tuple[tuple[Suspect, ...], dict[Line, float]]:
+    project = environment.project
+    board = _Board(project, environment.settings.read_only)
+    _add_spectrum(board, evidence)
+    _add_traceback(board, evidence.targets[0])
+    _add_unexecuted(board, evidence, mentions)
+    for candidate in board.values():
+        _add_naming(candidate, mentions)
+    _add_recency(board, evidence.targets[0])
+    _add_data(board, evidence, mentions)
+    paths = sorted({candidate.path for candidate in board.values()})
+    _add_changes(board, changed_lines(environment.sandbox.root, project, paths))
+
+    ranked = sorted(board.values(), key=lambda c: (-c.score, c.path, c.name))[:_MOST_SUSPECTS]
+    top = ranked[0].score if ranked and ranked[0].score else 1.0
+    suspects, scores = [], {}
+    for candidate in ranked:
+        best = max(sorted(candidate.lines), key=candidate.lines.__getitem__)
+        suspects.append(Suspect(candidate.path, candidate.name, best, candidate.score / top))
+        for line, value in candidate.lines.items():
+            within = value / (candidate.lines[best] or 1.0)
+            scores[candidate.path, line] = candidate.score / top * (0.4 + 0.6 * within)
+    return tuple(suspects), dict(sorted(scores.items(), key=lambda item: (-item[1], item[0])))
+
+
+class _Board(dict[tuple[str, str], _Candidate]):
+    """The candidates so far: one for each function, and one for each file's other code."""
+
+    def __init__(self, project: Project, read_only: Sequence[str]) -> None:
+        self.project = project
+        self._read_only = read_only
+        self._owners: dict[str, dict[int, Symbol] | None] = {}
+
+    def at(self, path: str, line: int) -> _Candidate | None:
+        """The candidate that owns a line, unless no patch may change it."""
+        if (owners := self._owners_in(path)) is None:
+            return None
+        symbol = owners.get(line)
+        return self.setdefault((path, symbol.name if symbol else MODULE), _Candidate(path, symbol))
+
+    def _owners_in(self, path: str) -> dict[int, Symbol] | None:
+        if path not in self._owners:
+            project = self.project
+            self._owners[path] = None
+            if path in project.files and not is_read_only(project, path, self._read_only):
+                outer = (s for s in project.symbols(path) if not s.is_class and not s.nested)
+                self._owners[path] = {n: s for s in outer for n in range(s.start, s.end + 1)}
+        return self._owners[path]
+
+
+def _add_spectrum(board: _Board, evidence: Evidence) -> None:
+    """Ochiai: a line is suspect if failing tests run it and passing tests do not."""
+    siblings = (evidence.baseline[sibling] for sibling in evidence.siblings)
+    failing = [t for t in (*evidence.targets, *siblings, *evidence.companions) if t.lines]
+    own = {line for target in evidence.targets for line in _executed(target)}
+    failed = Counter(line for result in failing for line in _executed(result) if line in own)
+    passed: Counter[Line] = Counter()
+    by_file: dict[str, set[int]] = defaultdict(set)
+    for path, number in own:
+        by_file[path].add(number)
+    for result in evidence.baseline.values():
+        if result.outcome == "passed":
+            for path, lines in result.lines.items():
+                passed.update((path, number) for number in by_file.get(path, set()) & lines)
+    values = {x: n / math.sqrt(len(failing) * (n + passed[x])) for x, n in failed.items()}
+    for (path, number), value in values.items():
+        if candidate := board.at(path, number):
+            candidate.lines[number] = value
+    top = max((max(candidate.lines.values()) for candidate in board.values()), default=1.0)
+    for candidate in board.values():
+        candidate.signals["spectrum"] = max(candidate.lines.values()) / top
+        # A getter or a one-line wrapper is seldom where a fault hides.
+        candidate.signals["substance"] = min(math.log(len(candidate.lines), 12), 1.0)
+        if candidate.symbol is None:
+            candidate.discount = _DATA_DISCOUNT
+
+
+def _add_traceback(board: _Board, target: TestResult) -> None:
+    nearness = 1.0
+    for frame in reversed(target.failure.frames if target.failure else ()):
+        candidate = board.at(frame.path, frame.line) if frame.in_project else None
+        if candidate and "traceback" not in candidate.signals:
+            candidate.signals["traceback"] = nearness
+            candidate.lines[frame.line] = candidate.lines.get(frame.line, 1.0) + 0.3 * nearness
+            candidate.signals.setdefault("spectrum", nearness)
+            candidate.discount = 1.0
+            nearness *= 0.6
+
+
+def _add_unexecuted(board: _Board, evidence: Evidence, mentions: Mentions) -> None:
+    """Code that the tracer did not see: it ran in a subprocess, or has yet to be written."""
+    project, target = board.project, evidence.targets[0]
+    blind = not board
+    message = target.failure.message if target.failure else ""
+    if match := _MISSING_IN_MODULE.search(message):
+        path = module_file(project, match[1] or match[2], target.node_id.partition("::")[0])
+        if path and (candidate := board.at(path, 0)):
+            candidate.lines.setdefault(max(len(project.lines(path)), 1), 1.0)
+            candidate.signals |= {"spectrum": 1.0, "traceback": 1.0}
+    if not blind:
+        return
+    named = (p for p in project.python_files if p.rpartition("/")[2][:-3] in mentions.names)
+    for path in [*mentions.modules, *named][:8]:
+        for symbol in project.symbols(path)[:40]:
+            if not symbol.is_class and (candidate := board.at(path, symbol.start)):
+                candidate.lines |= dict.fromkeys(range(symbol.node.lineno, symbol.end + 1), 1.0)
+                candidate.signals["spectrum"] = _UNEXECUTED_DISCOUNT
+
+
+def _add_naming(candidate: _Candidate, mentions: Mentions) -> None:
+    *owners, own = candidate.name.split(".")
+    called = owners[-1] if owners and own in ("__init__", "__new__") else own
+    named = 1.0 if called in mentions.at_failure else 0.6 if called in mentions.names else 0.0
+    candidate.signals["named"] = named
+    words = stems(own)
+    shared = len(words & mentions.topic) / len(words) if words else 0.0
+    in_owner = any(stems(owner) & mentions.topic for owner in owners)
+    candidate.signals["topic"] = 0.8 * shared + 0.2 * in_owner
+
+
+def _add_recency(board: _Board, target: TestResult) -> None:
+    """What ran just before the failure is likelier to have caused it."""
+    nearness = 1.0
+    for call in reversed(target.calls):
+        symbol = board.project.function_at(call.path, call.line)
+        candidate = board.get((call.path, symbol.name)) if symbol else None
+        if candidate and "recent" not in candidate.signals:
+            candidate.signals["recent"] = nearness
+            nearness *= 0.8
+
+
+def _add_data(board: _Board, evidence: Evidence, mentions: Mentions) -> None:
+    """Constants, tables and class attributes are suspect as far as the code that reads them is."""
+    project = board.project
+    readers: dict[str, float] = dict.fromkeys(mentions.at_failure, 0.0 if board else 1.0)
+    for candidate in sorted(board.values(), key=lambda c: c.score)[-10:]:
+        lines = project.lines(candidate.path)
+        header = range(candidate.symbol.start, candidate.symbol.end + 1) if candidate.symbol else ()
+        shown = [*candidate.lines, *header[:1]]
+        text = "".join(lines[number - 1] for number in shown if number <= len(lines))
+        readers |= dict.fromkeys(_IDENTIFIER.findall(text), candidate.score)
+    strongest = max(readers.values(), default=0.0) or 1.0
+    readers |= {name: 0.5 * strongest for name in mentions.at_failure if not readers[name]}
+
+    near = [c.path for c in sorted(board.values(), key=lambda c: -c.score)[:10]]
+    for path in dict.fromkeys([*near, *mentions.modules, *sorted(evidence.import_lines)[:40]]):
+        if not any(name in project.source(path).text for name in readers if name.isupper()):
+            if path not in near and path not in mentions.modules:
+                continue
+        for name, start, end in assignments(project.tree(path)):
+            if readers.get(name) and (candidate := board.at(path, start)):
+                value = readers[name] / strongest
+                candidate.lines |= dict.fromkeys(range(start, min(end, start + 40) + 1), value)
+                if "traceback" not in candidate.signals:
+                    earlier = candidate.signals.get("spectrum", 0.0)
+                    candidate.signals["spectrum"] = max(earlier, readers[name])
+                    candidate.discount = _DATA_DISCOUNT
+
+
+def _add_changes(board: _Board, changed: Mapping[str, frozenset[int]]) -> None:
+    for candidate in board.values():
+        lines = changed.get(candidate.path, frozenset())
+        symbol = candidate.symbol
+        span = range(symbol.start, symbol.end + 1) if symbol else candidate.lines
+        if not lines.isdisjoint(span):
+            candidate.signals["changed"] = 1.0
+            for line in lines.intersection(candidate.lines):
+                candidate.lines[line] += 1.0
+
+
+def assignments(node: ast.Module | ast.ClassDef | None) -> Iterator[tuple[str, int, int]]:
+    """The names that a module and its classes assign, each with its first and last line."""
+    for statement in node.body if node else ():
+        if isinstance(statement, ast.ClassDef):
+            yield from assignments(statement)
+        elif isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
+            targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+            for target in targets:
+                if isinstance(target, ast.Name) and target.id != "__all__":
+                    yield target.id, statement.lineno, statement.end_lineno or statement.lineno
+
+
+def _executed(result: TestResult) -> Iterator[Line]:
+    return ((path, number) for path, lines in result.lines.items() for number in lines)

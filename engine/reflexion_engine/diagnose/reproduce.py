@@ -1,0 +1,200 @@
+"""Makes the task's tests fail in the sandbox, with no patch."""
+
+import difflib
+import re
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from reflexion_engine.diagnose.node_ids import file_of, function_of
+from reflexion_engine.environment import Environment
+from reflexion_engine.errors import CannotRun, GaveUp
+from reflexion_engine.project import Project
+from reflexion_engine.settings import Settings
+from reflexion_engine.source import clip
+from reflexion_sandbox.report import TIMEOUT, RunReport, TestResult
+from reflexion_sandbox.request import RunRequest
+
+# A first run cannot tell a slow test from a hang; `test_timeout` is the user's way to say.
+HANG_CPU_SECONDS = 6.0
+HANG_WALL_SECONDS = 20.0
+_REPEAT_HANG_SECONDS = 0.3
+_ORDER_SECONDS = 10.0
+_FLAKY_RUNS = 14
+_FLAKY_SECONDS = 2.0
+_CHANCE = re.compile(
+    r"\b(random|secrets|threading)\.|\b(u?random|rand(int|range)|choice|shuffle|uuid[14]|getpid)\("
+    r"|\b(time|time_ns|perf_counter|monotonic|now)(_ns)?\(\)|\b(SystemRandom|Random|Thread)\("
+)
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    failures: tuple[TestResult, ...]
+    results: Mapping[str, TestResult]
+    prelude: tuple[str, ...] = ()
+    """Tests that must run first for the failures to show."""
+
+
+def baseline_request(settings: Settings, tests: Sequence[str]) -> RunRequest:
+    """A run of tests whose duration is not yet known."""
+    return RunRequest(
+        tuple(tests),
+        test_seconds=settings.test_timeout or HANG_WALL_SECONDS,
+        test_cpu_seconds=settings.test_timeout or HANG_CPU_SECONDS,
+        repeat_timeout_seconds=_REPEAT_HANG_SECONDS,
+    )
+
+
+def reproduce(environment: Environment, tests: Sequence[str]) -> Reproduction:
+    request = baseline_request(environment.settings, tests)
+    report = checked_run(environment, request)
+    if report.failed:
+        return Reproduction(report.failed, report.results)
+    passing = [node_id for node_id in report.results if report.passed(node_id)]
+    if tests and passing:
+        traced = environment.run(replace(request, trace=True, budget_seconds=_FLAKY_SECONDS))
+        code = executed_code(environment.project, traced.results.values())
+        require_steady(environment, report.results, passing, code)
+        if late := _after_earlier_tests(environment, passing):
+            return late
+    return Reproduction((), report.results)
+
+
+def rerun(environment: Environment, earlier: Reproduction) -> Reproduction:
+    """Which of the earlier failures the fixes so far have left."""
+    if not earlier.failures:
+        return earlier
+    tests = (*earlier.prelude, *(result.node_id for result in earlier.failures))
+    report = environment.run(replace(baseline_request(environment.settings, tests), cold=True))
+    failures = []
+    for old in earlier.failures:
+        # A file that collects at last stands for the tests in it.
+        own = [r for r in report.results.values() if old.node_id in (r.node_id, file_of(r.node_id))]
+        failures += [result for result in own if result.outcome == "failed"]
+        if not any(result.outcome in ("passed", "failed") for result in own):
+            failures.append(old)
+    # Order matters to `find_prelude`, and the tests that passed are known to pass still.
+    return replace(earlier, failures=tuple(failures), results={**earlier.results, **report.results})
+
+
+def hang_warning(settings: Settings, failures: Sequence[TestResult]) -> list[str]:
+    hung = [r.node_id for r in failures if r.failure and r.failure.exception == TIMEOUT]
+    if not hung or settings.test_timeout:
+        return []
+    return [f"{hung[0]} ran out of time, and counts as hanging. If it is slow, set test_timeout."]
+
+
+def checked_run(environment: Environment, request: RunRequest) -> RunReport:
+    """A run that did what was asked, or else an error that says why not."""
+    report = environment.run(request)
+    problem = clip(" ".join((report.problem or "").split()), 400).rstrip(".")
+    if report.ending == "usage_error" or (report.ending == "aborted" and not report.failed):
+        raise CannotRun(
+            f"pytest could not run: {problem}. Check that plain pytest works in this project, "
+            "and the `pytest_args` setting."
+        )
+    if report.unmatched and not (report.results and "::" not in report.unmatched[0]):
+        raise CannotRun(_no_such_test(environment, report.unmatched[0]))
+    if not report.results:
+        raise CannotRun("pytest found no tests. Name a test file, or check `--root`.")
+    if report.bypassed:
+        raise CannotRun(
+            f"The tests import some other copy of {report.bypassed[0]}, which no patch would reach. "
+            "Install the project in editable mode (`pip install -e .`), or set `python`."
+        )
+    return report
+
+
+def require_steady(
+    environment: Environment,
+    seen: Mapping[str, TestResult],
+    tests: Sequence[str],
+    code: str,
+    prelude: tuple[str, ...] = (),
+) -> None:
+    """Repeat tests whose code depends on chance or the clock, and give up on one that wavers."""
+    if not _CHANCE.search(code):
+        return
+    order = (*prelude, *tests)
+    request = replace(baseline_request(environment.settings, order), first=order if prelude else ())
+    deadline = time.monotonic() + _FLAKY_SECONDS
+    for _ in range(_FLAKY_RUNS):
+        report = environment.run(request)
+        for test in tests:
+            if test in report.results and report.passed(test) != (seen[test].outcome == "passed"):
+                raise flaky(test)
+        if time.monotonic() > deadline:
+            break
+
+
+def executed_code(project: Project, results: Iterable[TestResult]) -> str:
+    places = {(path, n) for result in results for path, ns in result.lines.items() for n in ns}
+    return "".join(text for path, n in places for text in project.lines(path)[n - 1 : n])
+
+
+def flaky(test: str) -> GaveUp:
+    return GaveUp(
+        f"{test} is flaky: with no patch it passes on some runs and fails on others, so no patch "
+        "could be credited. Make it fail every time, for example by fixing its seed or clock."
+    )
+
+
+def find_prelude(environment: Environment, test: str, earlier: Sequence[str]) -> tuple[str, ...]:
+    """As few of the earlier tests as time allows to find, after which `test` fails. Empty if it
+    does not fail even after all of them."""
+
+    def fails_after(prelude: Sequence[str]) -> bool:
+        result = _run_in_order(environment, (*prelude, test)).results.get(test)
+        return result is not None and result.outcome == "failed"
+
+    # Twice, so that a flaky test is seldom taken for an order-dependent one.
+    if not earlier or not (fails_after(earlier) and fails_after(earlier)):
+        return ()
+    deadline = time.monotonic() + _ORDER_SECONDS
+    while len(earlier) > 1 and time.monotonic() < deadline:
+        halves = (earlier[len(earlier) // 2 :], earlier[: len(earlier) // 2])
+        if not (enough := next(filter(fails_after, halves), None)):
+            break
+        earlier = enough
+    return tuple(earlier)
+
+
+def _after_earlier_tests(environment: Environment, passing: Sequence[str]) -> Reproduction | None:
+    """The user saw a failure, perhaps in a run of the whole suite. Look for it there."""
+    order = environment.run(RunRequest(collect_only=True)).collected
+    wanted = set(passing)
+    last = max((index for index, test in enumerate(order) if test in wanted), default=0)
+    if wanted.issuperset(order[: last + 1]):
+        return None
+    own_files = {file_of(test) for test in passing}
+    suite = order[: last + 1]
+    neighbours = tuple(test for test in suite if file_of(test) in own_files)
+    for tests in dict.fromkeys((neighbours, suite)):
+        report = _run_in_order(environment, tests, _ORDER_SECONDS)
+        if failure := next((result for result in report.failed if result.node_id in wanted), None):
+            test = failure.node_id
+            if not (prelude := find_prelude(environment, test, tests[: tests.index(test)])):
+                raise flaky(test)
+            return Reproduction((failure,), {test: failure}, prelude)
+    return None
+
+
+def _run_in_order(
+    environment: Environment, tests: tuple[str, ...], budget: float | None = None
+) -> RunReport:
+    request = baseline_request(environment.settings, tests)
+    return environment.run(replace(request, first=tests, budget_seconds=budget))
+
+
+def _no_such_test(environment: Environment, test: str) -> str:
+    file = file_of(test)
+    if "::" not in test:
+        return f"pytest finds no tests in {test}. Name a test file, or none for all failing tests."
+    if file not in environment.project.files:
+        return f"There is no file {file} in the copy. Check the path, and the `exclude` setting."
+    known = environment.run(RunRequest((file,), collect_only=True)).collected
+    names = [*dict.fromkeys(map(function_of, known)), *known]
+    if nearest := difflib.get_close_matches(test, names, n=1, cutoff=0.3):
+        return f"There is no test {test}. Did you mean {nearest[0]}?"
+    return f"There is no test {test}. List the tests with `pytest --collect-only -q {file}`."

@@ -1,0 +1,117 @@
+"""Failures that come from the surroundings, which no patch should paper over."""
+
+import difflib
+import os
+import re
+import sys
+from pathlib import PurePosixPath
+
+from reflexion_engine.environment import Environment
+from reflexion_engine.project import Project
+from reflexion_sandbox.report import Failure, TestResult
+
+_NO_MODULE = re.compile(r"No module named '([\w.]+)'")
+_NO_FIXTURE = re.compile(r"fixture '(\w+)' not found")
+_NO_ASYNC = "async def functions are not natively supported"
+_NETWORK_ERROR = re.compile(
+    r"Connection ?refused|Network is unreachable|gaierror|name resolution|Name or service not known"
+    r"|nodename nor servname|Cannot assign requested address|could not connect to server"
+    r"|connection to server .* failed|Can't connect to",
+    re.IGNORECASE,
+)
+_DENIED = ("PermissionError", "FileNotFoundError", "URLError", "OSError")
+_SOCKET_USE = re.compile(r"socket|\bconnect(_ex)?\(")
+_OUTSIDE_PATH = re.compile(r"(?:No such file or directory|Permission denied): '(/[^']+)'")
+
+
+def environment_fault(environment: Environment, result: TestResult) -> str | None:
+    """The remedy, if it is certain that the code is not at fault."""
+    failure = result.failure
+    if failure is None:
+        return None
+    python = environment.sandbox.python
+    if (match := _NO_MODULE.search(failure.message)) and "ModuleNotFound" in _text(failure):
+        package = match[1].partition(".")[0]
+        if package == match[1] and not _may_be_a_slip(environment.project, package, failure):
+            return (
+                f"{result.node_id} needs the module `{package}`, which is not installed for "
+                f"{python}. Install it there, or name another interpreter with the `python` setting."
+            )
+    if match := _NO_FIXTURE.search(failure.message):
+        return (
+            f"{result.node_id} needs the fixture `{match[1]}`, which pytest cannot find. "
+            f"Define it, or install its plugin for {python}."
+        )
+    if _NO_ASYNC in failure.message:
+        return f"{result.node_id} is async. Install pytest-asyncio or anyio for {python}."
+    if _is_cut_off(environment) and _is_network_failure(failure):
+        return (
+            f"{result.node_id} tries to reach the network or a local service, which the sandbox "
+            "blocks. Set `allow_network = true` in your settings (or REFLEXION_ALLOW_NETWORK=1)."
+        )
+    return None
+
+
+def environment_hint(environment: Environment, result: TestResult) -> str | None:
+    """A setting to try, if the sandbox may be what makes the test fail."""
+    message = result.failure.message if result.failure else ""
+    sandbox = environment.sandbox
+    for name in os.environ.keys() & set(re.findall(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b", message)):
+        return f"The failure names {name}. If tests need that variable, add it to `pass_env`."
+    if match := _OUTSIDE_PATH.search(message):
+        path = match[1]
+        if sandbox.contained and os.path.exists(path) and not path.startswith(str(sandbox.root)):
+            return f"The sandbox hides {path}. If tests need it, add it to `expose_paths`."
+    if re.search(r"\.env\b", message) and not environment.settings.include_dotenv:
+        return "The copy has no `.env` file. If tests need it, set `include_dotenv`."
+    return None
+
+
+def _may_be_a_slip(project: Project, module: str, failure: Failure) -> bool:
+    """A misspelt or misplaced import, or a module that test-first work has yet to write."""
+    own = {
+        part
+        for path in project.python_files
+        for part in PurePosixPath(path.removesuffix(".py")).parts
+    }
+    if module in own:
+        return True
+    if _is_declared(project, module):
+        return False
+    importer = next((frame for frame in reversed(failure.frames) if frame.in_project), None)
+    if importer is None or not failure.frames[-1].in_project:
+        return False
+    if PurePosixPath(importer.path).stem in (f"test_{module}", f"{module}_test"):
+        return True
+    known = own | set(sys.stdlib_module_names)
+    near = difflib.get_close_matches(module, known, n=1, cutoff=0.8)
+    # `tomli` is not a slip for `tomllib`, nor `mock` for `mocks`: a slip keeps about the length.
+    return any(abs(len(name) - len(module)) <= 1 for name in near)
+
+
+def _is_declared(project: Project, module: str) -> bool:
+    name = re.escape(module).replace("_", "[-_]")
+    requirement = re.compile(rf"""(^|["'])\s*{name}\s*($|["'<>=~!\[;])""", re.I | re.M)
+    files = ("pyproject.toml", "setup.cfg", "requirements.txt", "requirements-dev.txt", "Pipfile")
+    texts = (re.sub(r"(?m)^name\s*=.*", "", project.source(file).text) for file in files)
+    return any(requirement.search(text) for text in texts)
+
+
+def _is_cut_off(environment: Environment) -> bool:
+    return environment.sandbox.contained and not environment.settings.allow_network
+
+
+def _is_network_failure(failure: Failure) -> bool:
+    if failure.comparison is not None:
+        return False
+    last = failure.frames[-1] if failure.frames else None
+    place = f"{last.path.rpartition('/')[2]} {last.source}" if last else ""
+    denied = failure.exception in _DENIED and bool(_SOCKET_USE.search(place))
+    through_socket = any(frame.path.endswith("urllib/request.py") for frame in failure.frames)
+    made_up = last is not None and last.in_project and last.source.lstrip().startswith("raise")
+    blocked = denied or (through_socket and "not permitted" in failure.message)
+    return not made_up and (blocked or bool(_NETWORK_ERROR.search(_text(failure))))
+
+
+def _text(failure: Failure) -> str:
+    return f"{failure.exception}: {failure.message}"

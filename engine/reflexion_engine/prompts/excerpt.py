@@ -1,0 +1,96 @@
+"""Chosen lines of source, numbered, with those that the failing test ran marked."""
+
+import ast
+import re
+from collections.abc import Collection, Iterable
+
+from reflexion_engine.project import Project, Symbol
+from reflexion_engine.source import clip
+from reflexion_sandbox.report import Lines
+
+_LONGEST_LINE = 240
+_GAP = "..."
+_GUTTER = re.compile(r"(?m)^([-+ ]??) {0,4}\d{1,6}[> ]\|")
+_SUMMARY_LINES = 3
+
+
+class Excerpt:
+    """Grows within a number of characters. Files show in the order in which they were added."""
+
+    def __init__(self, project: Project, executed: Lines, room: int) -> None:
+        self.room = room
+        self._project = project
+        self._executed = executed
+        self._chosen: dict[str, set[int]] = {}
+
+    def add(self, path: str, lines: Iterable[int], most: int | None = None) -> bool:
+        """All of the lines if they fit, in `most` characters too, else none."""
+        chosen = self._chosen.get(path, set())
+        count = len(self._project.lines(path))
+        new = {line for line in lines if 1 <= line <= count} - chosen
+        if not new:
+            return True
+        gaps = sum(line - 1 not in new and line - 1 not in chosen for line in new)
+        cost = sum(len(self._line(path, line)) + 1 for line in new) + gaps * (len(_GAP) + 1)
+        cost += 0 if chosen else len(path) + 20
+        if cost > min(self.room, self.room if most is None else most):
+            return False
+        self.room -= cost
+        self._chosen[path] = chosen | new
+        return True
+
+    def add_nearest(
+        self, path: str, lines: Iterable[int], focus: Collection[int], most: int
+    ) -> None:
+        """As many of the lines as fit in `most` characters, those nearest the focus first."""
+        floor = self.room - most
+        for line in sorted(lines, key=lambda n: min((abs(n - f) for f in focus), default=n)):
+            if not self.add(path, [line], self.room - floor):
+                break
+
+    def shows(self, path: str, line: int) -> bool:
+        return line in self._chosen.get(path, ())
+
+    def __str__(self) -> str:
+        blocks = []
+        for path, chosen in self._chosen.items():
+            source, shown, last = self._project.lines(path), [], min(chosen) - 1
+            for line in sorted(chosen):
+                if "".join(source[last : line - 1]).strip():
+                    shown.append(_GAP)
+                shown.append(self._line(path, line))
+                last = line
+            blocks.append(f"{path}\n```\n" + "\n".join(shown) + "\n```")
+        return "\n".join(blocks)
+
+    def _line(self, path: str, number: int) -> str:
+        text = self._project.lines(path)[number - 1].rstrip("\r\n")
+        mark = ">" if number in self._executed.get(path, ()) else " "
+        return f"{number}{mark}|{clip(text, _LONGEST_LINE)}"
+
+
+def without_gutter(text: str) -> str:
+    """Models often copy the line numbers along with the code."""
+    return _GUTTER.sub(r"\1", text)
+
+
+def code_lines(project: Project, symbol: Symbol) -> list[int]:
+    """A function under its class's heading, with only the start of a long docstring."""
+    lines = set(range(symbol.start, symbol.end + 1))
+    if ast.get_docstring(symbol.node) is not None:
+        first = symbol.node.body[0]
+        lines -= set(range(first.lineno + _SUMMARY_LINES, (first.end_lineno or 0)))
+    around = (s for s in project.symbols(symbol.path) if s.start < symbol.start <= s.end)
+    return sorted(lines | {owner.node.lineno for owner in around})
+
+
+def import_lines(project: Project, path: str, names: Collection[str] | None = None) -> list[int]:
+    """The file's imports, or only those that bind one of the names."""
+    tree = project.tree(path)
+    lines: list[int] = []
+    for node in tree.body if tree else ():
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            bound = ((alias.asname or alias.name).partition(".")[0] for alias in node.names)
+            if names is None or any(name in names for name in bound):
+                lines += range(node.lineno, (node.end_lineno or node.lineno) + 1)
+    return lines

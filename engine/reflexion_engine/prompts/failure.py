@@ -1,0 +1,76 @@
+"""A test's failure in words, bounded whatever the test printed."""
+
+import re
+from collections.abc import Mapping
+from itertools import groupby
+
+from reflexion_engine.source import clip
+from reflexion_sandbox.report import Failure, Frame, TestResult
+
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}")
+_MOST_FRAMES = 8
+_LONGEST_VALUE = 160
+
+
+def headline(result: TestResult, limit: int = 160) -> str:
+    """One line, such as `AssertionError: assert 2000 == 1700`."""
+    if result.failure is None:
+        return result.outcome
+    return clip(_message(result.failure).partition("\n")[0], limit)
+
+
+def describe_failure(result: TestResult, room: int) -> str:
+    failure = result.failure
+    if failure is None:
+        return f"The test was {result.outcome}."
+    message = _message(failure)
+    parts = [clip(message, room * 2 // 5)]
+    if failure.phase != "call":
+        parts.append(f"(during {'collection' if failure.phase == 'collect' else failure.phase})")
+    sides = failure.comparison
+    if sides and not (sides.left in message and sides.right in message):
+        most = room // 8
+        parts.append(f"left:  {clip(sides.left, most)}\nright: {clip(sides.right, most)}")
+    if failure.frames:
+        parts.append("Traceback, innermost last:\n" + _traceback(failure.frames, room // 2))
+    left = room - sum(map(len, parts)) - 20
+    if result.output.strip() and left > 80:
+        parts.append("Output:\n" + clip(result.output.strip(), min(left, room // 5)))
+    return clip(steady("\n".join(parts)), room)
+
+
+def describe_values(values: Mapping[str, str], room: int) -> str:
+    pairs = (f"{name}={clip(value, _LONGEST_VALUE)}" for name, value in values.items())
+    return clip(steady(", ".join(pairs)), room)
+
+
+def steady(text: str) -> str:
+    """Addresses differ on every run, tell a model nothing, and would defeat the reply cache."""
+    return _ADDRESS.sub("", text)
+
+
+def _message(failure: Failure) -> str:
+    text = steady(failure.message.strip())
+    if text.startswith(failure.exception):
+        return text
+    return f"{failure.exception}: {text}" if text else failure.exception
+
+
+def _traceback(frames: tuple[Frame, ...], room: int) -> str:
+    """The project's frames and the one that raised, with recursion folded."""
+    kept = [frame for frame in frames if frame.in_project or frame is frames[-1]]
+    runs = [list(run) for _, run in groupby(kept, lambda frame: (frame.path, frame.line))]
+    if len(runs) > _MOST_FRAMES:
+        runs = runs[:2] + runs[2 - _MOST_FRAMES :]
+    own = [run[-1] for run in runs if run[-1].in_project and run[-1].values]
+    valued = [*own[:1], *own[1:][-2:]]
+    lines = []
+    for run in runs:
+        frame = run[-1]
+        path = frame.path if frame.in_project else "/".join(frame.path.split("/")[-2:])
+        times = f" (x{len(run)})" if len(run) > 1 else ""
+        source = clip(frame.source.strip().partition("\n")[0], 120)
+        lines.append(f"  {path}:{frame.line} in {frame.function}{times}: {source}")
+        if any(frame is other for other in valued):
+            lines.append(f"    {describe_values(frame.values, room // (len(valued) + 1))}")
+    return clip("\n".join(lines), room)

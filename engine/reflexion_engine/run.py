@@ -1,0 +1,107 @@
+"""The engine's entry point."""
+
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+
+from reflexion_engine.budget import Budget
+from reflexion_engine.diagnose.reproduce import baseline_request, checked_run
+from reflexion_engine.environment import Environment
+from reflexion_engine.errors import CannotRun, GaveUp, NeedsConsent
+from reflexion_engine.events import Emit
+from reflexion_engine.journal import Journal
+from reflexion_engine.records import Outcome, Status, Task
+from reflexion_engine.session import Session
+from reflexion_engine.settings import Settings
+from reflexion_engine.stages import run_stages
+from reflexion_engine.store.runs import RunRecorder
+from reflexion_sandbox.errors import Cancelled, SandboxError
+from reflexion_sandbox.report import RunReport
+
+_POLL_SECONDS = 0.02
+
+
+def fix(
+    task: Task,
+    settings: Settings,
+    *,
+    emit: Emit,
+    cancel: threading.Event,
+    session: Session | None = None,
+) -> Outcome:
+    """Blocks until the run ends. Every ending is an outcome, which is also the last event."""
+    recorder = RunRecorder(task.root)
+    journal = Journal(recorder.record, emit, run_id=recorder.run_id)
+    budget = Budget(settings, journal.emit)
+    status: Status
+    try:
+        with _using(session) as session, _stop_signal(cancel, budget) as stop:
+            reason = run_stages(task, settings, session, journal, budget, stop)
+        status = "gave_up" if journal.so_far.tests else "nothing_to_fix"
+    except Cancelled:
+        if cancel.is_set():
+            return journal.finish("cancelled", "Cancelled.")
+        status, reason = "gave_up", _out_of_time(settings)
+    except GaveUp as error:
+        status, reason = "gave_up", str(error)
+    except (CannotRun, SandboxError) as error:
+        if isinstance(error, NeedsConsent) and not journal.so_far.patch:
+            return journal.finish("cannot_run", str(error), needs_consent=True)
+        status, reason = "cannot_run", str(error)
+    except OSError as error:
+        status, reason = "cannot_run", f"{error}. Check the disk's space and permissions."
+    except Exception as error:
+        status, reason = "cannot_run", _internal_error(error)
+    # However the run ended, what has been proved is handed over.
+    if journal.so_far.patch:
+        status, reason = ("partial", reason) if journal.so_far.remaining else ("fixed", None)
+    return journal.finish(status, reason)
+
+
+def run_tests(
+    task: Task, settings: Settings, *, cancel: threading.Event, session: Session | None = None
+) -> RunReport:
+    """Run the task's tests in the sandbox with no patch. Raises CannotRun or Cancelled."""
+    try:
+        with _using(session) as session, session.sandbox(task, settings, cancel) as sandbox:
+            environment = Environment(sandbox, settings, cancel)
+            return checked_run(environment, baseline_request(settings, task.tests))
+    except (SandboxError, OSError) as error:
+        raise CannotRun(str(error)) from error
+
+
+@contextmanager
+def _using(session: Session | None) -> Iterator[Session]:
+    with nullcontext(session) if session else closing(Session()) as used:
+        yield used
+
+
+@contextmanager
+def _stop_signal(cancel: threading.Event, budget: Budget) -> Iterator[threading.Event]:
+    """An event that is set on a cancel and when time runs out, so that both stop any stage."""
+    stop = threading.Event()
+
+    def watch() -> None:
+        while not cancel.is_set() and budget.seconds_left() and not stop.wait(_POLL_SECONDS):
+            pass
+        stop.set()
+
+    threading.Thread(target=watch, name="reflexion-stop", daemon=True).start()
+    try:
+        yield stop
+    finally:
+        stop.set()
+
+
+def _out_of_time(settings: Settings) -> str:
+    return (
+        f"The time limit of {settings.timeout:g} s was reached. "
+        "Raise timeout (--timeout) to allow more."
+    )
+
+
+def _internal_error(error: Exception) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    module = "/".join(place.filename.replace("\\", "/").split("/")[-2:])
+    return f"Internal error at {module}:{place.lineno}: {error!r}. Please report it."

@@ -1,0 +1,140 @@
+"""Finds a patch for one failure: rules and search first, then the model."""
+
+import time
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from reflexion_engine.budget import Budget
+from reflexion_engine.case import Case
+from reflexion_engine.errors import CannotRun, GaveUp, NeedsConsent
+from reflexion_engine.fingerprint import fingerprint
+from reflexion_engine.records import Proposal, Task
+from reflexion_engine.repair import QuickRepair
+from reflexion_engine.session import Session
+from reflexion_engine.settings import Settings
+from reflexion_engine.solution import Solution
+from reflexion_sandbox.errors import Cancelled
+
+if TYPE_CHECKING:
+    from reflexion_engine.models.metered import MeteredModel
+
+_HEAD_START_SECONDS = 0.8
+_MOST_QUICK_PROPOSALS = 4
+_NO_MODEL = (
+    "Rules and search found no patch. For a deeper try, name a model with --model, "
+    "REFLEXION_MODEL or the `model` setting."
+)
+_NO_CONSENT = (
+    "No isolation works here, so a model's patches would run with your own rights. Install "
+    "bubblewrap, or accept that with `--isolation process`. `reflexion doctor` has the details."
+)
+
+
+class Solver:
+    """One for a run, whose failures share its model and its time for searching."""
+
+    def __init__(self, task: Task, settings: Settings, session: Session, budget: Budget) -> None:
+        self._task = task
+        self._settings = settings
+        self._session = session
+        self._budget = budget
+        self._model: MeteredModel | None = None
+        self._search_ends = time.monotonic() + settings.search_seconds
+        self._searched = False
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether a further failure would get neither search nor a trial."""
+        settings = self._settings
+        may_search = settings.search and time.monotonic() < self._search_ends
+        may_ask = settings.uses_model and self._budget.trials < settings.max_trials
+        return not (may_search or may_ask)
+
+    def solve(self, case: Case, waiting: int) -> Solution:
+        """Raises GaveUp. `waiting` counts the unrelated failures that also need their turn."""
+        quick = self._quick_repair(case, waiting) if self._settings.search else None
+        held = case.best.value
+        try:
+            if held is None or (self._settings.uses_model and any(held.weakness)):
+                self._ask_model(case, waiting)
+        except (GaveUp, CannotRun, Cancelled) as error:
+            out_of_time = isinstance(error, Cancelled) and not self._budget.seconds_left()
+            if case.best.value is None or (isinstance(error, Cancelled) and not out_of_time):
+                if quick and not self._settings.uses_model:
+                    for note in quick.diagnosis():
+                        case.journal.note(note)
+                raise
+            if isinstance(error, CannotRun):
+                case.journal.warn(f"The model could not check this patch. {error}")
+        assert case.best.value is not None
+        self._search_ends = max(self._search_ends, time.monotonic() + self._settings.search_seconds)
+        return case.best.value
+
+    def settle(self, fixed: bool) -> None:
+        if self._model:
+            self._model.settle(fixed)
+
+    def _quick_repair(self, case: Case, waiting: int) -> QuickRepair:
+        case.journal.stage("search")
+        started = time.monotonic()
+        left = self._search_ends - started
+        if not self._searched:
+            # A slow suite must not leave the search no time at all.
+            left, self._searched = max(left, self._settings.search_seconds / 3), True
+        ends = started + min(left / 2 if waiting else left, self._budget.seconds_left())
+        hurry = self._settings.uses_model and self._may_ask(case)
+
+        def time_is_up() -> bool:
+            now = time.monotonic()
+            model_waits = hurry and now > started + _HEAD_START_SECONDS
+            return now > ends or (model_waits and self._session.client().ready())
+
+        quick = QuickRepair(case.environment, case.evidence, time_is_up)
+        new = (p for p in quick.proposals() if fingerprint(p.patch) not in self._discarded)
+        for proposal in islice(new, _MOST_QUICK_PROPOSALS):
+            if self._judge(case, proposal) or time_is_up():
+                break
+            case.journal.stage("search")
+        return quick
+
+    def _judge(self, case: Case, proposal: Proposal) -> bool:
+        """Whether the search can stop."""
+        result = case.prove(proposal)
+        if not isinstance(result, Solution):
+            case.journal.judged(proposal.origin, proposal.patch, result)
+            return False
+        case.journal.judged(proposal.origin, proposal.patch, result.verdict)
+        case.best.offer(result)
+        return not result.verdict.failing_siblings
+
+    @cached_property
+    def _discarded(self) -> set[str]:
+        return set(map(fingerprint, self._task.discarded))
+
+    def _may_ask(self, case: Case) -> bool:
+        return case.environment.sandbox.contained or self._settings.isolation == "process"
+
+    def _ask_model(self, case: Case, waiting: int) -> None:
+        settings, task, budget = self._settings, self._task, self._budget
+        if not settings.uses_model:
+            raise GaveUp(_NO_MODEL)
+        if not self._may_ask(case):
+            raise NeedsConsent(_NO_CONSENT)
+        # Imported here because a run with no model needs none of it.
+        from reflexion_engine.agent.counsel import open_counsel
+        from reflexion_engine.loop import reflexion_loop
+        from reflexion_engine.models.metered import MeteredModel
+
+        self._model = self._model or MeteredModel(
+            self._session.client(),
+            settings,
+            budget,
+            case.journal.emit,
+            case.environment.cancel,
+            root=task.root,
+            fresh=task.fresh,
+        )
+        left = settings.max_trials - budget.trials
+        share = max(left - waiting, (left + 1) // 2)
+        reflexion_loop(case, open_counsel(self._model, case, task), budget.trials + share)

@@ -1,0 +1,157 @@
+"""The stages of a run: snapshot, reproduce, then localise and solve each failure in turn."""
+
+from collections import Counter
+from dataclasses import replace
+from threading import Event
+
+from reflexion_engine.agent import rule_notes
+from reflexion_engine.budget import Budget
+from reflexion_engine.case import Case
+from reflexion_engine.diagnose.collect import collect_evidence
+from reflexion_engine.diagnose.node_ids import file_of, function_of
+from reflexion_engine.diagnose.reproduce import Reproduction, hang_warning, reproduce, rerun
+from reflexion_engine.diagnose.surroundings import environment_fault, environment_hint
+from reflexion_engine.environment import Environment
+from reflexion_engine.errors import CannotRun, GaveUp
+from reflexion_engine.events import FailureReproduced, SandboxReady
+from reflexion_engine.evidence import Evidence
+from reflexion_engine.journal import Journal
+from reflexion_engine.records import Proposal, Task
+from reflexion_engine.session import Session
+from reflexion_engine.settings import Settings
+from reflexion_engine.solution import Solution
+from reflexion_engine.solver import Solver
+from reflexion_sandbox.errors import Cancelled
+from reflexion_sandbox.report import TestResult
+
+
+def run_stages(
+    task: Task, settings: Settings, session: Session, journal: Journal, budget: Budget, stop: Event
+) -> str | None:
+    """Returns why any failure remains, or why there was none. The rest is in the journal."""
+    if task.proposal is None:
+        if not settings.search and not settings.uses_model:
+            raise CannotRun("Search is off and no model is named. Name one with --model.")
+        session.warm(settings)
+    solver = Solver(task, settings, session, budget)
+    journal.stage("snapshot")
+    with session.sandbox(task, settings, stop) as sandbox:
+        journal.emit(SandboxReady(sandbox.isolation, str(sandbox.python)))
+        journal.warn(*sandbox.warnings)
+        environment = Environment(sandbox, settings, stop)
+
+        journal.stage("reproduce")
+        found = reproduce(environment, task.tests)
+        if not found.failures:
+            return _why_nothing_to_fix(task, found)
+        faults = {
+            r.node_id: fault for r in found.failures if (fault := environment_fault(environment, r))
+        }
+        if len(faults) == len(found.failures):
+            raise CannotRun(next(iter(faults.values())))
+        journal.emit(FailureReproduced(found.failures))
+        journal.warn(*faults.values(), *hang_warning(settings, found.failures))
+
+        if task.proposal:
+            return _verify(task.proposal, environment, found, journal, budget)
+        try:
+            return _solve_in_turn(solver, environment, found, faults, journal, budget)
+        finally:
+            solver.settle(fixed=not journal.so_far.remaining)
+
+
+def _solve_in_turn(
+    solver: Solver,
+    environment: Environment,
+    found: Reproduction,
+    reasons: dict[str, str],
+    journal: Journal,
+    budget: Budget,
+) -> str | None:
+    """`reasons` holds, for each failure that has been set aside, why."""
+    postponed: set[str] = set()
+    while waiting := [result for result in found.failures if result.node_id not in reasons]:
+        waiting.sort(key=lambda result: result.node_id in postponed)
+        function = function_of(waiting[0].node_id)
+        targets = [result for result in waiting if function_of(result.node_id) == function]
+        evidence = None
+        try:
+            evidence = _localise(environment, found, targets, journal)
+            related = {r.node_id for r in (*evidence.targets, *evidence.companions)}
+            others = {function_of(r.node_id) for r in waiting if r.node_id not in related}
+            solution = solver.solve(Case(environment, evidence, journal, budget), len(others))
+        except (GaveUp, Cancelled) as error:
+            if evidence and not (isinstance(error, Cancelled) and budget.seconds_left()):
+                _leave_diagnosis(environment, evidence, journal)
+                postponed |= {companion.node_id for companion in evidence.companions}
+            if isinstance(error, Cancelled):
+                raise
+            reasons |= dict.fromkeys((target.node_id for target in targets), str(error))
+            if solver.is_spent:
+                break
+        else:
+            environment = environment.after(solution.verdict.patch)
+            found = replace(found, failures=tuple(r for r in found.failures if r not in targets))
+            _accept(solution, found, journal)
+            found = rerun(environment, found)
+            journal.still_failing(tuple(result.node_id for result in found.failures))
+    return next((reasons[r.node_id] for r in found.failures if r.node_id in reasons), None)
+
+
+def _verify(
+    proposal: Proposal,
+    environment: Environment,
+    found: Reproduction,
+    journal: Journal,
+    budget: Budget,
+) -> str | None:
+    evidence = _localise(environment, found, list(found.failures), journal)
+    result = Case(environment, evidence, journal, budget).prove(proposal)
+    if not isinstance(result, Solution):
+        journal.judged(proposal.origin, proposal.patch, result)
+        return result.reason
+    journal.judged(proposal.origin, proposal.patch, result.verdict)
+    _accept(result, replace(found, failures=()), journal)
+    return None
+
+
+def _localise(
+    environment: Environment, found: Reproduction, targets: list[TestResult], journal: Journal
+) -> Evidence:
+    journal.stage("localise")
+    evidence = collect_evidence(environment, found, targets)
+    journal.suspects(evidence.suspects)
+    if prelude := evidence.prelude:
+        earlier = prelude[0] if len(prelude) == 1 else f"{len(prelude)} other tests"
+        journal.warn(
+            f"{targets[0].node_id} is order-dependent: it fails only after {earlier}, "
+            "so it was run in that order."
+        )
+    return evidence
+
+
+def _accept(solution: Solution, left: Reproduction, journal: Journal) -> None:
+    if solution.note:
+        journal.note(solution.note)
+    journal.warn(*solution.warnings)
+    journal.accept(solution.origin, solution.verdict)
+    journal.still_failing(tuple(result.node_id for result in left.failures))
+
+
+def _leave_diagnosis(environment: Environment, evidence: Evidence, journal: Journal) -> None:
+    notes = journal.so_far.reflections
+    if not any(note.kind == "diagnosis" or note.root_cause for note in notes):
+        journal.note(rule_notes.on_giving_up(evidence, environment.settings.language))
+    if hint := environment_hint(environment, evidence.targets[0]):
+        journal.warn(hint)
+
+
+def _why_nothing_to_fix(task: Task, found: Reproduction) -> str:
+    counts = Counter(result.outcome for result in found.results.values())
+    tally = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
+    if len(found.results) == counts["passed"] == 1:
+        return (
+            f"{next(iter(found.results))} passes, so there is nothing to fix. Name a failing test."
+        )
+    where = f" in {file_of(task.tests[0])}" if len(task.tests) == 1 else ""
+    return f"No test fails{where} ({tally}), so there is nothing to fix."

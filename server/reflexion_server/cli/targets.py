@@ -1,0 +1,45 @@
+"""From paths as typed to the root and the node ids that the engine takes."""
+
+import os
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from reflexion_engine.errors import CannotRun
+from reflexion_server.cli.arguments import flag_settings
+from reflexion_server.config import LoadedSettings, load_settings
+from reflexion_server.roots import find_root
+
+
+def project_root(given: str | None, tests: Sequence[str] = ()) -> Path:
+    if given is None:
+        first = Path(tests[0].partition("::")[0]) if tests else Path()
+        return find_root(Path(os.path.abspath(first)) if os.path.exists(first) else Path.cwd())
+    root = Path(os.path.abspath(os.path.expanduser(given)))
+    if not root.is_dir():
+        raise CannotRun(f"--root {given} is not a folder. Give the top folder of the project.")
+    return root
+
+
+def node_id(test: str, root: Path) -> str:
+    """A path is taken from the current folder, as pytest takes it, or else from the root."""
+    file, separator, rest = test.partition("::")
+    found = [path for path in (Path.cwd() / file, root / file) if os.path.exists(path)]
+    if not found:
+        raise CannotRun(f"There is no file or folder {file}. Check the test's path.")
+    for path in found:
+        # The second form is for a root that is reached through a symlink.
+        for inner, outer in ((Path(os.path.abspath(path)), root), (path.resolve(), root.resolve())):
+            if inner.is_relative_to(outer):
+                return inner.relative_to(outer).as_posix() + separator + rest
+    raise CannotRun(f"{file} is outside the project {root}. Give --root a folder that holds it.")
+
+
+def command_settings(options: Namespace, root: Path) -> LoadedSettings:
+    flags = flag_settings(options)
+    python = flags.get("python")
+    if isinstance(python, str) and os.path.dirname(python):
+        # Not resolved: a virtual environment's python is a symlink out of it.
+        typed = os.path.abspath(os.path.expanduser(python))
+        flags["python"] = typed if os.path.exists(typed) else python
+    return load_settings(root, flags, "the command line")

@@ -1,0 +1,163 @@
+"""A run's events on the screen. Only the diff goes to stdout."""
+
+import sys
+from typing import TYPE_CHECKING, Self
+
+from reflexion_engine import events
+from reflexion_engine.patch import Patch
+from reflexion_engine.records import Attempt, Outcome, Rejected, Usage
+from reflexion_engine.source import clip
+from reflexion_server.cli.text import count, printable, say
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.status import Status
+
+_STAGES: dict[events.Stage, str] = {
+    "snapshot": "Copying the project",
+    "reproduce": "Reproducing the failure",
+    "localise": "Finding suspects",
+    "search": "Trying rules and search",
+    "act": "Asking the model",
+    "evaluate": "Testing the patch",
+    "review": "Reviewing the patch",
+    "reflect": "Reflecting",
+}
+_DIFF_STYLES = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
+_LABEL_WIDTH = 9
+_LISTED = 5
+
+
+class Terminal:
+    """With a spinner and colour on a terminal; plain lines, and no import of rich, in a pipe."""
+
+    def __init__(self) -> None:
+        self._console: Console | None = None
+        self._spinner: Status | None = None
+        self._warned: set[str] = set()
+        self._sandbox: events.SandboxReady | None = None
+        if sys.stderr.isatty():
+            import rich.console
+
+            self._console = rich.console.Console(stderr=True, highlight=False)
+
+    def __enter__(self) -> Self:
+        if self._console:
+            self._spinner = self._console.status("Starting")
+            self._spinner.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._spinner:
+            self._spinner.stop()
+
+    def show(self, event: events.Event) -> None:
+        match event:
+            case events.StageStarted(stage, attempt) if self._spinner:
+                self._spinner.update(_STAGES[stage] + (f" (attempt {attempt})" if attempt else ""))
+            case events.SandboxReady():
+                # Held back until there is a failure, so that bad input gets a single line.
+                self._sandbox = event
+            case events.FailureReproduced(failures):
+                if self._sandbox:
+                    self._line("Sandbox", f"{self._sandbox.isolation}, {self._sandbox.python}")
+                for result in failures[:_LISTED]:
+                    why = (
+                        result.failure.message.strip().partition("\n")[0] if result.failure else ""
+                    )
+                    self._line("Failing", f"{result.node_id}  {clip(why, 120)}", "red")
+                if len(failures) > _LISTED:
+                    self._line("Failing", f"and {len(failures) - _LISTED} more", "red")
+            case events.SuspectsRanked(suspects) if suspects:
+                places = (f"{s.function} ({s.file}:{s.line})" for s in suspects[:3])
+                self._line("Suspects", ", ".join(places))
+            case events.ActionTaken(action, argument):
+                self._line("Action", f"{action} {clip(argument, 100)}")
+            case events.AttemptJudged(attempt):
+                self._line("Attempt", _describe_attempt(attempt))
+            case events.ReflectionWritten(note):
+                self._line("Note", f"{note.file}:{note.line}  {note.text}", "blue")
+            case events.WarningRaised(text):
+                self._warn(text)
+
+    def print_diff(self, patch: Patch) -> None:
+        if not sys.stdout.isatty():
+            sys.stdout.flush()
+            sys.stdout.buffer.write(patch.diff_bytes())
+            sys.stdout.buffer.flush()
+        elif patch:
+            from rich.console import Console
+            from rich.text import Text
+
+            console = Console(soft_wrap=True)
+            console.print()
+            for line in printable(patch.diff()).split("\n"):
+                styles = (style for mark, style in _DIFF_STYLES.items() if line.startswith(mark))
+                console.print(Text(line, next(styles, "")))
+
+    def summarise(self, outcome: Outcome, applied: bool) -> None:
+        for warning in outcome.warnings:
+            self._warn(warning)
+        verification = outcome.verification
+        for label, what, tests in (
+            ("Remains", "", outcome.remaining if outcome.patch else ()),
+            ("Also", "failing already: ", verification.already_failing),
+            ("Also", "flaky: ", verification.flaky),
+            ("Also", "marked xfail, and now passing: ", verification.newly_passing),
+        ):
+            if listed := [t for t in tests if label == "Remains" or t not in outcome.remaining]:
+                more = f" and {len(listed) - _LISTED} more" if len(listed) > _LISTED else ""
+                self._line(label, what + ", ".join(listed[:_LISTED]) + more, "yellow")
+        if outcome.usage.calls:
+            self._line("Usage", _describe_usage(outcome.usage))
+        reason = outcome.reason or ""
+        match outcome.status:
+            case "fixed" | "partial":
+                self._line(
+                    "Fixed" if outcome.status == "fixed" else "Partial",
+                    f"by {outcome.origin}; checked {verification.checked:,} of "
+                    f"{count(verification.total, 'test')}, isolation {outcome.isolation}. "
+                    + ("The patch is applied." if applied else "Add --apply to write the patch."),
+                    "green",
+                )
+                if reason:
+                    self._line("Gave up", reason, "yellow")
+            case "gave_up":
+                self._line("Gave up", reason, "yellow")
+            case "nothing_to_fix":
+                self._line("Passing", reason, "green")
+            case "cannot_run":
+                self._line("Error", reason, "red")
+            case "cancelled":
+                self._line("Stopped", "Cancelled. Nothing was changed.", "yellow")
+
+    def _warn(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self._line("Warning", text, "yellow")
+
+    def _line(self, label: str, text: str, style: str = "cyan") -> None:
+        text = " ".join(text.splitlines())
+        if self._console is None:
+            say(f"{label:<{_LABEL_WIDTH}}{text}")
+            return
+        from rich.table import Table
+        from rich.text import Text
+
+        row = Table.grid()
+        row.add_column(width=_LABEL_WIDTH, style=f"bold {style}")
+        row.add_column(overflow="fold")
+        row.add_row(label, Text(printable(text)))
+        self._console.print(row)
+
+
+def _describe_attempt(attempt: Attempt) -> str:
+    verdict = attempt.verdict
+    result = clip(verdict.reason, 200) if isinstance(verdict, Rejected) else "verified"
+    spent = f"; {_describe_usage(attempt.usage)}" if attempt.usage.calls else ""
+    return f"{attempt.number} ({attempt.origin}{spent}): {result}"
+
+
+def _describe_usage(usage: Usage) -> str:
+    cost = "cost unknown" if usage.cost is None else f"${usage.cost:.4f}"
+    return f"{count(usage.calls, 'call')}, {count(usage.tokens, 'token')}, {cost}"
