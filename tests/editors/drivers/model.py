@@ -1,0 +1,46 @@
+"""A scripted model that outlives one scenario, as the editor that talks to it does."""
+
+import threading
+
+from tests.editors.drivers.machine import PATIENCE
+from tests.support.scripted_server import ScriptedServer
+
+NOTE = "Multiplying was a guess; the test expects the sum of both numbers."
+
+
+def edit(path, old, new):
+    return f"{path}\n<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n"
+
+
+class Model(ScriptedServer):
+    def __init__(self):
+        super().__init__([self._reply])
+        self.play()
+
+    @property
+    def settings(self):
+        roles = {"reflectorModel": "openai/reflector", "evaluatorModel": "openai/reviewer"}
+        return {"model": self.model, "apiBase": self.url, "search": False, "cache": False} | roles
+
+    def play(self, *patches, note=NOTE, held=False):
+        """The actor's replies; the last repeats. If held, they wait for `release`."""
+        self._patches, self._note = list(patches), note
+        self._released = threading.Event()
+        self.asked.clear()
+        self.prompts.clear()
+        if not held:
+            self.release()
+
+    def release(self):
+        self._released.set()
+
+    def wait_until_asked(self):
+        assert self.asked.wait(PATIENCE)
+
+    def _reply(self, _prompt):
+        role = self.requests[-1].body["model"]
+        if role != "scripted":
+            return self._note if role == "reflector" else "ACCEPT"
+        reply = self._patches.pop(0) if len(self._patches) > 1 else self._patches[0]
+        self._released.wait(PATIENCE)
+        return reply

@@ -1,0 +1,120 @@
+"""Neovim, driven by keys and read from its screen."""
+
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tests.editors.drivers.machine import PATIENCE, REPOSITORY, wait_for
+from tests.editors.drivers.terminal import Terminal
+from tests.support.programs import need
+
+VERSIONS = ("nvim-0.11", "nvim-0.12")
+PLUGIN = REPOSITORY / "editors/nvim"
+
+
+def with_plugin(plugin=PLUGIN, **settings):
+    """An init.lua. With no settings, it only puts the plugin on the runtime path."""
+    init = f"vim.opt.runtimepath:append([[{plugin}]])\n"
+    if settings:
+        table = f"vim.json.decode([[{json.dumps({'reflexion': settings})}]])"
+        init += f"vim.lsp.config('reflexion', {{ settings = {table} }})\n"
+    return init
+
+
+class Neovim(Terminal):
+    def __init__(self, version, account, init, cwd, *files, **size):
+        self._program = need("nvim", version)
+        config = account.home / ".config/nvim/init.lua"
+        config.parent.mkdir(parents=True, exist_ok=True)
+        config.write_text(init)
+        self._remote = tempfile.TemporaryDirectory()
+        self._address = Path(self._remote.name, "nvim")
+        command = [self._program, "-n", "-i", "NONE", "--listen", self._address, *files]
+        super().__init__(command, cwd, account.environment, **size)
+        wait_for(lambda: self._address.exists() and self.screen().strip(), self.screen)
+
+    def lua(self, expression):
+        quoted = f"vim.json.encode({{ {expression} }})".replace("'", "''")
+        command = [self._program, "--headless", "--server", self._address, "--remote-expr"]
+        done = subprocess.run(
+            [*command, f"luaeval('{quoted}')"],
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=PATIENCE,
+        )
+        assert done.returncode == 0, done.stderr
+        return next(iter(json.loads(done.stdout)), None)
+
+    def close(self):
+        super().close()
+        self._remote.cleanup()
+
+    def open(self, path, line=1):
+        self.command("edit " + str(path).replace(" ", "\\ "))
+        wait_for(lambda: self.lua("vim.fn.expand('%:t')") == Path(path).name, self.screen)
+        self.write(f"{line}G")
+        attached = "#vim.lsp.get_clients({ bufnr = 0, name = 'reflexion' })"
+        wait_for(lambda: self.lua(attached), self.screen)
+
+    open_new = open
+
+    def text(self):
+        return "".join(f"{line}\n" for line in self.lua("vim.fn.getline(1, '$')"))
+
+    def is_unsaved(self):
+        return self.lua("vim.bo.modified")
+
+    def replace_line(self, line, text):
+        self.write(f"{line}G0C" + text.replace("\n", "\r0\x04"))  # 0 Ctrl-D drops the indent.
+        self.press("Escape")
+        wait_for(lambda: self.lua("vim.fn.mode()") == "n" and text in self.text(), self.screen)
+
+    def undo(self):
+        self.write("u")
+
+    def code_action(self, title):
+        self.write("gra")
+        self.see("Code actions")
+        self.see(title)
+        choice = next(row for row in self.screen().splitlines()[::-1] if f": {title}" in row)
+        self.write(choice.partition(":")[0].strip())
+        self.press("Enter")
+
+    def see_review(self, *texts):
+        for text in (":Reflexion apply", *texts):
+            self.see(text)
+
+    def see_no_review(self):
+        self.see_no(":Reflexion apply   :Reflexion discard")
+
+    def see_note(self, text):
+        self.see(text)
+
+    def apply(self):
+        self.command("Reflexion apply")
+
+    def discard(self):
+        self.command("Reflexion discard")
+
+    def retry(self, hint):
+        self.command(f"Reflexion retry {hint}")
+
+    def cancel(self):
+        self.see(":Reflexion cancel")
+        self.command("Reflexion cancel")
+
+    def see_idle(self):
+        wait_for(lambda: self.lua("require('reflexion').status()") == "", self.screen)
+
+    def reset(self):
+        """Leave nothing of one scenario for the next."""
+        self.press("Escape")
+        self.lua("require('reflexion.messages').hide()")
+        self.command("silent! tabonly | silent! %bwipeout!")
+        for name in ("cancel", "discard"):
+            if self.lua("require('reflexion').status()"):
+                self.command(f"Reflexion {name}")
+        self.see_idle()

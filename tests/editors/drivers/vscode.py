@@ -1,0 +1,164 @@
+"""One VS Code window, driven by keys and clicks."""
+
+import contextlib
+from pathlib import Path
+from urllib.parse import quote
+
+from tests.editors.drivers.machine import PATIENCE, wait_for
+
+EDITOR = ".editor-group-container.active .editor-instance > .monaco-editor"
+LINES_IN_ORDER = """lines => lines
+    .sort((a, b) => parseInt(a.style.top) - parseInt(b.style.top))
+    .map(line => line.textContent.replaceAll('\\u00a0', ' '))"""
+
+
+class VSCode:
+    def __init__(self, browser, code_server, folder, trusted=True, width=1280, height=800):
+        self._context = browser.new_context(viewport={"width": width, "height": height})
+        self.page = self._context.new_page()
+        self.page.set_default_timeout(PATIENCE * 1000)
+        self.page.goto(f"{code_server.url}/?folder={quote(str(folder))}")
+        self.answer("Yes, I trust" if trusted else "No, I don't trust")
+        self.page.locator(".explorer-folders-view .monaco-list-row").first.wait_for()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        # Leaving the page ends its extension host, which a closed browser would leave waiting.
+        self.page.on("dialog", lambda dialog: dialog.accept())
+        with contextlib.closing(self._context):
+            self.page.goto("about:blank")
+
+    @property
+    def status(self):
+        return self.page.locator(".statusbar-item[id^='reflexion-lsp.reflexion']")
+
+    @property
+    def summary(self):
+        return self.page.frame_locator("iframe.webview").last.frame_locator("#active-frame")
+
+    def answer(self, button):
+        self.page.locator(".monaco-dialog-box .monaco-button", has_text=button).first.click()
+
+    def toast(self, text):
+        return self.page.locator(".notification-toast", has_text=text).first
+
+    def lens(self, title):
+        return self.page.locator(".codelens-decoration a", has_text=title)
+
+    def command(self, title):
+        self.pick(f">{title}", title)
+
+    def pick(self, query, row):
+        self.page.keyboard.press("F1")
+        self.page.locator(".quick-input-box input").fill(query)
+        self.page.locator(".quick-input-list .monaco-list-row", has_text=row).first.click()
+
+    def enter(self, title, text):
+        self.page.locator(".quick-input-title", has_text=title).wait_for()
+        self.page.locator(".quick-input-box input").fill(text)
+        self.page.keyboard.press("Enter")
+
+    def screen(self):
+        return self.page.locator("body").inner_text().replace("\xa0", " ")
+
+    def see(self, text):
+        wait_for(lambda: text in self.screen(), lambda: f"No {text!r} in:\n{self.screen()}")
+
+    def open(self, path, line=1):
+        self.pick(f"{path}:{line}", Path(path).name)
+        self.page.locator(f"{EDITOR}.focused[data-uri$='/{quote(Path(path).name)}']").wait_for()
+        self.page.keyboard.press("Control+k")
+        self.page.keyboard.press("Enter")  # Keep it open when the next file is opened.
+        self.status.wait_for()
+
+    def open_new(self, path):
+        """An editor whose file is not there: VS Code's own way needs its command line."""
+        path.touch()
+        self.open(path)
+        self.page.keyboard.insert_text("#")
+        path.unlink()
+
+    def text(self):
+        lines = self.page.locator(f"{EDITOR} .view-lines > .view-line")
+        return "\n".join(lines.evaluate_all(LINES_IN_ORDER))
+
+    def is_unsaved(self):
+        return self.page.locator(".tab.active.dirty").count() > 0
+
+    def replace_line(self, line, text):
+        self.page.locator(f"{EDITOR} .view-lines").click()
+        for key in ("Control+Home", *["ArrowDown"] * (line - 1), "Shift+End"):
+            self.page.keyboard.press(key)
+        self.page.keyboard.insert_text(text)
+        wait_for(lambda: text in self.text(), self.text)
+
+    def undo(self):
+        self.page.keyboard.press("Control+z")
+        across_files = self.page.locator(".monaco-dialog-box .monaco-button", has_text="Undo in")
+        wait_for(lambda: across_files.count() or self.is_unsaved(), self.screen)
+        if across_files.count():
+            across_files.click()
+
+    def code_action(self, title):
+        self.lens("Reflexion fix").first.wait_for()
+        self.page.keyboard.press("Control+.")
+        self.page.locator(".action-widget .monaco-list-row.focused", has_text=title).wait_for()
+        self.page.keyboard.press("Enter")
+
+    def see_review(self, *texts):
+        diff = self.page.locator(".multiDiffEditor")
+        self.see("Reflexion: review the fix")
+        # The diff waits for a click if the user was typing.
+        wait_for(lambda: diff.count() or self.toast("is ready").count(), self.screen)
+        if not diff.count():
+            self.toast("is ready").get_by_role("button", name="Review").click()
+        summary = self.summary.locator("body:has(nav)")
+
+        def shown():
+            return (summary.inner_text() + diff.inner_text()).replace("\xa0", " ")
+
+        wait_for(lambda: all(text in shown() for text in texts), shown)
+
+    def see_no_review(self):
+        self.page.locator(".tab", has_text="Reflexion: ").wait_for(state="detached")
+
+    def see_note(self, text):
+        self.page.locator(f"{EDITOR} .squiggly-info").first.wait_for()
+        self.page.keyboard.press("F8")
+        self.see(text)
+        self.page.keyboard.press("Escape")
+
+    def apply(self):
+        self.summary.get_by_role("link", name="Apply").click()
+
+    def discard(self):
+        self.page.locator(".editor-actions").get_by_role("button", name="Discard Fix").click()
+
+    def retry(self, hint):
+        self.command("Reflexion: Try Again with a Hint")
+        self.enter("try again", hint)
+
+    def cancel(self):
+        self.status.filter(has_text="Cancel").click()
+
+    def see_idle(self):
+        wait_for(lambda: self._status_text() in ("", "Reflexion"), self.screen)
+
+    def reset(self):
+        """Leave nothing of one scenario for the next."""
+        self.page.keyboard.press("Escape")
+        if "Cancel" in self._status_text():
+            self.cancel()
+        if "review" in self._status_text():
+            self.command("Reflexion: Discard Fix")
+        self.see_idle()
+        unsaved = self.page.locator(".tab.dirty").count()
+        self.command("View: Close All Editors")
+        if unsaved:
+            self.answer("Don't Save")
+        self.command("Notifications: Clear All Notifications")
+
+    def _status_text(self):
+        return "".join(self.status.all_inner_texts()).strip()

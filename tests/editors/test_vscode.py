@@ -1,0 +1,128 @@
+"""What only the VS Code extension has. test_fixing.py holds the scenarios of a fix."""
+
+import json
+import shutil
+
+import pytest
+
+from tests.editors.drivers.machine import REPOSITORY, SERVER, wait_for
+from tests.editors.drivers.model import Model, edit
+from tests.editors.drivers.vscode import VSCode
+
+TESTS = "tests/test_totals.py"
+FAILING = "test_ten_items_earn_the_discount"
+
+
+def write_script(path, body):
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.fixture
+def account(code_server):
+    """The account that code-server runs in, which each test leaves as it found it."""
+    code_server.configure()
+    account = code_server.account
+    yield account
+    shutil.rmtree(account.server.parent)
+    account.server.parent.mkdir()
+    account.server.symlink_to(SERVER)
+    account.configure("")
+
+
+def test_nothing_runs_before_trust_and_then_the_workspace_chooses_nothing(
+    browser, code_server, account, invoice, tmp_path
+):
+    started, hijacked = tmp_path / "started", tmp_path / "hijacked"
+    account.server.unlink()
+    write_script(account.server, f'touch {started}; exec {SERVER} "$@"')
+    theirs = str(write_script(invoice / "theirs", f"touch {hijacked}"))
+    with Model() as model:
+        wishes = model.settings | {"path": theirs, "python": theirs, "isolation": "process"}
+        wishes |= {"autoApply": True, "codeLens": False}
+        (invoice / ".vscode").mkdir()
+        settings = {f"reflexion.{key}": value for key, value in wishes.items()}
+        (invoice / ".vscode/settings.json").write_text(json.dumps(settings))
+
+        with VSCode(browser, code_server, invoice, trusted=False) as editor:
+            editor.open(invoice / TESTS, 9)
+            editor.see("Reflexion: off")
+            editor.command("Reflexion: Fix Test at Cursor")
+            editor.toast("needs a trusted workspace").get_by_text("Manage Trust").click()
+            assert not started.exists()
+
+            editor.page.get_by_role("button", name="Trust", exact=False).filter(
+                has_text="TrustCtrl"
+            ).click()
+            wait_for(started.exists, editor.screen)
+            editor.page.keyboard.press("Escape")
+            editor.open(invoice / TESTS, 9)
+            editor.command("Reflexion: Fix Test at Cursor")
+            editor.see_review("no model", "quantity >= BULK_QUANTITY")
+            editor.open(invoice / TESTS)
+            assert editor.lens("Reflexion fix").count() == 0  # This much, a workspace may choose.
+        assert not model.requests
+    assert not hijacked.exists()
+
+
+def test_first_use_from_a_missing_server_to_a_fix(browser, code_server, account, invoice):
+    account.server.unlink()
+    installs = f'[ "$*" = "tool install {REPOSITORY}" ] && ln -s {SERVER} {account.server}'
+    write_script(account.server.with_name("uv"), installs)
+    with VSCode(browser, code_server, invoice) as editor:
+        editor.open(invoice / TESTS)
+        editor.see("Reflexion: no server")
+        editor.toast("uv tool install").get_by_text("Install from Clone").click()
+        editor.page.locator(".quick-input-list .monaco-list-row", has_text="tests").wait_for()
+        editor.page.locator(".quick-input-box input").fill(f"{REPOSITORY}/")
+        editor.page.locator(".quick-input-list .monaco-list-row", has_text="editors").wait_for()
+        editor.page.keyboard.press("Enter")
+
+        editor.lens("Run test").nth(1).click()
+        editor.page.locator(".squiggly-error").first.wait_for()
+
+        editor.command("Stand-in: Discover Tests")
+        editor.page.locator(".test-explorer .monaco-list-row", has_text=FAILING).click(
+            button="right"
+        )
+        editor.page.get_by_role("menuitem", name="Reflexion Fix").click(delay=200)
+        editor.see_review(FAILING, "5 tests")
+
+        editor.page.locator(".tab", has_text="Reflexion: ").click(button="middle")
+        editor.see_no_review()
+        editor.status.click()
+        editor.page.locator(".editor-actions").get_by_role("button", name="Apply Fix").click()
+        editor.see("Applied")
+        assert "quantity >= BULK_QUANTITY" in (invoice / "invoice/totals.py").read_text()
+
+        editor.command("Reflexion: Show Notes")
+        editor.page.locator(".quick-input-list .monaco-list-row", has_text="totals.py:10").click()
+        editor.page.locator(".monaco-hover", has_text="BULK_QUANTITY").first.wait_for()
+        editor.command("Reflexion: Open Report")
+        editor.summary.get_by_text(FAILING).first.wait_for()
+
+
+def test_config_file_stored_key_and_selected_interpreter_all_count(
+    browser, code_server, account, invoice
+):
+    line = "    if item.quantity > BULK_QUANTITY:"
+    with Model() as model, VSCode(browser, code_server, invoice) as editor:
+        model.play(edit("invoice/totals.py", line, line.replace(">", ">=")))
+        account.configure("".join(f"{k} = {json.dumps(v)}\n" for k, v in model.settings.items()))
+        editor.open(invoice / TESTS, 9)
+        editor.command("Reflexion: Set API Key")
+        editor.enter("API key", "sk-from-storage")
+        editor.see("The API key is stored")
+        editor.command("Reflexion: Fix Failing Tests")
+        editor.see_review("model")
+        assert model.requests[0].headers["authorization"] == "Bearer sk-from-storage"
+        editor.discard()
+
+        editor.command("Stand-in: Select Interpreter")
+        editor.enter("Interpreter", "/no/[such](command:reflexion.clear)/python")
+        editor.open(invoice / TESTS, 9)
+        editor.command("Reflexion: Run Test at Cursor")
+        toast = editor.toast("command:reflexion.clear")
+        toast.wait_for()
+        assert toast.locator(".notification-list-item-message a").count() == 0
