@@ -189,7 +189,7 @@ def _prose(text: str) -> str:
     line = _MARKUP.sub(
         lambda found: found[1] or "".join(f"\\{c}" for c in found[0]), " ".join(text.split())
     )
-    return re.sub(r"^(?=[#>|]|[-+] )", r"\\", line)
+    return re.sub(r"^(?=[-+#>|])|^\d+(?=[.)]( |$))", r"\g<0>\\", line)
 
 
 def _code(text: str) -> str:

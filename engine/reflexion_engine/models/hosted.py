@@ -162,4 +162,8 @@ def _worker_environment() -> dict[str, str]:
         for entry in entries
         if entry.name.endswith("-packages") or any(entry.glob("reflexion_*/py.typed"))
     )
-    return os.environ | _LITELLM_SWITCHES | {"PYTHONPATH": os.pathsep.join(libraries)}
+    # A proxy cannot reach a server on this machine, and should not see its prompts.
+    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+    direct = direct if direct == "*" else f"localhost,127.0.0.1,{direct}".rstrip(",")
+    own = {"PYTHONPATH": os.pathsep.join(libraries), "no_proxy": direct, "NO_PROXY": direct}
+    return os.environ | _LITELLM_SWITCHES | own

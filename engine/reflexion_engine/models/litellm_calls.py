@@ -28,6 +28,7 @@ def configure() -> None:
     litellm.suppress_debug_info = True
     litellm.disable_hf_tokenizer_download = True
     litellm.disable_token_counter = True
+    litellm.encoding = litellm.main.encoding = _NoTokenizer()
     litellm.drop_params = True
     exchange.install()
 
@@ -64,6 +65,13 @@ async def complete(request: Request) -> Completion | CallFailure:
                 return Completion(cut_off=True, completion_tokens=request.reply_tokens)
             return _failure(error, seen)
     return _completion(response, seen)
+
+
+class _NoTokenizer:
+    """litellm would load 50 MB to guess token counts that the server gives or we estimate."""
+
+    def encode(self, text: str, **_: object) -> list[int]:
+        return []
 
 
 def _arguments(request: Request) -> dict[str, Any]:

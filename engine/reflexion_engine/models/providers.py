@@ -75,6 +75,8 @@ def check_access(endpoint: Endpoint) -> None:
         raise CannotRun(
             "api_base is not an http or https URL. Write it like http://localhost:8000/v1."
         )
+    if "@" in urlsplit(endpoint.api_base or "").netloc:
+        raise CannotRun(f"api_base cannot hold a password. Put the key in {OWN_KEY_VARIABLE}.")
 
 
 def provider_of(model: str) -> str:

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Awaitable, Callable
 from typing import Any, BinaryIO
 
+from reflexion_engine.models import lazy_exports
 from reflexion_engine.models.base import CallFailure, Endpoint, Request
 from reflexion_engine.store.codec import decode, encode
 
@@ -38,6 +39,7 @@ class _Worker:
 
     def serve(self) -> None:
         gc.disable()  # The import makes a million objects and next to no garbage.
+        lazy_exports.install()
         try:
             from reflexion_engine.models import litellm_calls
 

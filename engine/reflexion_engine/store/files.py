@@ -22,12 +22,28 @@ _VERSION = re.compile(rb'\s*\{\s*"version":\s*(\d+)')
 """Every format, now and later, starts with its version."""
 
 
-def project_folder(kind: Kind, topic: str, root: Path) -> Path:
+def user_folder(kind: Kind) -> Path:
     """It need not exist. Raises OSError if the user has no home."""
+    # platformdirs does not read the XDG variables on every platform.
+    chosen = os.environ.get(f"XDG_{kind.upper()}_HOME", "")
+    if os.path.isabs(chosen):
+        return Path(chosen, _APPLICATION)
+    import platformdirs
+
+    try:
+        folder = Path(getattr(platformdirs, f"user_{kind}_dir")(_APPLICATION, appauthor=False))
+    except RuntimeError as error:
+        raise FileNotFoundError(str(error)) from error
+    if not folder.is_absolute():
+        raise FileNotFoundError("there is no home folder")
+    return folder
+
+
+def project_folder(kind: Kind, topic: str, root: Path) -> Path:
     real = Path(os.path.realpath(root))
     digest = hashlib.sha256(os.fsencode(os.path.normcase(real))).hexdigest()[:16]
     label = re.sub(r"[^A-Za-z0-9_-]", "_", real.name)[:40]
-    return _user_folder(kind) / topic / f"{label}-{digest}"
+    return user_folder(kind) / topic / f"{label}-{digest}"
 
 
 def make_private_folder(folder: Path) -> None:
@@ -114,19 +130,3 @@ def _newest_first(folder: Path) -> list[tuple[Path, os.stat_result]]:
         with contextlib.suppress(OSError):  # Another editor may be pruning too.
             entries.append((path, path.stat()))
     return sorted(entries, key=lambda entry: (entry[1].st_mtime_ns, entry[0].name), reverse=True)
-
-
-def _user_folder(kind: Kind) -> Path:
-    # platformdirs does not read the XDG variables on every platform.
-    chosen = os.environ.get(f"XDG_{kind.upper()}_HOME", "")
-    if os.path.isabs(chosen):
-        return Path(chosen, _APPLICATION)
-    import platformdirs
-
-    try:
-        folder = Path(getattr(platformdirs, f"user_{kind}_dir")(_APPLICATION, appauthor=False))
-    except RuntimeError as error:
-        raise FileNotFoundError(str(error)) from error
-    if not folder.is_absolute():
-        raise FileNotFoundError("there is no home folder")
-    return folder

@@ -1,0 +1,45 @@
+"""Files as version 1 wrote them. They must keep opening: add samples, and never edit these."""
+
+import shutil
+from pathlib import Path
+
+from reflexion_engine.models.base import Reply
+from reflexion_engine.models.cache import ReplyCache
+from reflexion_engine.records import Rejected, Suspect, Usage
+from reflexion_engine.store import files, lessons, runs
+
+SAMPLES = Path(__file__).with_name("samples")
+
+
+def install(kind, topic, root):
+    shutil.copytree(SAMPLES / f"{topic}-1", files.project_folder(kind, topic, root))
+
+
+def test_lessons(tmp_path):
+    install("data", "lessons", tmp_path)
+    [lesson] = lessons.recall(tmp_path, [Suspect("stats.py", "mean", 2)])
+    assert lesson.text == "The divisor was `len(xs) - 1`. Count the items."
+
+
+def test_runs(tmp_path):
+    install("state", "runs", tmp_path)
+    saved = runs.load(tmp_path)
+    assert len(saved.events) == 13
+    assert saved.outcome.usage == Usage(2, 1800, 160, 0.5)
+    assert isinstance(saved.outcome.attempts[0].verdict, Rejected)
+    assert "+    return sum(xs) / len(xs)" in saved.outcome.patch.diff()
+
+
+def test_runs_with_fields_and_events_added_later(tmp_path):
+    install("state", "runs", tmp_path)
+    path = runs.load(tmp_path).path
+    added = '{"_type": "Later"}\n{"_type": "StageStarted", "later": 1,'
+    path.write_text(path.read_text().replace('{"_type": "StageStarted",', added))
+    assert len(runs.load(tmp_path).events) == 13
+
+
+def test_replies(tmp_path):
+    install("cache", "replies", tmp_path)
+    cache = ReplyCache(tmp_path, enabled=True, fresh=False)
+    assert cache.reply(cache.key("actor", "openai/sample", None, None, "Fix it.")) == Reply("Done.")
+    assert cache.facts("openai/sample").window == 128_000
