@@ -1,0 +1,1 @@
+"""The language server. It turns editor requests into engine runs, and events into messages."""

@@ -1,0 +1,193 @@
+"""The `reflexion.*` commands, as `docs/lsp.md` describes them."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcInvalidParams
+
+from reflexion_engine.errors import CannotRun
+from reflexion_engine.records import Outcome
+from reflexion_server.lsp.arguments import Argument
+from reflexion_server.lsp.editor.client import UNDECLARED_SECONDS, printable
+from reflexion_server.lsp.editor.paths import path_of
+from reflexion_server.lsp.editor.state import Editor
+from reflexion_server.lsp.notes.board import Board
+from reflexion_server.lsp.notes.marks import Mark
+from reflexion_server.lsp.patches.delivery import Delivery
+from reflexion_server.lsp.patches.reviews import Offer
+from reflexion_server.lsp.runs.consent import Consent
+from reflexion_server.lsp.runs.engine import Engine
+from reflexion_server.lsp.runs.fixing import Fixing, Request
+from reflexion_server.lsp.runs.history import FixRun, History
+from reflexion_server.lsp.runs.jobs import Jobs
+from reflexion_server.lsp.runs.reports import write_report
+from reflexion_server.lsp.runs.testing import Tally, Testing
+from reflexion_server.lsp.targets.choosing import find_target
+from reflexion_server.outcome_json import outcome_json
+
+_NO_REVIEW = "No fix is waiting for review."
+
+
+class Commands:
+    def __init__(self, editor: Editor, engine: Engine, jobs: Jobs, board: Board) -> None:
+        self._editor = editor
+        self._client = editor.client
+        self._jobs = jobs
+        self._board = board
+        self._history = History()
+        self._delivery = Delivery(editor, engine, jobs, board)
+        self._reviews = self._delivery.reviews
+        self._fixing = Fixing(
+            editor, engine, jobs, board, self._history, self._delivery, Consent(editor.client)
+        )
+        self.testing = Testing(editor, engine, jobs, board)
+        self.handlers: dict[str, Callable[[Argument], Awaitable[object]]] = {
+            "reflexion.fix": self._fix,
+            "reflexion.run": self._run,
+            "reflexion.cancel": self._cancel,
+            "reflexion.apply": self._apply,
+            "reflexion.discard": self._discard,
+            "reflexion.retry": self._retry,
+            "reflexion.review": self._review,
+            "reflexion.notes": self._notes,
+            "reflexion.dismiss": self._dismiss,
+            "reflexion.clear": self._clear,
+            "reflexion.report": self._report,
+        }
+
+    async def execute(self, params: types.ExecuteCommandParams) -> object:
+        if params.command not in self.handlers:
+            raise JsonRpcInvalidParams(f"There is no command {params.command}.")
+        return await self.handlers[params.command](Argument.parse(params))
+
+    async def _fix(self, argument: Argument) -> object:
+        try:
+            target = find_target(argument, self._editor, self._board)
+        except CannotRun as error:
+            return self._cannot_run(str(error))
+        return outcome_json(await self._fixing.fix(Request(target, argument.hint), argument.token))
+
+    async def _run(self, argument: Argument) -> object:
+        try:
+            target = find_target(argument, self._editor, self._board)
+        except CannotRun as error:
+            self._client.say("error", str(error))
+            return Tally(0, 0, str(error))
+        return await self.testing.run(target, argument.token)
+
+    async def _cancel(self, argument: Argument) -> object:
+        cancelled = self._jobs.stop(lambda job: argument.id in (None, job.id))
+        if not cancelled:
+            self._client.say("info", "Nothing is running.")
+        return {"cancelled": cancelled}
+
+    async def _apply(self, argument: Argument) -> object:
+        offer = self._reviews.find(argument.id)
+        if offer is None:
+            self._client.say("info", _NO_REVIEW)
+            return {"applied": False, "message": _NO_REVIEW}
+        # An edit that has gone to the editor cannot be called back, so neither can this.
+        ending = await asyncio.shield(self._delivery.apply(offer))
+        return {
+            "applied": ending.status in ("fixed", "partial"),
+            "message": printable(ending.message),
+        }
+
+    async def _discard(self, argument: Argument) -> object:
+        offer = self._reviews.find(argument.id)
+        if offer:
+            self._turn_down(offer)
+            self._reviews.close(offer, "discarded")
+        else:
+            self._client.say("info", _NO_REVIEW)
+        return {"discarded": offer is not None}
+
+    async def _retry(self, argument: Argument) -> object:
+        offer = self._reviews.find(argument.id)
+        run = offer.run if offer else self._find_run(argument.id)
+        if run is None:
+            return self._cannot_run("There is no fix to try again. Run Reflexion fix on a test.")
+        if offer:
+            self._turn_down(offer)
+            self._reviews.close(offer, "retried")
+        discarded = run.discarded
+        if run.turned_down and run.outcome:
+            discarded += (run.outcome.patch,)
+        request = Request(run.target, argument.hint, retry=True, discarded=discarded)
+        return outcome_json(await self._fixing.fix(request, argument.token))
+
+    async def _review(self, argument: Argument) -> object:
+        review = self._reviews.show()
+        if review is None:
+            self._client.say("info", _NO_REVIEW)
+        return review
+
+    async def _notes(self, argument: Argument) -> object:
+        uri_of = self._editor.workspace.uri_of
+        return [
+            _ListedNote(note.id, uri_of(note.pin.path), note.pin.line, printable(note.message))
+            for note in self._board.notes
+        ]
+
+    async def _dismiss(self, argument: Argument) -> object:
+        path = path_of(argument.uri) if argument.uri else None
+        notes = self._board.notes
+
+        def is_chosen(mark: Mark) -> bool:
+            if argument.id is not None:
+                return mark.id == argument.id
+            return (
+                mark in notes and mark.pin.path == path and argument.line in (None, mark.pin.line)
+            )
+
+        dismissed = self._board.update(remove=is_chosen)
+        if not dismissed:
+            self._client.say("info", "There is no note here.")
+        return {"dismissed": dismissed}
+
+    async def _clear(self, argument: Argument) -> object:
+        return {"dismissed": self._board.update(remove=lambda mark: True)}
+
+    async def _report(self, argument: Argument) -> object:
+        run = self._find_run(argument.id)
+        if run is None or run.outcome is None:
+            self._client.say("info", "There is no report until a fix has ended.")
+            return None
+        try:
+            report = await asyncio.to_thread(write_report, run, run.outcome)
+        except OSError as error:
+            self._client.say("error", f"The report could not be written: {error}")
+            return None
+        if not self._client.can.review:
+            await self._open(report.uri)
+        return report
+
+    async def _open(self, uri: str) -> None:
+        if self._client.can.show_document:
+            params = types.ShowDocumentParams(uri=uri, take_focus=True)
+            await self._client.ask(types.WINDOW_SHOW_DOCUMENT, params, UNDECLARED_SECONDS)
+        else:
+            self._client.say("info", f"The report is in {path_of(uri)}")
+
+    def _find_run(self, run_id: str | None) -> FixRun | None:
+        """A note can outlast its run's place in the history."""
+        noted = (note.run for note in self._board.notes if note.run.id == run_id)
+        return self._history.find(run_id) or next(noted, None)
+
+    def _turn_down(self, offer: Offer) -> None:
+        offer.run.turned_down = True
+        self._jobs.stop(lambda job: job.kind == "verify" and job.target == offer.run.target)
+
+    def _cannot_run(self, reason: str) -> object:
+        self._client.say("error", reason)
+        return outcome_json(Outcome("cannot_run", reason))
+
+
+@dataclass(frozen=True)
+class _ListedNote:
+    id: str
+    uri: str
+    line: int
+    text: str

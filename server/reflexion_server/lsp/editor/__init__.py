@@ -1,0 +1,1 @@
+"""The editor: the connection to it, and its folders, settings and buffers."""

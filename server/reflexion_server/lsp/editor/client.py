@@ -1,0 +1,113 @@
+"""What the client can do, and how to tell or ask it something."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from lsprotocol import types
+from pygls.capabilities import get_capability  # type: ignore[attr-defined]
+from pygls.exceptions import JsonRpcException
+from pygls.protocol import LanguageServerProtocol
+
+from reflexion_server.lsp.editor.messages import Level, Notification
+
+UNDECLARED_SECONDS = 10.0
+"""How long to wait for an answer to a request that the client did not say it handles."""
+
+_MESSAGE_TYPES = {
+    "info": types.MessageType.Info,
+    "warning": types.MessageType.Warning,
+    "error": types.MessageType.Error,
+}
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+_LINK = re.compile(r"\]\((?=[a-z][\w+.-]*:)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Abilities:
+    review: bool = False
+    status: bool = False
+    progress: bool = False
+    apply_edit: bool = False
+    document_changes: bool = False
+    configuration: bool = False
+    configuration_registration: bool = False
+    lens_refresh: bool = False
+    questions: bool = False
+    show_document: bool = False
+    breaks_at_lone_cr: bool = True
+
+    @classmethod
+    def of(cls, params: types.InitializeParams) -> "Abilities":
+        def has(name: str) -> bool:
+            return bool(get_capability(params.capabilities, name))
+
+        experimental = params.capabilities.experimental
+        ours = experimental.get("reflexion") if isinstance(experimental, dict) else None
+        flags = ours if isinstance(ours, dict) else {}
+        review = flags.get("review") is True
+        return cls(
+            review=review,
+            status=flags.get("status") is True,
+            progress=has("window.work_done_progress") and flags.get("progress") is not False,
+            apply_edit=review or has("workspace.apply_edit"),
+            document_changes=review or has("workspace.workspace_edit.document_changes"),
+            configuration=has("workspace.configuration"),
+            configuration_registration=has(
+                "workspace.did_change_configuration.dynamic_registration"
+            ),
+            lens_refresh=has("workspace.code_lens.refresh_support"),
+            questions=has("window.show_message"),
+            show_document=has("window.show_document.support"),
+            breaks_at_lone_cr=not (params.client_info and params.client_info.name == "Neovim"),
+        )
+
+
+class Client:
+    def __init__(self, protocol: LanguageServerProtocol) -> None:
+        self.can = Abilities()
+        self.encoding: str = types.PositionEncodingKind.Utf16
+        self._protocol = protocol
+
+    def say(self, level: Level, text: str) -> None:
+        if level != "quiet":
+            params = types.ShowMessageParams(type=_MESSAGE_TYPES[level], message=one_line(text))
+            self.notify(types.WINDOW_SHOW_MESSAGE, params)
+
+    def log(self, text: str) -> None:
+        params = types.LogMessageParams(type=types.MessageType.Info, message=printable(text))
+        self.notify(types.WINDOW_LOG_MESSAGE, params)
+
+    def send(self, notification: Notification) -> None:
+        self.notify(notification.method, notification)
+
+    def notify(self, method: str, params: object) -> None:
+        self._protocol.notify(method, params)
+
+    async def ask(self, method: str, params: object, seconds: float | None) -> Any:
+        """The client's answer as JSON, or None if it is an error or comes too late."""
+        try:
+            return await asyncio.wait_for(
+                self._protocol.send_request_async(method, params), seconds
+            )
+        except (JsonRpcException, TimeoutError):
+            return None
+
+    def width(self, text: str) -> int:
+        """The text's length in the client's columns."""
+        if self.encoding == types.PositionEncodingKind.Utf8:
+            return len(text.encode("utf-8", "replace"))
+        if self.encoding == types.PositionEncodingKind.Utf16:
+            return len(text.encode("utf-16-le", "surrogatepass")) // 2
+        return len(text)
+
+
+def printable(text: str) -> str:
+    """Without control characters, or the lone surrogates that some JSON readers reject."""
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    """For a notification, in which VS Code would turn `[a](command:b)` into a live link."""
+    return _LINK.sub("] (", printable(" ".join(text.split())))

@@ -1,0 +1,87 @@
+"""The text of each file: the editor's buffer if it is open, else the disk's."""
+
+import time
+import weakref
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from reflexion_engine.source import SourceText
+from reflexion_server.lsp.editor.file_text import FileText, same_lines
+
+
+@dataclass(frozen=True)
+class Document:
+    uri: str
+    text: str
+    version: int
+    typed_at: float | None = None
+
+
+@dataclass(eq=False)
+class Baseline:
+    """What a project's files held when a run started, for each that has been open since."""
+
+    root: Path
+    texts: dict[Path, str | None] = field(default_factory=dict)
+
+
+class Documents:
+    def __init__(self) -> None:
+        self._open: dict[Path, Document] = {}
+        self._baselines: weakref.WeakSet[Baseline] = weakref.WeakSet()
+
+    def put(self, path: Path, document: Document) -> None:
+        for baseline in self._baselines:
+            if path not in baseline.texts and path.is_relative_to(baseline.root):
+                baseline.texts[path] = self.shown(path)
+        self._open[path] = document
+
+    def close(self, path: Path, uri: str) -> None:
+        # The same file may also be open through a symbolic link.
+        if path in self._open and self._open[path].uri == uri:
+            del self._open[path]
+
+    def get(self, path: Path) -> Document | None:
+        return self._open.get(path)
+
+    def shown(self, path: Path) -> str | None:
+        """None if there is neither a buffer nor a file."""
+        if document := self._open.get(path):
+            return document.text
+        disk = _read(path)
+        return None if disk is None else disk.text
+
+    def read(self, path: Path) -> FileText | None:
+        disk = _read(path)
+        if document := self._open.get(path):
+            return FileText.of(document.text, disk)
+        return None if disk is None else FileText(disk.text, disk.text, disk.encoding)
+
+    def seconds_since_typing(self, path: Path) -> float:
+        document = self._open.get(path)
+        if document is None or document.typed_at is None:
+            return float("inf")
+        return time.monotonic() - document.typed_at
+
+    def capture(self, root: Path) -> tuple[dict[str, str], Baseline]:
+        """A project's buffers for the engine, and the baseline to compare with later."""
+        baseline = Baseline(root)
+        self._baselines.add(baseline)
+        buffers = {}
+        for path in self._open:
+            if path.is_relative_to(root) and (text := self.read(path)):
+                buffers[path.relative_to(root).as_posix()] = text.source
+                baseline.texts[path] = text.shown
+        return buffers, baseline
+
+    def changed_since(self, baseline: Baseline) -> list[Path]:
+        return [
+            path for path, text in baseline.texts.items() if not same_lines(text, self.shown(path))
+        ]
+
+
+def _read(path: Path) -> SourceText | None:
+    try:
+        return SourceText.decode(path.read_bytes())
+    except OSError:
+        return None

@@ -1,0 +1,114 @@
+"""The workspace folders, the projects inside them, and the editor's settings for each."""
+
+from pathlib import Path
+
+from lsprotocol import types
+
+from reflexion_engine.errors import CannotRun
+from reflexion_engine.settings import Settings
+from reflexion_server.config import LoadedSettings, load_settings
+from reflexion_server.lsp.editor.client import UNDECLARED_SECONDS, Client
+from reflexion_server.lsp.editor.documents import Documents
+from reflexion_server.lsp.editor.paths import path_of, spelt_path_of
+from reflexion_server.roots import find_root
+from reflexion_server.setting_values import setting_name
+
+SECTION = "reflexion"
+
+
+class Workspace:
+    def __init__(self, client: Client, documents: Documents) -> None:
+        self._client = client
+        self._documents = documents
+        self._folders: dict[Path, str] = {}
+        self._initial: dict[str, object] = {}
+        self._pushed: dict[str, object] = {}
+        self._remembered: dict[Path, Settings] = {}
+
+    def start(self, params: types.InitializeParams) -> None:
+        uris = [folder.uri for folder in params.workspace_folders or ()]
+        if not uris and params.root_uri:
+            uris = [params.root_uri]
+        elif not uris and params.root_path:
+            uris = [Path(params.root_path).absolute().as_uri()]
+        for uri in uris:
+            self.add_folder(uri)
+        options = params.initialization_options
+        self._initial = _values(options) | _values(_section(options))
+
+    def add_folder(self, uri: str) -> None:
+        if path := path_of(uri):
+            self._folders[path] = uri
+        self.forget_settings()
+
+    def remove_folder(self, folder: Path) -> None:
+        self._folders.pop(folder, None)
+        self.forget_settings()
+
+    def first_folder(self) -> Path | None:
+        return next(iter(self._folders), None)
+
+    def folder_of(self, path: Path) -> Path | None:
+        around = [folder for folder in self._folders if path.is_relative_to(folder)]
+        return max(around, key=lambda folder: len(folder.parts), default=None)
+
+    def root_of(self, path: Path) -> Path:
+        """The project that a file belongs to, which never reaches above its workspace folder."""
+        start = next(place for place in (path, *path.parents) if place.is_dir())
+        root, folder = find_root(start), self.folder_of(path)
+        return folder if folder and not root.is_relative_to(folder) else root
+
+    def uri_of(self, path: Path) -> str:
+        """Spelt as the editor knows it, so that it does not open the file a second time."""
+        if document := self._documents.get(path):
+            return document.uri
+        folder = self.folder_of(path)
+        spelt = spelt_path_of(self._folders[folder]) if folder else None
+        return (spelt / path.relative_to(folder) if folder and spelt else path).as_uri()
+
+    def settings_pushed(self, settings: object) -> None:
+        self._pushed = _values(_section(settings))
+        self.forget_settings()
+
+    def forget_settings(self) -> None:
+        self._remembered.clear()
+
+    async def load_settings(self, root: Path) -> LoadedSettings:
+        """Read afresh from every source. Raises CannotRun."""
+        overrides = self._initial | await self._ask_for_settings(root)
+        return load_settings(root, overrides)
+
+    async def editor_settings(self, root: Path) -> Settings:
+        """For lenses and saves, which are too frequent to ask each time or to complain."""
+        if root not in self._remembered:
+            try:
+                self._remembered[root] = (await self.load_settings(root)).settings
+            except CannotRun:
+                return Settings()
+        return self._remembered[root]
+
+    async def _ask_for_settings(self, root: Path) -> dict[str, object]:
+        if not self._client.can.configuration:
+            return self._pushed
+        folder = self.folder_of(root)
+        scope = self._folders[folder] if folder else root.as_uri()
+        item = types.ConfigurationItem(scope_uri=scope, section=SECTION)
+        params = types.ConfigurationParams(items=[item])
+        answer = await self._client.ask(types.WORKSPACE_CONFIGURATION, params, UNDECLARED_SECONDS)
+        values = answer[0] if isinstance(answer, list) and answer else None
+        return _values(values) if values else self._pushed
+
+
+def _section(settings: object) -> object:
+    return settings.get(SECTION) if isinstance(settings, dict) else None
+
+
+def _values(settings: object) -> dict[str, object]:
+    """The keys that are set, in one spelling so that a later source replaces an earlier one."""
+    if not isinstance(settings, dict):
+        return {}
+    return {
+        setting_name(key): value
+        for key, value in settings.items()
+        if key != SECTION and value not in (None, "")
+    }

@@ -1,0 +1,88 @@
+"""Turns what a run found into marks. The engine counts lines from 1, in the run's snapshot."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reflexion_engine.records import Reflection
+from reflexion_engine.source import clip
+from reflexion_sandbox.report import Frame, Place, TestResult
+from reflexion_server.lsp.editor.documents import Baseline
+from reflexion_server.lsp.notes.board import Board
+from reflexion_server.lsp.notes.marks import FailedTest, Link, Note, Pin
+from reflexion_server.lsp.runs.history import FixRun
+
+_MOST_FAILURES = 200
+_MOST_FRAMES = 6
+_MOST_LINES = 8
+_KINDS = {"fix": "Fix", "diagnosis": "Diagnosis", "strategic": "Rethink", "tactical": "Note"}
+
+
+@dataclass(frozen=True)
+class Marker:
+    board: Board
+    baseline: Baseline
+
+    def note(self, reflection: Reflection, run: FixRun) -> Note:
+        links: list[Link] = []
+        if run.failures:
+            failed = run.failures[0]
+            place = _place_of_test(failed)
+            links = [Link(self._pin(place.path, place.line), f"Test: {_name(failed)}")]
+            links += self._traceback(_project_frames(failed))
+        pin = self._pin(reflection.file, reflection.line)
+        message = f"{heading(reflection)}: {reflection.text}"
+        return Note(self.board.new_id(), pin, tuple(links), message, reflection, run)
+
+    def failures(self, results: Sequence[TestResult]) -> list[FailedTest]:
+        return [self._failure(result) for result in results[:_MOST_FAILURES]]
+
+    def _failure(self, result: TestResult) -> FailedTest:
+        frames, place = _project_frames(result), _place_of_test(result)
+        own = next((frame for frame in reversed(frames) if frame.path == place.path), None)
+        pin = self._pin(place.path, own.line if own else place.line)
+        links = self._traceback([frame for frame in frames if frame is not own])
+        root = self.baseline.root
+        return FailedTest(
+            self.board.new_id(), pin, links, _what_failed(result), root, result.node_id
+        )
+
+    def _traceback(self, frames: list[Frame]) -> tuple[Link, ...]:
+        # Endless recursion repeats the same few frames.
+        distinct = {(frame.path, frame.line): frame for frame in frames}
+        return tuple(
+            Link(self._pin(frame.path, frame.line), f"Traceback: in {frame.function}")
+            for frame in list(distinct.values())[-_MOST_FRAMES:]
+        )
+
+    def _pin(self, file: str, line: int) -> Pin:
+        path = (self.baseline.root / file).resolve()
+        return self.board.pin(path, line - 1, self.baseline.texts.get(path))
+
+
+def heading(reflection: Reflection) -> str:
+    if not reflection.attempt:
+        return _KINDS[reflection.kind]
+    attempt = f"Attempt {reflection.attempt}"
+    return f"{attempt} (the fix)" if reflection.kind == "fix" else attempt
+
+
+def _what_failed(result: TestResult) -> str:
+    if result.failure is None:
+        return f"{_name(result)} failed."
+    exception, message = result.failure.exception, result.failure.message.strip()
+    if not message.startswith(("assert ", exception)):
+        message = f"{exception}: {message}" if message else exception
+    lines = [clip(line, 300) for line in message.split("\n") if line.strip()]
+    return f"{_name(result)} failed: " + "\n".join(lines[:_MOST_LINES])
+
+
+def _name(result: TestResult) -> str:
+    return clip(result.node_id.partition("::")[2] or result.node_id, 80)
+
+
+def _place_of_test(result: TestResult) -> Place:
+    return result.place or Place(result.node_id.partition("::")[0], 1)
+
+
+def _project_frames(result: TestResult) -> list[Frame]:
+    return [frame for frame in result.failure.frames if frame.in_project] if result.failure else []

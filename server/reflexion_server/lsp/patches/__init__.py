@@ -1,0 +1,1 @@
+"""A proved patch on its way into the editor."""

@@ -1,0 +1,38 @@
+"""Move a change onto text that was edited after the change was made."""
+
+from dataclasses import replace
+
+from reflexion_engine.patch import FileChange, Hunk, line_hunks
+from reflexion_engine.source import line_ending, split_lines
+from reflexion_server.lsp.editor.file_text import bare_lines
+
+
+def rebase(change: FileChange, current: str | None) -> FileChange | None:
+    """None if the edits and the change meet on a line."""
+    if current == change.before:
+        return change
+    if current is None or change.before is None:
+        # An empty buffer may stand where the new file is to go.
+        return replace(change, before=current) if not (current or change.before) else None
+
+    base = bare_lines(change.before)
+    typed = list(line_hunks(base, bare_lines(current)))
+    lines, ending = split_lines(current), line_ending(current)
+    unfinished = bool(lines) and not current.endswith(("\n", "\r"))
+    if unfinished:
+        lines[-1] += ending
+    for hunk in reversed(list(line_hunks(base, bare_lines(change.after)))):
+        if any(_collide(hunk, edit) for edit in typed):
+            return None
+        above = [edit for edit in typed if edit.stop <= hunk.start]
+        shift = sum(len(edit.lines) - (edit.stop - edit.start) for edit in above)
+        lines[hunk.start + shift : hunk.stop + shift] = [line + ending for line in hunk.lines]
+    after = "".join(lines)
+    return replace(
+        change, before=current, after=after.removesuffix(ending) if unfinished else after
+    )
+
+
+def _collide(one: Hunk, other: Hunk) -> bool:
+    both_insert_here = one.start == one.stop == other.start == other.stop
+    return both_insert_here or (one.start < other.stop and other.start < one.stop)

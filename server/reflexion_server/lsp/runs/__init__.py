@@ -1,0 +1,1 @@
+"""Runs of the engine, from the request to the closing message."""

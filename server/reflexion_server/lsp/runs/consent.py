@@ -1,0 +1,67 @@
+"""The user's word on testing a model's patches where nothing can contain them."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from lsprotocol import types
+
+from reflexion_engine.store import files
+from reflexion_server.lsp.editor.client import UNDECLARED_SECONDS, Client
+
+log = logging.getLogger(__name__)
+_VERSION = 1
+_ANSWERS = {"Allow": True, "Don't allow": False}
+_QUESTION = (
+    "No sandbox works on this machine, so a model's patches would be tested in a copy of the "
+    "project with your own rights, like any code you run. Allow that? Your answer is remembered."
+)
+
+
+class Consent:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self.in_force = False
+        """It was needed and given in this server, so later runs need not find that out again."""
+
+    async def obtain(self) -> bool:
+        """Asks unless an answer is stored. A question that is dismissed comes back next time."""
+        answer = _load()
+        if answer is None and (answer := await self._ask()) is not None:
+            _store(answer)
+        self.in_force = bool(answer)
+        return self.in_force
+
+    async def _ask(self) -> bool | None:
+        params = types.ShowMessageRequestParams(
+            type=types.MessageType.Warning,
+            message=_QUESTION,
+            actions=[types.MessageActionItem(title=title) for title in _ANSWERS],
+        )
+        patience = None if self._client.can.questions else UNDECLARED_SECONDS
+        choice = await self._client.ask(types.WINDOW_SHOW_MESSAGE_REQUEST, params, patience)
+        return _ANSWERS.get(str(choice.get("title"))) if isinstance(choice, dict) else None
+
+
+@dataclass(frozen=True)
+class _Stored:
+    process_isolation: bool
+
+
+def _file() -> Path:
+    return files.user_folder("state") / "consent.json"
+
+
+def _load() -> bool | None:
+    try:
+        stored = files.read_record(_file(), _Stored, _VERSION)
+    except OSError:
+        return None
+    return stored.process_isolation if stored else None
+
+
+def _store(answer: bool) -> None:
+    try:
+        files.write_record(_file(), _Stored(answer), _VERSION)
+    except OSError as error:
+        log.warning("The answer was not stored: %s", error)

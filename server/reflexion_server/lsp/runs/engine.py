@@ -1,0 +1,94 @@
+"""The bridge to the engine, which blocks and so works in threads.
+
+The engine is imported here alone, on first use, because `initialize` must not wait for it.
+"""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from reflexion_engine.events import Emit, Event
+from reflexion_engine.records import Outcome, Task
+from reflexion_engine.settings import Settings
+from reflexion_sandbox.report import RunReport
+
+if TYPE_CHECKING:
+    from reflexion_engine.session import Session
+
+T = TypeVar("T")
+
+
+class Engine:
+    def __init__(self) -> None:
+        # The threads outlive each run: a sandbox's processes end with the thread that started them.
+        self._threads = ThreadPoolExecutor(max_workers=16, thread_name_prefix="engine")
+        self._session: Session | None = None
+        self._lock = threading.Lock()
+
+    async def fix(
+        self, task: Task, settings: Settings, on_event: Emit, cancel: threading.Event
+    ) -> Outcome:
+        """`on_event` is called on the event loop, in order, before this returns."""
+        loop = asyncio.get_running_loop()
+
+        def emit(event: Event) -> None:
+            loop.call_soon_threadsafe(on_event, event)
+
+        def work() -> Outcome:
+            session = self._load()
+            from reflexion_engine.run import fix
+
+            return fix(task, settings, emit=emit, cancel=cancel, session=session)
+
+        return await self._in_thread(work)
+
+    async def run_tests(self, task: Task, settings: Settings, cancel: threading.Event) -> RunReport:
+        """Raises CannotRun and Cancelled."""
+
+        def work() -> RunReport:
+            session = self._load()
+            from reflexion_engine.run import run_tests
+
+            return run_tests(task, settings, cancel=cancel, session=session)
+
+        return await self._in_thread(work)
+
+    async def remember_lesson(self, root: Path, outcome: Outcome) -> None:
+        def work() -> None:
+            from reflexion_engine.store import lessons
+
+            lessons.remember(root, outcome)
+
+        await self._in_thread(work)
+
+    def preload(self) -> None:
+        self._threads.submit(self._load)
+
+    def warm_model(self, settings: Settings) -> None:
+        self._threads.submit(lambda: self._load().warm(settings))
+
+    async def close(self) -> None:
+        def work() -> None:
+            with self._lock:
+                session, self._session = self._session, None
+            if session:
+                session.close()
+
+        await self._in_thread(work)
+
+    def _load(self) -> "Session":
+        # Two threads that import the same package at once can each see half of it.
+        with self._lock:
+            if self._session is None:
+                import reflexion_engine.run  # noqa: F401
+
+                from reflexion_engine.session import Session
+
+                self._session = Session()
+            return self._session
+
+    async def _in_thread(self, work: Callable[[], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, work)

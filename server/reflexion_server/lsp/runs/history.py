@@ -1,0 +1,45 @@
+"""The latest fixes, kept for hovers, reports and retries."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from reflexion_engine.events import AttemptJudged, Event
+from reflexion_engine.patch import Patch
+from reflexion_engine.records import Attempt, Outcome, Reflection
+from reflexion_sandbox.report import TestResult
+from reflexion_server.lsp.targets.target import Target
+
+_MOST_RUNS = 20
+
+
+@dataclass(eq=False)
+class FixRun:
+    id: str
+    target: Target
+    discarded: tuple[Patch, ...] = ()
+    """What the user turned down before asking for this run."""
+    events: list[Event] = field(default_factory=list)
+    failures: tuple[TestResult, ...] = ()
+    outcome: Outcome | None = None
+    turned_down: bool = False
+
+    def attempt_of(self, reflection: Reflection) -> Attempt | None:
+        attempts = [event.attempt for event in self.events if isinstance(event, AttemptJudged)]
+        return next((each for each in attempts if each.number == reflection.attempt), None)
+
+
+class History:
+    def __init__(self) -> None:
+        self._runs: deque[FixRun] = deque(maxlen=_MOST_RUNS)
+
+    def add(self, run: FixRun) -> None:
+        self._runs.append(run)
+
+    def find(self, run_id: str | None) -> FixRun | None:
+        """By id, or else the latest that has ended."""
+        if run_id is None:
+            return next((run for run in reversed(self._runs) if run.outcome), None)
+        return next((run for run in self._runs if run.id == run_id), None)
+
+    def was_turned_down(self, target: Target) -> bool:
+        return any(run.turned_down and run.target.root == target.root for run in self._runs)

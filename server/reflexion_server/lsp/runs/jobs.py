@@ -1,0 +1,135 @@
+"""Long work as tasks that the server owns: one at a time in each project, and cancellable."""
+
+import asyncio
+import itertools
+import logging
+import threading
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from lsprotocol import types
+
+from reflexion_server.lsp.editor.client import Client, one_line
+from reflexion_server.lsp.editor.messages import Ended, RunKind, Running
+from reflexion_server.lsp.runs.ending import CANCELLED, Ending
+from reflexion_server.lsp.runs.progress import Progress
+from reflexion_server.lsp.targets.target import Target
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+_TITLES = {"fix": "Reflexion fix", "run": "Reflexion run", "verify": "Reflexion check"}
+
+
+Work = Callable[["Job"], Awaitable[Ending]]
+
+
+class Job:
+    def __init__(
+        self, job_id: str, kind: RunKind, target: Target, progress: Progress, jobs: "Jobs"
+    ) -> None:
+        self.id = job_id
+        self.kind = kind
+        self.target = target
+        self.title = one_line(f"{_TITLES[kind]}: {target.label}")
+        if kind == "run" and not target.tests:
+            self.title = f"{_TITLES[kind]}: all tests"
+        self.progress = progress
+        self.cancel = threading.Event()
+        self.started = False
+        self.ending: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
+        self._stopped = asyncio.Event()
+        self._jobs = jobs
+
+    def report(self, message: str) -> None:
+        self._jobs.report(self, one_line(message))
+
+    def stop(self) -> None:
+        self.cancel.set()
+        self._stopped.set()
+
+    async def wait(self) -> Ending:
+        """Cancelling the request that waits stops the job, which then winds down by itself."""
+        try:
+            return await asyncio.shield(self.ending)
+        except asyncio.CancelledError:
+            self.stop()
+            raise
+
+    async def unless_cancelled(self, awaitable: Awaitable[T]) -> T | None:
+        waiting, stopped = (
+            asyncio.ensure_future(awaitable),
+            asyncio.create_task(self._stopped.wait()),
+        )
+        try:
+            await asyncio.wait([waiting, stopped], return_when=asyncio.FIRST_COMPLETED)
+            return waiting.result() if waiting.done() else None
+        finally:
+            waiting.cancel()
+            stopped.cancel()
+
+
+class Jobs:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._tasks: dict[Job, asyncio.Task[None]] = {}
+        self._numbers = itertools.count(1)
+        self._closed = False
+
+    @property
+    def active(self) -> list[Job]:
+        return [job for job in self._tasks if not job.cancel.is_set()]
+
+    def start(
+        self, kind: RunKind, target: Target, work: Work, token: types.ProgressToken | None = None
+    ) -> Job:
+        job = Job(str(next(self._numbers)), kind, target, Progress(self._client, token), self)
+        ahead = [other.ending for other in self._tasks if other.target.root == target.root]
+        self._tasks[job] = asyncio.create_task(self._run(job, work, ahead))
+        if self._closed:
+            job.stop()
+        return job
+
+    def stop(self, chosen: Callable[[Job], bool]) -> int:
+        jobs = [job for job in self.active if chosen(job)]
+        for job in jobs:
+            job.stop()
+        return len(jobs)
+
+    async def close(self, seconds: float) -> None:
+        self._closed = True
+        self.stop(lambda job: True)
+        if self._tasks:
+            await asyncio.wait(self._tasks.values(), timeout=seconds)
+
+    def report(self, job: Job, message: str) -> None:
+        job.progress.report(message)
+        if self._client.can.status:
+            self._client.send(Running(job.id, job.kind, job.title, message, len(self._tasks)))
+
+    async def _run(self, job: Job, work: Work, ahead: list[asyncio.Future[Ending]]) -> None:
+        try:
+            await job.unless_cancelled(job.progress.begin(job.title))
+            job.report("Waiting for another run" if ahead else "Starting")
+            if ahead:
+                await job.unless_cancelled(asyncio.wait(ahead))
+            job.started = True
+            ending = CANCELLED if job.cancel.is_set() else await work(job)
+        except Exception as error:
+            log.exception("%s failed", job.title)
+            message = f"Internal error: {error!r}. Please report it, with the server's log."
+            ending = Ending("cannot_run", message, "error")
+        del self._tasks[job]
+        job.ending.set_result(ending)
+        self._announce(job, ending)
+
+    def _announce(self, job: Job, ending: Ending) -> None:
+        message = one_line(ending.message)
+        job.progress.end(ending.status.replace("_", " ").capitalize())
+        if self._client.can.status:
+            status, level, actions = ending.status, ending.level, list(ending.actions)
+            active = len(self._tasks)
+            self._client.send(
+                Ended(job.id, job.kind, job.title, message, active, status, level, actions)
+            )
+        elif not self._closed:
+            self._client.say(ending.level, message)

@@ -1,0 +1,41 @@
+"""The tests that a command's argument names."""
+
+from pathlib import Path
+
+from reflexion_engine.errors import CannotRun
+from reflexion_server.lsp.arguments import Argument
+from reflexion_server.lsp.editor.paths import path_of
+from reflexion_server.lsp.editor.state import Editor
+from reflexion_server.lsp.notes.board import Board
+from reflexion_server.lsp.targets.discovery import FoundTest, find_tests, innermost_test
+from reflexion_server.lsp.targets.naming import naming_of
+from reflexion_server.lsp.targets.target import Target
+
+
+def find_target(argument: Argument, editor: Editor, board: Board) -> Target:
+    """Raises CannotRun."""
+    path = editor.workspace.first_folder() if argument.uri is None else path_of(argument.uri)
+    if path is None:
+        raise CannotRun("There is no project here. Save the file, or open a folder.")
+    root = editor.workspace.root_of(path)
+    file = path.relative_to(root).as_posix()
+    if argument.tests is not None or path == root:
+        return Target(root, argument.tests or ())
+    if argument.name:
+        return Target(root, (f"{file}::{argument.name}",))
+    if argument.line is not None:
+        failures = board.failures_at(path, argument.line)
+        if len(failures) == 1:
+            return Target(failures[0].root, (failures[0].node_id,))
+        if test := innermost_test(tests_in(path, editor), argument.line):
+            return Target(root, (f"{file}::{test.name}",))
+    if path.is_dir() or naming_of(root).is_test_file(path):
+        return Target(root, (file,))
+    return Target(root)
+
+
+def tests_in(path: Path, editor: Editor) -> tuple[FoundTest, ...]:
+    naming = naming_of(editor.workspace.root_of(path))
+    if not naming.is_test_file(path):
+        return ()
+    return find_tests(editor.documents.shown(path) or "", naming)
