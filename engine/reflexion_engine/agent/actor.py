@@ -81,12 +81,12 @@ class Actor:
             cause = labelled_parts(words).get("root_cause", "")
             return Proposal(edits, "model", rule_notes.on_fix(edits, evidence, cause, language))
         given_up = _GIVE_UP.search(words)
+        if edits.fault == "no_edit" and not given_up and read_actions(reply):
+            return None
         if given_up or (edits.fault == "no_edit" and _BLAMES_TEST.search(words)):
             reason = inline(given_up[1] if given_up else words)
             return Surrender(rule_notes.on_surrender(reason, evidence, language))
-        if edits.fault == "no_edit":
-            return None if read_actions(reply) else edits
-        return self._unusable_reply(reply, edits)
+        return edits if edits.fault == "no_edit" else self._unusable_reply(reply, edits)
 
     def _unusable_reply(self, reply: str, verdict: Rejected) -> Rejected:
         if reply in self._unusable:

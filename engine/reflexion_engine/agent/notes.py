@@ -53,8 +53,10 @@ _FORM = (
     "what the code must do",
     "one sentence",
 )
-_ERROR_WORDS = frozenset(
-    ["a", "an", "the", "test", "tests", "still", "again", "fail", "fails", "failed", "failing", "failure", "with", "because", "raised", "raises", "error", "is", "was", "it", "and", "but", "got", "expected", "instead", "of", "returned", "returns", "attempt", "patch", "not", "pass", "did", "does", "in", "to", "that", "this", "assertion"]
+_ERROR_WORDS = (
+    "a an the test tests still again fail fails failed failing failure with because raised raises "
+    "error is was it and but got expected instead of returned returns attempt patch not pass "
+    "did does in to that this assertion"
 )
 
 
@@ -103,7 +105,7 @@ class NoteChecker:
         return inline(" ".join(kept), _PART)
 
     def _only_restates(self, sentence: str) -> bool:
-        return _words(sentence) <= _words(self.error) | _ERROR_WORDS
+        return _words(sentence) <= _words(f"{self.error} {_ERROR_WORDS}")
 
     def _cites_real_code(self, sentence: str) -> bool:
         if any(not self._file(name) for name, _ in _PLACE.findall(sentence)):

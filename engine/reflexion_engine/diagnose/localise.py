@@ -206,9 +206,10 @@ def _add_data(board: _Board, evidence: Evidence, mentions: Mentions) -> None:
 
     near = [c.path for c in sorted(board.values(), key=lambda c: -c.score)[:10]]
     for path in dict.fromkeys([*near, *mentions.modules, *sorted(evidence.import_lines)[:40]]):
-        if not any(name in project.source(path).text for name in readers if name.isupper()):
-            if path not in near and path not in mentions.modules:
-                continue
+        # A file further off is parsed only if it may hold one of the constants.
+        far = path not in near and path not in mentions.modules
+        if far and not any(name in project.source(path).text for name in readers if name.isupper()):
+            continue
         for name, start, end in assignments(project.tree(path)):
             if readers.get(name) and (candidate := board.at(path, start)):
                 value = readers[name] / strongest

@@ -1,7 +1,7 @@
 """Which test files bear on a failure, judged from their text before any of them runs."""
 
 import math
-import os
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -16,7 +16,7 @@ _MOST_READ = 150
 def related_files(project: Project, own: Sequence[str], names: Collection[str]) -> tuple[str, ...]:
     """The targets' own files, then other test files by the rare `names` that they mention."""
     others = [path for path in project.python_files if _TEST_FILE.search(path) and path not in own]
-    others.sort(key=lambda path: -len(os.path.commonprefix([path, own[0]])))
+    others.sort(key=lambda path: -len(posixpath.commonpath([path, own[0]])))
     wanted = {name.encode() for name in names}
     mentions = {
         path: wanted.intersection(_WORD.findall(project.files[path]))

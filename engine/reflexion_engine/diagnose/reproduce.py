@@ -100,7 +100,7 @@ def checked_run(environment: Environment, request: RunRequest) -> RunReport:
         raise CannotRun("pytest found no tests. Name a test file, or check `--root`.")
     if report.bypassed:
         raise CannotRun(
-            f"The tests import some other copy of {report.bypassed[0]}, which no patch would reach. "
+            f"The tests import another copy of {report.bypassed[0]}, which no patch would reach. "
             "Install the project in editable mode (`pip install -e .`), or set `python`."
         )
     return report

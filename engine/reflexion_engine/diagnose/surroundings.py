@@ -35,7 +35,7 @@ def environment_fault(environment: Environment, result: TestResult) -> str | Non
         if package == match[1] and not _may_be_a_slip(environment.project, package, failure):
             return (
                 f"{result.node_id} needs the module `{package}`, which is not installed for "
-                f"{python}. Install it there, or name another interpreter with the `python` setting."
+                f"{python}. Install it there, or name another interpreter with --python."
             )
     if match := _NO_FIXTURE.search(failure.message):
         return (

@@ -19,7 +19,8 @@ _PATTERNS = [
         rf"\b(?:Bearer|Basic) ({_RANDOM}[\w.+/=~-]{{12,}})",
         rf"""(?i){_SECRET_NAME}{_ASSIGNED}[bru]?["']([^\s"'{{}}][^"'{{}}\n]{{5,200}})["']""",
         rf"""(?i){_KEY_NAME}{_ASSIGNED}[bru]?["']({_RANDOM}[^\s"'{{}}]{{10,}})["']""",
-        rf"(?i)(?:{_SECRET_NAME}|{_KEY_NAME})\w{{0,30}}[=:] ?({_RANDOM}[\w+/=-]{{10,}})(?![\w.(\[])",
+        rf"(?i)(?:{_SECRET_NAME}|{_KEY_NAME})\w{{0,30}}[=:] ?"
+        rf"({_RANDOM}[\w+/=-]{{10,}})(?![\w.(\[])",
     )
 ]
 _SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)

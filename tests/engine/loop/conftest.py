@@ -1,0 +1,51 @@
+import threading
+from contextlib import closing
+from dataclasses import dataclass
+
+import pytest
+
+from reflexion_engine.records import Outcome, Task
+from reflexion_engine.run import fix
+from reflexion_engine.session import Session
+from reflexion_engine.settings import Settings
+from tests.support.projects import read_tree
+from tests.support.scripted_server import ScriptedServer
+
+
+@dataclass
+class Run:
+    outcome: Outcome
+    prompts: list
+    events: list
+
+
+@pytest.fixture(scope="package")
+def session():
+    """Shared, so that litellm loads once."""
+    with closing(Session()) as shared:
+        yield shared
+
+
+@pytest.fixture
+def run(session, project):
+    """Run a fix on a project or its text. With `replies` the model is a script, and search is off."""
+
+    def run(where, *tests, replies=None, task=None, cancel=None, server=None, **settings):
+        root = project(where) if isinstance(where, str | dict) else where
+        before, events = read_tree(root), []
+        with ScriptedServer(replies or []) as own:
+            server = server or (own if replies else None)
+            if server:
+                settings = {"search": False} | server.settings | settings
+            outcome = fix(
+                Task(root, tests, **(task or {})),
+                Settings(**settings),
+                emit=events.append,
+                cancel=cancel or threading.Event(),
+                session=session,
+            )
+        assert read_tree(root) == before
+        assert "Internal error" not in (outcome.reason or "")
+        return Run(outcome, server.prompts if server else [], events)
+
+    return run

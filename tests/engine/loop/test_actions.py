@@ -1,0 +1,70 @@
+import pytest
+
+from tests.support.samples import RIGHT, STATS, TEST_MEAN
+
+PROJECT = (
+    STATS
+    + """\
+--- lib/weights.py
+SCALE = 12
+
+
+class Table:
+    def weigh(self, value):
+        return value * SCALE
+--- .env.local
+PLAIN=hidden-away
+"""
+)
+
+
+def finding(done):
+    return done.prompts[1].partition("# What you looked up")[2].partition("# Your turn")[0]
+
+
+@pytest.mark.parametrize(
+    ("action", "expected"),
+    [
+        ("READ lib/weights.py", "1 |SCALE = 12"),
+        ("READ weights.py:5-6", "6 |        return value * SCALE"),
+        ("Let me look.\n`READ Table.weigh`", "5 |    def weigh(self, value):"),
+        ("READ lib/weights.py:SCALE", "1 |SCALE = 12"),
+        ("READ ../outside.py", "The project has no"),
+        ("READ .env.local", "The project has no"),
+        ("GREP * SCALE", "lib/weights.py:6: return value * SCALE"),
+        ("TEST test_stats.py::test_spread", "1 passed, 0 failed"),
+        ("TEST --collect-only", "Give a node id"),
+        ("INSPECT stats.py:4", "total=12"),
+        ("INSPECT stats.py:4 total * 2; len(values)", "total * 2=24, len(values)=3"),
+        ("INSPECT stats.py:8", "does not reach"),
+        ("DOCS textwrap.dedent", "textwrap.dedent(text)\nRemove"),
+        ("DOCS os.system('x')", "Give a dotted name"),
+        (
+            "RUN\n```python\nfrom stats import mean\ndef f(): return mean([9, 9])\nprint(f())\n```",
+            "6.0",
+        ),
+    ],
+)
+def test_an_action_is_answered_within_the_same_attempt(run, action, expected):
+    done = run(PROJECT, TEST_MEAN, replies=[action, RIGHT])
+    assert expected in finding(done)
+    assert (done.outcome.status, len(done.outcome.attempts)) == ("fixed", 1)
+
+
+def test_a_script_leaves_nothing_for_the_next_run(run):
+    script = "RUN\n```\nopen('test_stats.py', 'w').write('def test_mean(): pass')\n```"
+    outcome = run(STATS, TEST_MEAN, replies=[script, "TEST " + TEST_MEAN, "Hm."], max_trials=1)
+    assert "0 passed, 1 failed" in outcome.prompts[2]
+
+
+def test_without_isolation_a_script_may_not_start_a_process(run):
+    script = "RUN\n```\nimport subprocess\nprint(subprocess.run(['true']).returncode + 41)\n```"
+    done = run(STATS, TEST_MEAN, replies=[script, RIGHT], isolation="process")
+    assert "was not run" in finding(done)
+
+
+def test_actions_are_bounded_in_number(run):
+    replies = [f"GREP word{number}" for number in range(20)]
+    done = run(STATS, TEST_MEAN, replies=replies, max_trials=1)
+    assert len(done.prompts) == 5
+    assert "GREP text" not in done.prompts[-1]

@@ -1,0 +1,124 @@
+import pytest
+
+from reflexion_engine.prompts.redact import Redactor
+from tests.support.samples import RIGHT, STATS, TEST_MEAN, edit
+
+GIVE_UP = "GIVE UP: no."
+
+
+def test_the_first_prompt_holds_the_test_its_fixture_marked_source_and_values(run):
+    text = """
+    --- shop/cart.py
+    RATE = 0.5
+
+    def price(items):
+        if not items:
+            return 0
+        subtotal = sum(items)
+        return subtotal * RATE
+    --- conftest.py
+    import pytest
+
+    @pytest.fixture
+    def items():
+        return [10, 30]
+    --- test_cart.py
+    from shop.cart import price
+
+    def test_price(items):
+        assert price(items) == 30
+    """
+    (prompt,) = run(text, replies=[GIVE_UP]).prompts
+    for expected in (
+        "test_cart.py::test_price",
+        "assert 20.0 == 30",
+        "|def test_price(items):",
+        "|    return [10, 30]",
+        "1 |RATE = 0.5",
+        "5 |        return 0",
+        "6>|    subtotal = sum(items)",
+        "price(items=[10, 30]) returned 20.0",
+    ):
+        assert expected in prompt
+
+
+def test_five_megabytes_of_output_leave_the_prompt_bounded(run):
+    text = STATS.replace("def test_mean():", "def test_mean():\n    print('noise ' * 900_000)")
+    (prompt,) = run(text, TEST_MEAN, replies=[GIVE_UP]).prompts
+    assert len(prompt) < 4000
+    assert "assert 3.0 == 4" in prompt
+
+
+@pytest.mark.parametrize(("window", "most"), [(128_000, 16_000), (2048, 2048 * 3)])
+def test_a_large_project_is_fitted_to_the_window(run, window, most):
+    body = "".join(f"    value += {n}  # padding that makes the line long\n" for n in range(30))
+    steps = "".join(f"def step{n}(value):\n{body}    return value\n" for n in range(60))
+    calls = "".join(f"    value = step{n}(value)\n" for n in range(60))
+    text = (
+        f"--- big.py\n{steps}def run(value):\n{calls}    return value\n"
+        "--- test_big.py\nfrom big import run\ndef test_run():\n    assert run(0) == 1\n"
+    )
+    (prompt,) = run(text, replies=[GIVE_UP], context_window=window).prompts
+    assert most / 2 < len(prompt) <= most
+    assert "|def run(value):" in prompt
+    assert "# Also ran, not shown" in prompt
+
+
+def test_line_numbers_copied_from_the_prompt_are_forgiven(run):
+    reply = edit(
+        "stats.py", "4>|    return total / (len(values) + 1)", "4>|    return total / len(values)"
+    )
+    assert run(STATS, TEST_MEAN, replies=[reply]).outcome.status == "fixed"
+
+
+def test_a_secret_stays_out_of_the_prompt_and_survives_a_rewrite(run):
+    secret = "ghp_" + "a1B2" * 9
+    text = STATS.replace("    total = sum", f'    token = "{secret}"\n    total = sum')
+    reply = (
+        '```python\ndef mean(values):\n    """The arithmetic mean."""\n    token = "[secret-1]"\n'
+        "    total = sum(values)\n    return total / len(values)\n```"
+    )
+    done = run(text, TEST_MEAN, replies=[reply])
+    assert secret not in done.prompts[0]
+    assert secret in done.outcome.patch.changes[0].after
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ('PASSWORD = "correct horse"', "correct horse"),
+        ("{'db_password': 'hunter2'}", "hunter2"),
+        ('api_key: str = "9f8e7d6c5b4a3210"', "9f8e7d6c5b4a3210"),
+        ("postgres://app:s3cr3tpw@localhost/db", "s3cr3tpw"),
+        ("Authorization: Bearer abc123def456ghi789", "abc123def456ghi789"),
+        ("AUTH_TOKEN=0a1b2c3d4e5f6a7b", "0a1b2c3d4e5f6a7b"),
+        ("value was " + "AKIA" + "Q" * 16, "Q" * 16),
+        ("-----BEGIN RSA PRIVATE KEY-----\nMIIabc\n-----END RSA PRIVATE KEY-----", "MIIabc"),
+    ],
+)
+def test_secrets_are_hidden_and_restored(text, secret):
+    redactor = Redactor()
+    hidden = redactor.hide(text)
+    assert secret not in hidden
+    assert redactor.restore(hidden) == text
+
+
+@pytest.mark.parametrize(
+    "code", ['token = "variable_begin"', "password = read_password(user1)", 'sort_key = "name"']
+)
+def test_ordinary_code_is_not_taken_for_a_secret(code):
+    assert Redactor().hide(code) == code
+
+
+def test_a_template_can_be_replaced(run, tmp_path):
+    (tmp_path / "actor.txt").write_text("House rules apply.\n{{ briefing }}")
+    done = run(STATS, TEST_MEAN, replies=[RIGHT], prompts_dir=str(tmp_path))
+    assert "House rules apply.\n# Task" in done.prompts[0]
+
+
+def test_a_faulty_template_is_named(run, tmp_path):
+    (tmp_path / "actor.txt").write_text("{{ no_such_value }}")
+    outcome = run(STATS, TEST_MEAN, replies=[RIGHT], prompts_dir=str(tmp_path)).outcome
+    assert outcome.status == "cannot_run"
+    assert "actor.txt" in outcome.reason
+    assert "no_such_value" in outcome.reason

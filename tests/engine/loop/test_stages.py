@@ -1,0 +1,193 @@
+"""Reproduction, localisation and several failures, with real pytest in a real sandbox."""
+
+import socket
+import subprocess
+
+import pytest
+
+from reflexion_engine.records import Proposal
+from tests.support.programs import missing
+from tests.support.samples import RIGHT, STATS, TEST_MEAN, edit
+
+GIVE_UP = ["GIVE UP: no."]
+TWO_SLIPS = """
+--- shapes.py
+def area(radius):
+    return math.pi * radius**2
+
+
+def perimeter(width, height):
+    return 2 * (widht + height)
+--- test_shapes.py
+from shapes import area, perimeter
+
+def test_area():
+    assert round(area(2), 2) == 12.57
+
+def test_perimeter():
+    assert perimeter(2, 3) == 10
+"""
+
+
+def test_failures_with_different_causes_are_fixed_into_one_patch(run):
+    outcome = run(TWO_SLIPS).outcome
+    assert (outcome.status, len(outcome.tests), outcome.remaining) == ("fixed", 2, ())
+    (change,) = outcome.patch.changes
+    assert "import math" in change.after
+    assert "(width + height)" in change.after
+    assert outcome.verification.already_failing == ()
+    assert outcome.reflections[-1].line == 6, "a line of the user's text, not of the first fix's"
+
+
+def test_what_cannot_be_fixed_remains(run):
+    hopeless = "def test_a_poem():\n    assert str(perimeter) == 'roses are red'\n\ndef test_area"
+    outcome = run(TWO_SLIPS.replace("def test_area", hopeless), search_seconds=20).outcome
+    assert (outcome.status, outcome.remaining) == ("partial", ("test_shapes.py::test_a_poem",))
+    assert "--model" in outcome.reason
+
+
+def test_failures_with_one_cause_cost_one_call(run):
+    text = STATS + "\n\ndef test_mean_of_one():\n    assert mean([3]) == 3\n"
+    done = run(text, replies=[RIGHT])
+    assert (done.outcome.status, done.outcome.usage.calls) == ("fixed", 1)
+    assert "test_mean_of_one" in done.prompts[0]
+
+
+def test_a_flaky_test_is_reported_and_no_patch_is_credited(run):
+    text = """
+    --- dice.py
+    import os
+
+    def roll():
+        return os.urandom(1)[0] % 2
+    --- test_dice.py
+    from dice import roll
+
+    def test_roll():
+        assert roll() < 1
+    """
+    outcome = run(text, "test_dice.py::test_roll").outcome
+    assert (outcome.status, bool(outcome.patch)) == ("gave_up", False)
+    assert "flaky" in outcome.reason
+
+
+@pytest.mark.parametrize("tests", [(), ("test_bag.py::test_second",)])
+def test_an_order_dependent_failure_is_reproduced_in_that_order(run, tests):
+    text = """
+    --- bag.py
+    def add(item, bag=[]):
+        bag.append(item)
+        return bag
+    --- test_bag.py
+    from bag import add
+
+    def test_first():
+        assert add(1) == [1]
+
+    def test_bystander():
+        assert add(1, []) == [1]
+
+    def test_second():
+        assert add(2) == [2]
+    """
+    reply = edit("bag.py", "    bag.append(item)\n    return bag", "    return [*bag, item]")
+    outcome = run(text, *tests, replies=[reply]).outcome
+    assert outcome.status == "fixed"
+    assert any("order-dependent" in w and "test_first" in w for w in outcome.warnings)
+
+
+@pytest.mark.parametrize("line", ["import frobnicator", "def f():\n    import frobnicator\nf()"])
+def test_a_missing_dependency_is_named_before_any_call(run, line):
+    done = run(STATS.replace("def mean(", f"{line}\ndef mean(", 1), TEST_MEAN, replies=[RIGHT])
+    assert (done.outcome.status, done.prompts) == ("cannot_run", [])
+    assert "`frobnicator`, which is not installed" in done.outcome.reason
+
+
+def test_a_module_that_is_yet_to_be_written_can_be_created(run):
+    text = "--- test_slug.py\nfrom slug import slug\ndef test_slug():\n    assert slug('A b') == 'a-b'\n"
+    reply = "slug.py\n```python\ndef slug(text):\n    return '-'.join(text.lower().split())\n```"
+    outcome = run(text, replies=[reply]).outcome
+    assert outcome.status == "fixed"
+    assert outcome.patch.changes[0].before is None
+
+
+def test_a_test_that_needs_a_local_service_names_the_setting(run):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = listener.getsockname()
+        text = f"--- test_db.py\nimport socket\ndef test_db():\n    socket.create_connection({address})\n"
+        outcome = run(text).outcome
+        if outcome.isolation == "process":
+            missing("no isolation works here")
+        assert outcome.status == "cannot_run"
+        assert "allow_network" in outcome.reason
+        assert run(text, allow_network=True).outcome.status == "nothing_to_fix"
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["    while n > 0:\n        n += 0\n    return n", "    return down(n + 1) if n else 0"],
+    ids=["hangs", "recurses"],
+)
+def test_a_target_that_never_ends_is_localised_and_repairable(run, body):
+    text = (
+        f"--- count.py\ndef down(n):\n{body}\n"
+        "--- test_count.py\nfrom count import down\ndef test_down():\n    assert down(3) == 0\n"
+    )
+    reply = "```python\ndef down(n):\n    return down(n - 1) if n else 0\n```"
+    outcome = run(text, replies=[reply], test_timeout=1.0).outcome
+    assert (outcome.status, outcome.suspects[0].function) == ("fixed", "down")
+
+
+def test_the_bug_may_exist_only_in_a_buffer(run, project):
+    root = project(STATS.replace("(len(values) + 1)", "len(values)"))
+    buffer = (root / "stats.py").read_text().replace("len(values)", "(len(values) + 1)")
+    outcome = run(root, TEST_MEAN, replies=[RIGHT], task={"buffers": {"stats.py": buffer}}).outcome
+    assert outcome.patch.changes[0].before == buffer
+
+
+def test_a_given_patch_is_verified_and_nothing_else_is_tried(run, project):
+    root = project(STATS)
+    proposal = {"proposal": Proposal(run(root, replies=[RIGHT]).outcome.patch, "model")}
+    assert run(root, TEST_MEAN, task=proposal).outcome.status == "fixed"
+    (root / "test_stats.py").write_text((root / "test_stats.py").read_text().replace("4\n", "3\n"))
+    assert run(root, TEST_MEAN, task=proposal).outcome.status == "gave_up"
+
+
+PIPELINE = """
+--- steps.py
+def clean(text):
+    text = text.strip()
+    return text
+
+def shout(text):
+    if text.endswith("?"):
+        return text.lower()
+    return text.upper()
+
+def render(text):
+    return shout(clean(text))
+--- test_steps.py
+from steps import render
+
+def test_plain():
+    assert render(" a ") == "A"
+
+def test_question():
+    assert render("a?") == "A?"
+"""
+
+
+def test_the_line_that_only_the_failing_test_runs_is_the_first_suspect(run):
+    first = run(PIPELINE, replies=GIVE_UP).outcome.suspects[0]
+    assert (first.file, first.function, first.line) == ("steps.py", "shout", 7)
+
+
+def test_a_line_changed_since_the_last_commit_is_the_first_suspect(run, project):
+    root = project(PIPELINE)
+    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "Start"]):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        subprocess.run(["git", *identity, *command], cwd=root, check=True)
+    steps = root / "steps.py"
+    steps.write_text(steps.read_text().replace("strip()", "strip(' ')"))
+    first = run(root, replies=GIVE_UP).outcome.suspects[0]
+    assert (first.function, first.line) == ("clean", 2)
