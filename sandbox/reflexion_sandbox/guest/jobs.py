@@ -1,0 +1,95 @@
+"""What a worker can be asked to do: run tests, run a script, or launch a guest module."""
+
+from __future__ import annotations
+
+import atexit
+import importlib
+import linecache
+import os
+import sys
+import traceback
+from contextlib import suppress
+from types import ModuleType
+from typing import NoReturn
+
+from . import modules
+from .bytecode import BytecodeCache
+from .imports import PATCHED_VARIABLE, note_patched_files
+from .limits import Alarm, cap_resources
+from .places import COPY
+from .plugin import run_pytest
+from .reporter import Reporter
+from .selection import Selection
+from .wire import Link, Message
+
+
+def perform(job: Message, link: Link, alarm: Alarm, bytecode: BytecodeCache) -> NoReturn:
+    """Ends the process, without waiting for threads that the project left running."""
+    code = 1
+    try:
+        cap_resources(job["memory_bytes"])
+        os.chdir(COPY)
+        sys.path.insert(0 if job["root_first"] else len(sys.path), COPY)
+        sys.path[:0] = [entry for entry in job["import_path"] if entry not in sys.path]
+        modules.forget_project_listings()
+        os.environ[PATCHED_VARIABLE] = "\n".join([modules.LOADED_LOG, *job["patched"]])
+        note_patched_files()
+        bytecode.offer = link.send if job["offer_bytecode"] else None
+        if job["task"] == "tests":
+            code = _run_tests(job, link, alarm)
+        elif job["task"] == "script":
+            code = _run_script(job["code"])
+        else:
+            importlib.import_module(f".{job['module']}", __package__).main(link)
+            code = 0
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(Exception):
+                stream.flush()
+        os._exit(code)
+
+
+def _run_tests(job: Message, link: Link, alarm: Alarm) -> int:
+    selection = Selection(job["tests"], job["first"])
+    reporter = Reporter(link, job, selection, alarm)
+    alarm.report = reporter.report_timeout
+    before = set(sys.modules)
+    code = 0
+    if selection.is_empty:
+        link.send({"kind": "collected", "ids": [], "unmatched": job["tests"]})
+    else:
+        sys.argv = ["pytest", *selection.arguments()]
+        code = run_pytest(selection.arguments(), [selection, reporter])
+    link.send(
+        {
+            "kind": "end",
+            "exit_code": code,
+            "stopped": reporter.stopped,
+            **modules.reached(job["root_first"]),
+            **modules.survey(before),
+        }
+    )
+    atexit._run_exitfuncs()  # They stop pools and servers that would count as left behind.
+    return 0
+
+
+def _run_script(code: str) -> int:
+    name = "<script>"
+    linecache.cache[name] = (len(code), None, code.splitlines(keepends=True), name)
+    sys.argv = [name]
+    sys.modules["__main__"] = main = ModuleType("__main__")
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    try:
+        exec(compile(code, name, "exec", dont_inherit=True), vars(main))
+    except SystemExit as stop:
+        if stop.code is None or isinstance(stop.code, int):
+            return stop.code or 0
+        print(stop.code, file=sys.stderr)
+        return 1
+    except BaseException as error:
+        inner = error.__traceback__.tb_next if error.__traceback__ else None
+        traceback.print_exception(type(error), error, inner)
+        return 1
+    return 0

@@ -1,0 +1,43 @@
+"""Where the copy is, as the host describes it in the environment.
+
+Every Python process in the sandbox imports this at start-up, so it imports next to nothing.
+"""
+
+from __future__ import annotations
+
+import os
+from functools import lru_cache
+
+
+def _paths(name: str) -> list[str]:
+    return [path for path in os.environ.get(name, "").split("\n") if path]
+
+
+COPY = os.environ.get("REFLEXION_COPY", "")
+ORIGINAL = os.environ.get("REFLEXION_ORIGINAL", "")
+LIBRARIES = _paths("REFLEXION_LIBRARIES")
+"""The prefixes of the environment. They may lie inside the project, but are no part of it."""
+_INSTALLED = _paths("REFLEXION_INSTALLED")
+INSTALLED = dict(zip(_INSTALLED[::2], _INSTALLED[1::2]))
+"""Packages installed from the project, each with the path of its source in the copy."""
+GUEST = os.path.dirname(os.path.abspath(__file__))
+
+
+@lru_cache(maxsize=None)
+def project_path(filename: str) -> str | None:
+    """The path from the root, with forward slashes, or None for a file outside the project."""
+    if not filename or filename.startswith("<"):
+        return None
+    real = os.path.realpath(os.path.join(COPY, filename))
+    if not is_within(real, COPY) or in_nested_library(real, COPY) or not os.path.exists(real):
+        return None
+    return os.path.relpath(real, COPY).replace(os.sep, "/")
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def in_nested_library(path: str, root: str) -> bool:
+    nested = (folder for folder in LIBRARIES if not is_within(root, folder))
+    return any(is_within(path, folder) for folder in nested)

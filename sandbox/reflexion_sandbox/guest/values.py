@@ -1,0 +1,116 @@
+"""Bounded text for values, the same from one run to the next."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from enum import Enum
+from itertools import islice
+from types import BuiltinFunctionType, FunctionType, ModuleType
+from typing import Any, Iterable, Mapping
+
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}| id='\d{6,}'")
+_MAX_NAMES = 24
+_SCALARS = frozenset({int, float, complex, bool, type(None), range, slice})
+_BRACKETS = {
+    list: ("[", "]"),
+    tuple: ("(", ")"),
+    set: ("{", "}"),
+    frozenset: ("frozenset({", "})"),
+    deque: ("deque([", "])"),
+}
+_HARMLESS_MODULES = frozenset({"datetime", "decimal", "fractions", "pathlib", "re", "uuid"})
+
+
+def describe(value: Any, limit: int = 200, passive: bool = False) -> str:
+    """`passive` runs none of the project's code, for use while a test is still under way."""
+    try:
+        text = _text(value, limit, 3, passive)
+    except Exception:
+        text = f"<{type(value).__name__}>"
+    return clip(stable(text), limit)
+
+
+def describe_names(names: Mapping[str, Any], passive: bool = False) -> dict[str, str]:
+    data = (
+        (name, value)
+        for name, value in list(names.items())
+        if isinstance(name, str) and name.isidentifier() and not name.startswith("__")
+        if not issubclass(type(value), (ModuleType, FunctionType, BuiltinFunctionType))
+    )
+    return {name: describe(value, passive=passive) for name, value in islice(data, _MAX_NAMES)}
+
+
+def stable(text: str) -> str:
+    return _ADDRESS.sub("", text)
+
+
+def clip(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    tail = limit // 3
+    return f"{text[: limit - tail - 5]} ... {text[-tail:]}"
+
+
+def _text(value: Any, room: int, depth: int, passive: bool) -> str:
+    kind = type(value)
+    if kind in _SCALARS:
+        return repr(value)
+    if kind in (str, bytes, bytearray):
+        return repr(value if len(value) <= 2 * room else value[:room] + value[-room:])
+    if kind is dict:
+        pairs = (
+            f"{_text(key, room, depth - 1, passive)}: {_text(item, room, depth - 1, passive)}"
+            for key, item in value.items()
+        )
+        return "{" + _joined(pairs, len(value), room if depth > -3 else 0) + "}"
+    if kind in _BRACKETS:
+        if not value:
+            return repr(value)
+        items = (_text(item, room, depth - 1, passive) for item in value)
+        opening, closing = _BRACKETS[kind]
+        comma = "," if kind is tuple and len(value) == 1 else ""
+        return opening + _joined(items, len(value), room if depth > -3 else 0) + comma + closing
+    harmless = kind.__module__.partition(".")[0] in _HARMLESS_MODULES
+    if harmless or kind in (type, FunctionType):
+        return repr(value)
+    if not passive and kind.__repr__ is not object.__repr__:
+        return repr(value)
+    return _object_text(value, room, depth, passive)
+
+
+def _object_text(value: Any, room: int, depth: int, passive: bool) -> str:
+    kind = type(value)
+    name = kind.__name__
+    if issubclass(kind, Enum):
+        return f"{name}.{value._name_}"
+    for base in (str, int, float, bytes):
+        if issubclass(kind, base):
+            return f"{name}({base.__repr__(value)})"
+    if depth < 2:
+        return f"<{name}>"
+    if issubclass(kind, dict):
+        return f"{name}({_text(dict(islice(dict.items(value), 50)), room, depth - 1, passive)})"
+    for sequence in (list, tuple, set):
+        if issubclass(kind, sequence):
+            items = list(islice(sequence.__iter__(value), 50))
+            return f"{name}({_text(items, room, depth - 1, passive)})"
+    try:
+        fields = object.__getattribute__(value, "__dict__")
+    except AttributeError:
+        return f"<{name}>"
+    shown = (f"{key}={_text(item, room // 2, depth - 1, passive)}" for key, item in fields.items())
+    return f"<{name} {_joined(shown, len(fields), room)}>" if fields else f"<{name}>"
+
+
+def _joined(parts: Iterable[str], count: int, room: int) -> str:
+    kept: list[str] = []
+    if room > 0:
+        for part in parts:
+            kept.append(part)
+            room -= len(part) + 2
+            if room <= 0:
+                break
+    if len(kept) < count:
+        kept.append(f"<{count - len(kept)} more>")
+    return ", ".join(kept)

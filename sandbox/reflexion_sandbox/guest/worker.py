@@ -1,0 +1,70 @@
+"""The process that the host starts: it imports pytest, then waits for jobs."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import sys
+import threading
+from queue import SimpleQueue
+from time import sleep
+
+from .bytecode import BytecodeCache
+from .wire import JOB_MARK, WORKER_MARK, LineReader, Link, Message
+
+
+def main() -> None:
+    commands, replies = LineReader(os.dup(0)), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    host = Link(replies, lambda: None, WORKER_MARK)
+    bytecode = BytecodeCache(os.environ["REFLEXION_BYTECODE"])
+    bytecode.offer = host.send
+    bytecode.serve_imports()
+    import pytest
+
+    if int(pytest.__version__.partition(".")[0]) < 7:
+        sys.exit(f"pytest {pytest.__version__} is too old; install pytest 7 or later")
+    bytecode.serve_pytest()
+    from . import jobs, modules  # noqa: F401
+
+    forks = hasattr(os, "fork") and hasattr(signal, "setitimer")
+    ready = {"kind": "ready", "pure": modules.is_pure(), "forks": forks}
+    if forks:
+        from .supervisor import Supervisor
+
+        Supervisor(commands, replies, bytecode).serve(ready)
+    else:
+        host.send(ready)
+        _serve_one_job(commands, replies, bytecode)
+
+
+def _serve_one_job(commands: LineReader, replies: int, bytecode: BytecodeCache) -> None:
+    """With no fork and no signals, the job runs in this process and threads watch over it."""
+    from .jobs import perform
+    from .limits import Alarm
+
+    alarm = Alarm()
+    inbox: SimpleQueue[Message] = SimpleQueue()
+    main_thread = threading.get_ident()
+
+    def ring() -> None:
+        alarm.ring(sys._current_frames().get(main_thread))
+
+    def listen() -> None:
+        while not commands.closed:
+            for command in map(json.loads, commands.read()):
+                if command["do"] == "interrupt":
+                    ring()
+                inbox.put(command["body"])
+        os._exit(1)
+
+    def watch_cpu() -> None:
+        while not alarm.is_due():
+            sleep(0.02)
+        ring()
+
+    for watcher in (listen, watch_cpu):
+        threading.Thread(target=watcher, daemon=True).start()
+    perform(inbox.get(), Link(replies, inbox.get, JOB_MARK), alarm, bytecode)

@@ -1,0 +1,194 @@
+"""Finds the Python that runs a project's tests. Nothing is ever installed into it."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from reflexion_sandbox.errors import SandboxError
+from reflexion_sandbox.installation import Installation, inspect_installation
+from reflexion_sandbox.request import SandboxOptions
+
+_USUAL_NAMES = (".venv", "venv", "env", ".env", ".conda", ".pixi/envs/default")
+_MANAGERS = (
+    ("Poetry", "poetry.lock", ("poetry", "env", "info", "--path")),
+    ("Poetry", "poetry.toml", ("poetry", "env", "info", "--path")),
+    ("Pipenv", "Pipfile", ("pipenv", "--venv")),
+)
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    path: Path
+    source: str
+    """How it was chosen, such as "the project's environment"."""
+    installation: Installation
+
+    @property
+    def version(self) -> tuple[int, int]:
+        return self.installation.version
+
+    @property
+    def pytest_version(self) -> str | None:
+        return self.installation.pytest_version
+
+
+def find_interpreter(root: Path, options: SandboxOptions) -> Interpreter:
+    """Raises `SandboxError`, with the remedy, unless it can run pytest."""
+    root = root.resolve()
+    if options.python is not None:
+        return _checked(_configured(root, options.python))
+    lacking: Interpreter | None = None
+    for path, source in _project_candidates(root, options.near):
+        found = _inspect(path, source, root)
+        if found and found.pytest_version:
+            return _checked(found)
+        lacking = lacking or found
+    if lacking is not None:
+        # The project's dependencies are in there, so another Python would fail for other reasons.
+        return _checked(lacking)
+    for path, source in _general_candidates():
+        found = _inspect(path, source, root)
+        if found and _objection(found) is None:
+            return found
+    raise SandboxError("No Python with pytest was found. Name one with the `python` setting.")
+
+
+def _configured(root: Path, given: Path) -> Interpreter:
+    path = Path(os.path.abspath(root / given.expanduser()))
+    if path.is_dir():
+        path = _executable(path) or path
+    elif not path.exists() and len(given.parts) == 1:
+        path = Path(shutil.which(str(given)) or path)
+    found = _inspect(path, "the `python` setting", root)
+    if found is None:
+        raise SandboxError(f"{given} is not a Python interpreter. Correct the `python` setting.")
+    return found
+
+
+def _project_candidates(root: Path, near: Path | None) -> Iterator[tuple[Path, str]]:
+    start = (root / near).resolve() if near else root
+    folders = [f for f in (start, *start.parents) if f.is_relative_to(root)] or [root]
+    own = "the project's environment"
+    for folder in (*folders, *_workspace_above(root)):
+        yield from ((python, own) for python in _environments_in(folder, folder in folders))
+    if active := _active("VIRTUAL_ENV"):
+        yield active, "the active virtualenv"
+    if os.environ.get("CONDA_DEFAULT_ENV") != "base" and (active := _active("CONDA_PREFIX")):
+        yield active, "the active conda environment"
+    for folder in folders:
+        yield from _managed_environments(folder)
+    if near is None or start == root:
+        below = [python for folder in _members(root) for python in _environments_in(folder, False)]
+        yield from ((python, own) for python in below if _has_pytest(python, root))
+
+
+def _general_candidates() -> Iterator[tuple[Path, str]]:
+    if active := _active("CONDA_PREFIX"):
+        yield active, "the active conda environment"
+    for name in ("python", "python3", "pytest"):
+        found = shutil.which(name)
+        if found and name == "pytest":
+            found = shutil.which("python", path=os.path.dirname(os.path.realpath(found)))
+        if found:
+            yield Path(os.path.abspath(found)), "PATH"
+    yield Path(sys.executable), "reflexion's own environment"
+
+
+def _environments_in(folder: Path, any_name: bool) -> Iterator[Path]:
+    others = _subfolders(folder) if any_name else []
+    for prefix in dict.fromkeys([*(folder / name for name in _USUAL_NAMES), *others, folder]):
+        marked = os.path.exists(prefix / "pyvenv.cfg") or os.path.exists(prefix / "conda-meta")
+        if marked and (python := _executable(prefix)):
+            yield python
+
+
+def _workspace_above(root: Path) -> Iterator[Path]:
+    """In a monorepo, members share an environment further up the same repository."""
+    if os.path.exists(root / ".git"):
+        return
+    for count, folder in enumerate(root.parents, start=1):
+        if folder == Path.home() or folder == folder.parent:
+            return
+        if any(os.path.exists(folder / name) for name in (".git", "uv.lock", "pyproject.toml")):
+            yield from root.parents[:count]
+            if os.path.exists(folder / ".git"):
+                return
+
+
+def _members(root: Path) -> Iterator[Path]:
+    for folder in _subfolders(root):
+        if not folder.name.startswith(".") and folder.name != "node_modules":
+            yield folder
+            yield from _subfolders(folder)[:50]
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(Path(entry.path) for entry in entries if entry.is_dir())[:200]
+    except OSError:
+        return []
+
+
+def _managed_environments(folder: Path) -> Iterator[tuple[Path, str]]:
+    for name, marker, command in _MANAGERS:
+        program = os.path.exists(folder / marker) and shutil.which(command[0])
+        if not program:
+            continue
+        try:
+            answer = subprocess.run(
+                [program, *command[1:]],
+                cwd=folder,
+                env={**os.environ, "PIPENV_DONT_LOAD_ENV": "1"},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                timeout=20,
+            ).stdout.strip()
+        except (OSError, subprocess.TimeoutExpired):
+            continue
+        if answer and (python := _executable(Path(answer.splitlines()[-1]))):
+            yield python, f"the {name} environment"
+
+
+def _active(variable: str) -> Path | None:
+    prefix = os.environ.get(variable)
+    return _executable(Path(prefix)) if prefix else None
+
+
+def _executable(prefix: Path) -> Path | None:
+    names = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
+    return next((prefix / name for name in names if os.path.isfile(prefix / name)), None)
+
+
+def _inspect(path: Path, source: str, root: Path) -> Interpreter | None:
+    installation = inspect_installation(str(path), str(root))
+    return installation and Interpreter(Path(installation.executable), source, installation)
+
+
+def _has_pytest(python: Path, root: Path) -> bool:
+    installation = inspect_installation(str(python), str(root))
+    return bool(installation and installation.pytest_version)
+
+
+def _checked(found: Interpreter) -> Interpreter:
+    if objection := _objection(found):
+        raise SandboxError(objection)
+    return found
+
+
+def _objection(found: Interpreter) -> str | None:
+    name, pytest = f"{found.path} ({found.source})", found.pytest_version
+    other = "name another interpreter with the `python` setting or --python"
+    if found.version < (3, 8):
+        return f"{name} is older than Python 3.8; {other}."
+    if pytest is None:
+        return f"pytest is not installed for {name}. Install it there, or {other}."
+    major = pytest.partition(".")[0]
+    if major.isdigit() and int(major) < 7:
+        return f"{name} has pytest {pytest}. Upgrade it to 7 or later, or {other}."
+    return None

@@ -1,0 +1,1 @@
+"""The ways of containing a process, one file each. Start at `choice.choose_backend`."""

@@ -1,0 +1,37 @@
+"""Path arithmetic on strings, which is several times quicker than on `Path` objects."""
+
+import os
+from collections.abc import Iterable
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def relative_to(path: str, root: str) -> str:
+    return os.path.relpath(path, root).replace(os.sep, "/")
+
+
+def outermost(paths: Iterable[str]) -> tuple[str, ...]:
+    kept: list[str] = []
+    for path in sorted(set(paths)):
+        if not any(is_within(path, folder) for folder in kept):
+            kept.append(path)
+    return tuple(kept)
+
+
+def links_along(path: str) -> dict[str, str]:
+    """Every symbolic link that is followed in reaching the path, with its text."""
+    links: dict[str, str] = {}
+    current, waiting = os.sep, path.split(os.sep)
+    while waiting and len(links) < 40:
+        step = os.path.normpath(os.path.join(current, waiting.pop(0)))
+        if not os.path.islink(step):
+            current = step
+        elif os.path.exists(step):
+            links[step] = target = os.readlink(step)
+            current = os.sep if os.path.isabs(target) else current
+            waiting[:0] = target.split(os.sep)
+        else:
+            break
+    return links

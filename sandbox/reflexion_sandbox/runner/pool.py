@@ -1,0 +1,92 @@
+"""The workers of one sandbox: a warm one that is used again, and a spare that is never used."""
+
+import itertools
+import os
+from threading import Event, RLock
+
+from reflexion_sandbox.runner.launchpad import Launchpad
+from reflexion_sandbox.runner.worker import Worker
+
+
+class Pool:
+    def __init__(self, scratch: str) -> None:
+        self._scratch = scratch
+        self._numbers = itertools.count(1)
+        self._lock = RLock()
+        self._launchpad: Launchpad | None = None
+        self._warm: list[Worker] = []
+        self._spare: Worker | None = None
+        self._everyone: set[Worker] = set()
+        self._starts_early = True
+        """False if start-up imports the project, and so has to wait until the patch is written."""
+
+    def configure(self, launchpad: Launchpad) -> bool:
+        """Returns whether anything changed. Starts the first worker."""
+        changed = launchpad != self._launchpad
+        if changed:
+            self.close()
+            self._launchpad, self._starts_early = launchpad, True
+        if not self._warm:
+            self.prepare_spare()
+        return changed
+
+    def prepare_spare(self) -> None:
+        with self._lock:
+            if self._spare is None and self._starts_early:
+                self._spare = self._start()
+
+    def take(self, cold: bool, cancel: Event) -> Worker:
+        """An idle worker. Call it with the patch in place, and hand the worker to `give_back`."""
+        while True:
+            with self._lock:
+                if self._warm and not cold:
+                    worker, early = self._warm.pop(), True
+                elif self._spare is not None:
+                    worker, early, self._spare = self._spare, True, None
+                else:
+                    worker, early = self._start(), False
+            try:
+                alive = worker.wait_until_idle(cancel)
+            except BaseException:
+                self.discard(worker)
+                raise
+            if alive and not worker.pure and not worker.preloaded:
+                self._starts_early = False
+            if alive and (worker.pure or not early):
+                return worker
+            failure = None if early else worker.start_failure()
+            self.discard(worker)
+            if failure:
+                raise failure
+
+    def give_back(self, worker: Worker, keep: bool) -> None:
+        worker.stop()
+        with self._lock:
+            if keep and worker.reusable and worker.forks and worker.pure:
+                self._warm.append(worker)
+                return
+        self.discard(worker)
+
+    def discard(self, worker: Worker) -> None:
+        with self._lock:
+            if worker not in self._everyone:
+                return
+            self._everyone.remove(worker)
+        worker.close()
+
+    def discard_warm(self) -> None:
+        while self._warm:
+            self.discard(self._warm.pop())
+
+    def close(self) -> None:
+        with self._lock:
+            self._warm, self._spare = [], None
+            for worker in list(self._everyone):
+                self.discard(worker)
+
+    def _start(self) -> Worker:
+        assert self._launchpad is not None
+        folder = os.path.join(self._scratch, f"{next(self._numbers):05}")
+        worker = Worker(self._launchpad, folder)
+        self._everyone.add(worker)
+        return worker

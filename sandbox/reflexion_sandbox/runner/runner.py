@@ -1,0 +1,278 @@
+"""Runs requests on the copy, and learns from unpatched runs how to run the next ones faster."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from threading import Event, RLock
+from time import monotonic
+
+from reflexion_sandbox.errors import SandboxError
+from reflexion_sandbox.guest.wire import Message
+from reflexion_sandbox.paths import is_within
+from reflexion_sandbox.report import CRASH, TIMEOUT, RunReport, ScriptReport, TestResult
+from reflexion_sandbox.request import RunRequest
+from reflexion_sandbox.runner.launchpad import Launchpad
+from reflexion_sandbox.runner.pool import Pool
+from reflexion_sandbox.runner.transcript import CollectionLimits, Transcript
+from reflexion_sandbox.runner.worker import Exit, Worker
+from reflexion_sandbox.workspace.mirror import Mirror
+
+_COLLECTION_SECONDS = 30.0
+_WITNESSES = 3
+_QUICK_SECONDS = 1.0
+
+
+class Channel:
+    """The line to a launched guest module."""
+
+    def __init__(self, worker: Worker, cancel: Event) -> None:
+        self._worker = worker
+        self._cancel = cancel
+
+    def send(self, message: Message) -> None:
+        self._worker.command("message", message)
+
+    def receive(self, seconds: float) -> Message | None:
+        """None on time-out. Raises `EOFError`, with what the guest printed, once it is gone."""
+        received = self._worker.receive(seconds, self._cancel)
+        if isinstance(received, Exit):
+            raise EOFError(self._worker.take_output())
+        return received
+
+
+@dataclass
+class _Habits:
+    """What has been learnt since the last sync."""
+
+    root_first: bool = True
+    """As under `python -m pytest`. Otherwise the root comes last, much as under `pytest`."""
+    root_order_settled: bool = False
+    import_path: list[str] | None = None
+    collected_files: set[str] = field(default_factory=set)
+    collection_seconds: float = 0.0
+    libraries: dict[str, None] = field(default_factory=dict)
+    """Modules worth importing before the fork, in order."""
+    witnesses: dict[str, str] = field(default_factory=dict)
+    """A few quick tests, and how they ended in a process with no library preloaded."""
+    last_warm: tuple[Mapping[str, bytes], dict[str, str]] | None = None
+    preloads: bool = sys.platform != "darwin"  # Apple's frameworks do not survive a fork.
+    warm: bool = True
+
+
+class Runner:
+    def __init__(self, mirror: Mirror, scratch: str) -> None:
+        self._mirror = mirror
+        self._pool = Pool(scratch)
+        self._habits = _Habits()
+        self._launchpad: Launchpad | None = None
+        self._lock = RLock()
+        self._users = 0
+        self._changed: tuple[str, ...] = ()
+
+    def configure(self, launchpad: Launchpad) -> None:
+        self._launchpad = launchpad
+        self._habits = _Habits()
+        self._pool.configure(launchpad)
+
+    def run(self, request: RunRequest, cancel: Event) -> RunReport:
+        started = monotonic()
+        if not request.cold and not request.trace:
+            self._preload_libraries(cancel)
+        report = self._run(request, cancel)
+        self._compare_warm_and_cold(request, report)
+        self._pool.prepare_spare()
+        return replace(report, seconds=monotonic() - started)
+
+    def script(
+        self, code: str, files: Mapping[str, bytes], seconds: float, cancel: Event
+    ) -> ScriptReport:
+        if self._habits.import_path is None:
+            self._run(RunRequest(collect_only=True), cancel)
+        with (
+            self._patched(files),
+            self._job({"task": "script", "code": code}, files, cancel) as job,
+        ):
+            deadline = monotonic() + seconds
+            while not isinstance(end := job.receive(deadline - monotonic(), cancel), Exit):
+                if monotonic() >= deadline:
+                    job.stop()
+                    return ScriptReport(job.take_output(), None)
+            note = f"\nKilled because it {end.excess}.\n" if end.excess else ""
+            return ScriptReport(job.take_output() + note, end.code)
+
+    @contextmanager
+    def launch(self, module: str, files: Mapping[str, bytes], cancel: Event) -> Iterator[Channel]:
+        with self._lock:
+            if not self._users:
+                self._preload_libraries(cancel)
+        task = {"task": "launch", "module": module}
+        with self._patched(files), self._job(task, files, cancel) as worker:
+            yield Channel(worker, cancel)
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _run(self, request: RunRequest, cancel: Event) -> RunReport:
+        habits = self._habits
+        transcript = Transcript(request, self._collection_limits(request), self._mirror.snapshot)
+        changed: set[str] = set()
+        while not transcript.is_over:
+            job = transcript.job()
+            with self._patched(request.files):
+                with self._job(job, request.files, cancel, request.cold) as worker:
+                    transcript.follow(worker, cancel)
+                    plain = not worker.preloaded or worker.preloaded.isdisjoint(habits.libraries)
+                    self._preload_standard_modules(worker, transcript, request)
+            changed.update(self._changed)
+        report = replace(transcript.report(), changed_files=tuple(sorted(changed)))
+        self._learn(request, report, transcript, plain)
+        if transcript.survey.root_hides_library and not habits.root_order_settled:
+            return self._try_root_last(request, report, cancel)
+        return report
+
+    @contextmanager
+    def _patched(self, files: Mapping[str, bytes]) -> Iterator[None]:
+        """Launches that are open at once share one patch; the last to end restores the copy."""
+        with self._lock:
+            self._users += 1
+        try:
+            with self._lock:
+                if self._users == 1:
+                    self._mirror.apply(files)
+            yield
+        except OSError as error:
+            raise SandboxError(f"Cannot write in the sandbox: {error}.") from error
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._changed, mounts_stand = self._mirror.restore()
+                    if not mounts_stand:
+                        self._pool.close()
+
+    @contextmanager
+    def _job(
+        self, task: Message, files: Mapping[str, bytes], cancel: Event, cold: bool = False
+    ) -> Iterator[Worker]:
+        habits = self._habits
+        cold = cold or not habits.warm
+        worker = self._pool.take(cold, cancel)
+        try:
+            worker.begin(
+                {
+                    "root_first": habits.root_first,
+                    "import_path": [] if task["task"] == "tests" else habits.import_path or [],
+                    "patched": [path for path in files if path.endswith(".py")],
+                    "offer_bytecode": not files and task["task"] == "tests",
+                    "memory_bytes": worker.launchpad.options.memory_mb << 20,
+                    **task,
+                }
+            )
+            yield worker
+        finally:
+            self._pool.give_back(worker, keep=not cold)
+
+    def _collection_limits(self, request: RunRequest) -> CollectionLimits:
+        """Tight only where an earlier run has shown how long the imports take."""
+        habits = self._habits
+        files = {entry.partition("::")[0] for entry in (*request.tests, *request.first)}
+        if not request.tests or not files <= habits.collected_files:
+            return CollectionLimits(max(request.test_seconds, _COLLECTION_SECONDS))
+        cpu, usual = request.test_cpu_seconds, habits.collection_seconds
+        return CollectionLimits(
+            request.test_seconds + 10 * usual + 1, cpu and cpu + 3 * usual + 0.2
+        )
+
+    def _learn(
+        self, request: RunRequest, report: RunReport, transcript: Transcript, plain: bool
+    ) -> None:
+        habits = self._habits
+        habits.collection_seconds = max(habits.collection_seconds, transcript.collection_seconds)
+        habits.collected_files.update(node.partition("::")[0] for node in report.collected)
+        if transcript.import_path is not None and self._launchpad:
+            copy = self._launchpad.guest_copy
+            ours = [entry for entry in transcript.import_path if is_within(entry, copy)]
+            habits.import_path = list(dict.fromkeys([*(habits.import_path or ()), *ours]))
+        if request.files:
+            return
+        habits.libraries.update(dict.fromkeys(transcript.survey.library_modules))
+        if plain and not habits.witnesses:
+            quick = [result for result in report.results.values() if _is_quick(result)]
+            habits.witnesses = {result.node_id: _ending(result) for result in quick[:_WITNESSES]}
+
+    def _preload_standard_modules(
+        self, worker: Worker, transcript: Transcript, request: RunRequest
+    ) -> None:
+        """Those of Python and pytest are safe to share, so they load at once, in the background."""
+        if worker.forks and worker.reusable and not request.files and not request.cold:
+            if new := [m for m in transcript.survey.standard_modules if m not in worker.preloaded]:
+                worker.preload(new)
+
+    def _preload_libraries(self, cancel: Event) -> None:
+        """Libraries may depend on what the project did before importing them, so check."""
+        habits = self._habits
+        if not (habits.warm and habits.preloads and habits.libraries and habits.witnesses):
+            return
+        worker = self._pool.take(False, cancel)
+        try:
+            new = [name for name in habits.libraries if name not in worker.preloaded]
+            if not (worker.forks and worker.pure):
+                habits.preloads = False
+                return
+            if new:
+                worker.preload(new)
+                habits.preloads = worker.wait_until_idle(cancel) and worker.pure
+        finally:
+            self._pool.give_back(worker, keep=habits.preloads)
+        if new and habits.preloads:
+            tests = tuple(habits.witnesses)
+            check = RunRequest(tests, first=tests, test_seconds=5 * _QUICK_SECONDS, max_failures=9)
+            if _endings(self._run(check, cancel)) != habits.witnesses:
+                habits.preloads = False
+                self._pool.discard_warm()
+
+    def _compare_warm_and_cold(self, request: RunRequest, report: RunReport) -> None:
+        habits, endings = self._habits, _endings(report)
+        if not request.cold:
+            habits.last_warm = (request.files, endings)
+        elif habits.last_warm and habits.last_warm[0] == request.files:
+            warm = habits.last_warm[1]
+            if any(warm.get(node_id, ending) != ending for node_id, ending in endings.items()):
+                habits.warm = False
+                self._pool.discard_warm()
+
+    def _try_root_last(self, request: RunRequest, report: RunReport, cancel: Event) -> RunReport:
+        """Some projects work only under bare `pytest`, as a file in the root hides a library."""
+        habits = self._habits
+        if request.files or not _import_failures(report):
+            return report
+        habits.root_order_settled, habits.root_first = True, False
+        self._habits = replace(habits, witnesses={}, import_path=None)
+        other = self._run(request, cancel)
+        if _import_failures(other) < _import_failures(report):
+            return other
+        habits.root_first, self._habits = True, habits
+        return report
+
+
+def _is_quick(result: TestResult) -> bool:
+    ended_badly = result.failure and result.failure.exception in (TIMEOUT, CRASH)
+    return result.seconds < _QUICK_SECONDS and not ended_badly
+
+
+def _ending(result: TestResult) -> str:
+    return result.failure.exception if result.failure else result.outcome
+
+
+def _endings(report: RunReport) -> dict[str, str]:
+    return {node_id: _ending(result) for node_id, result in report.results.items()}
+
+
+def _import_failures(report: RunReport) -> int:
+    failures = (result.failure for result in report.failed if result.failure)
+    return sum(
+        failure.exception in ("ImportError", "ModuleNotFoundError")
+        or (failure.exception == "AttributeError" and "module '" in failure.message)
+        for failure in failures
+    )

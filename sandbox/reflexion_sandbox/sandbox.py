@@ -1,0 +1,181 @@
+"""The package's one entry point: a copy of a project in which its tests run, contained."""
+
+import os
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+
+from reflexion_sandbox.errors import Cancelled, SandboxError
+from reflexion_sandbox.interpreter import Interpreter, find_interpreter
+from reflexion_sandbox.isolation.base import Backend
+from reflexion_sandbox.isolation.choice import choose_backend
+from reflexion_sandbox.paths import is_within, outermost, relative_to
+from reflexion_sandbox.report import RunReport, ScriptReport
+from reflexion_sandbox.request import RunRequest, SandboxOptions
+from reflexion_sandbox.runner.launchpad import (
+    Launchpad,
+    exposed_paths,
+    library_folders,
+    prepare_support,
+)
+from reflexion_sandbox.runner.runner import Channel, Runner
+from reflexion_sandbox.scratch import Scratch, sweep
+from reflexion_sandbox.workspace.installed import installed_sources
+from reflexion_sandbox.workspace.listing import Listing, list_project
+from reflexion_sandbox.workspace.mirror import Mirror
+
+__all__ = ["Channel", "Sandbox"]
+
+
+@dataclass
+class _Parts:
+    """What the first sync sets up."""
+
+    backend: Backend
+    backend_warnings: tuple[str, ...]
+    interpreter: Interpreter
+    packages_stamp: tuple[int, ...]
+    scratch: Scratch
+    copy: str
+    support: str
+    mirror: Mirror
+    runner: Runner
+
+
+class Sandbox:
+    """Every call blocks, and raises `SandboxError` or `Cancelled`. Call `sync` first."""
+
+    def __init__(self, root: Path, options: SandboxOptions) -> None:
+        self.root = root
+        self.options = options
+        self.warnings: tuple[str, ...] = ()
+        self._real_root = os.path.realpath(root)
+        self._parts: _Parts | None = None
+
+    @property
+    def snapshot(self) -> Mapping[str, bytes]:
+        """The bytes as of the last sync, whatever the user or a candidate did since."""
+        return self._synced.mirror.snapshot
+
+    @property
+    def isolation(self) -> str:
+        return self._synced.backend.name
+
+    @property
+    def contained(self) -> bool:
+        return self._synced.backend.contained
+
+    @property
+    def python(self) -> Path:
+        return self._synced.interpreter.path
+
+    @property
+    def python_version(self) -> tuple[int, int]:
+        return self._synced.interpreter.version
+
+    def sync(self, buffers: Mapping[str, bytes], cancel: Event) -> None:
+        """Take or refresh the snapshot. `buffers` are unsaved texts, which win over the disk."""
+        if cancel.is_set():
+            raise Cancelled
+        if not os.path.isdir(self._real_root):
+            raise SandboxError(f"{self.root} is not a folder. Check the project's root.")
+        try:
+            self._parts = self._parts or self._set_up()
+            self._refresh(self._parts, buffers, cancel)
+        except OSError as error:
+            self.close()
+            raise SandboxError(
+                f"Cannot copy the project: {error}. Free some space, or point TMPDIR elsewhere."
+            ) from error
+
+    def run(self, request: RunRequest, cancel: Event) -> RunReport:
+        return self._synced.runner.run(request, cancel)
+
+    def script(
+        self, code: str, files: Mapping[str, bytes], seconds: float, cancel: Event
+    ) -> ScriptReport:
+        """Run Python code that can import the project as its tests do."""
+        return self._synced.runner.script(code, files, seconds, cancel)
+
+    def launch(
+        self, module: str, files: Mapping[str, bytes], cancel: Event
+    ) -> AbstractContextManager[Channel]:
+        """Run `main(link)` of a guest module. Several may be open at once with the same files."""
+        return self._synced.runner.launch(module, files, cancel)
+
+    def close(self) -> None:
+        parts, self._parts = self._parts, None
+        if parts is not None:
+            parts.runner.close()
+            parts.mirror.snapshot.close()
+            parts.scratch.close()
+
+    @property
+    def _synced(self) -> _Parts:
+        if self._parts is None:
+            raise SandboxError("The sandbox is closed, or has not been synced.")
+        return self._parts
+
+    def _set_up(self) -> _Parts:
+        backend, warnings = choose_backend(self.options.isolation)
+        interpreter = find_interpreter(self.root, self.options)
+        sweep()
+        scratch = Scratch()
+        support = scratch.folder("support")
+        prepare_support(support)
+        # The copy keeps the project's name, which matters if the root is itself a package.
+        copy = os.path.join(scratch.folder("copy"), os.path.basename(self._real_root) or "root")
+        mirror = Mirror(self._real_root, copy, os.path.join(scratch.path, "snapshot"))
+        runner = Runner(mirror, scratch.path)
+        stamp = interpreter.installation.stamp()
+        return _Parts(backend, warnings, interpreter, stamp, scratch, copy, support, mirror, runner)
+
+    def _refresh(self, parts: _Parts, buffers: Mapping[str, bytes], cancel: Event) -> None:
+        root, backend = self._real_root, parts.backend
+        if parts.interpreter.installation.stamp() != parts.packages_stamp:
+            parts.interpreter = find_interpreter(self.root, self.options)
+            parts.packages_stamp = parts.interpreter.installation.stamp()
+        installation = parts.interpreter.installation
+        visible = [*library_folders(root, installation), *exposed_paths(root, self.options)]
+        visible = list(map(os.path.realpath, visible))
+        shared = [relative_to(p, root) for p in outermost(p for p in visible if is_within(p, root))]
+        skip = {*shared, relative_to(parts.scratch.path, root)} if os.name != "nt" else {*shared}
+        listing = list_project(root, self.options, skip, backend.contained, cancel)
+        parts.mirror.share([*shared, *listing.shared], backend.mounts)
+        # The worker starts now, so that it imports pytest while the files are being copied.
+        parts.runner.configure(
+            Launchpad(
+                backend=backend,
+                installation=installation,
+                options=self.options,
+                root=root,
+                given_root=os.path.abspath(self.root),
+                copy=parts.copy,
+                support=parts.support,
+                large_files=tuple((path, stamp.inode) for path, stamp in listing.shared.items()),
+                installed=tuple(installed_sources(root, installation, listing.files).items()),
+                packages_stamp=parts.packages_stamp,
+                variables=tuple(os.environ.items()),
+            )
+        )
+        parts.mirror.update(listing, buffers, cancel)
+        hidden = _hidden_links(listing, [root, *visible]) if backend.contained else ()
+        self.warnings = (*parts.backend_warnings, *hidden)
+
+
+def _hidden_links(listing: Listing, visible: list[str]) -> tuple[str, ...]:
+    hidden = sorted(
+        path
+        for path, target in listing.links.items()
+        if not any(is_within(target, folder) for folder in (*visible, "/usr", "/nix/store"))
+        and os.path.exists(target)
+    )
+    if not hidden:
+        return ()
+    others = f" and {len(hidden) - 1} more" if len(hidden) > 1 else ""
+    return (
+        f"Tests cannot follow links that lead out of the project ({hidden[0]}{others}). "
+        "If they need to, list the targets in `expose_paths`.",
+    )

@@ -1,0 +1,201 @@
+"""Keeps the snapshot equal to the project, and the copy equal to the snapshot plus a patch."""
+
+import os
+import time
+from collections.abc import Collection, Mapping
+from threading import Event
+
+from reflexion_sandbox.errors import Cancelled, SandboxError
+from reflexion_sandbox.paths import is_within, relative_to
+from reflexion_sandbox.workspace.listing import Listing, Stamp
+from reflexion_sandbox.workspace.snapshot import KEPT_FILE_BYTES, Snapshot
+from reflexion_sandbox.workspace.tree import Tree
+
+# A file this new could be written again without its stamp changing.
+_RECENT_NANOSECONDS = 100_000_000
+_COARSE_CLOCK_NANOSECONDS = 2_000_000_000
+_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+
+
+class Mirror:
+    def __init__(self, root: str, copy: str, pack: str) -> None:
+        self.snapshot = Snapshot(root, pack)
+        self._root = root
+        self._tree = Tree(copy)
+        self._listing = Listing()
+        self._settled: dict[str, Stamp] = {}
+        """Files that need not be read again while their stamp stays the same."""
+        self._folders: set[str] = set()
+        self._links: dict[str, str] = {}
+        self._mount_points: dict[str, bool] = {}
+        """Paths that the isolation covers with the real thing, each with whether it is a folder."""
+        self._patched: set[str] = set()
+
+    def share(self, paths: Collection[str], mounted: bool) -> None:
+        """Show these paths of the project in place: by a mount if possible, else by a link."""
+        self._mount_points = {
+            path: os.path.isdir(os.path.join(self._root, path)) for path in paths if mounted
+        }
+        self._links = {path: os.path.join(self._root, path) for path in paths if not mounted}
+        for path, is_folder in self._mount_points.items():
+            if path in self.snapshot:
+                self._forget(path)
+            if path not in (self._tree.folders if is_folder else self._tree.files):
+                self._put(path)
+
+    def update(self, listing: Listing, buffers: Mapping[str, bytes], cancel: Event) -> None:
+        tree, snapshot = self._tree, self.snapshot
+        buffers = self._placed(buffers, listing)
+        self._listing = listing
+        self._links |= {path: self._retarget(path, real) for path, real in listing.links.items()}
+        leaves = {*self._links, *self._mount_points, *buffers}
+        self._folders = listing.folders | {parent for path in leaves for parent in _parents(path)}
+        for path in [p for p in snapshot if p not in listing.files and p not in buffers]:
+            self._forget(path)
+        for path in (tree.folders - self._folders) | (tree.links.keys() - self._links.keys()):
+            if path not in self._mount_points:
+                tree.remove(path)
+        for path in tree.files.keys() - listing.files.keys() - leaves:
+            tree.remove(path)
+        for path in sorted(self._folders - tree.folders):
+            tree.make_folder(path)
+        for path, target in self._links.items():
+            if tree.links.get(path) != target:
+                tree.link(path, target)
+        now = time.time_ns()
+        for path, stamp in listing.files.items():
+            if self._settled.get(path) != stamp and path not in buffers:
+                if cancel.is_set():
+                    raise Cancelled
+                self._take(path, stamp, now)
+        for path, data in buffers.items():
+            self._settled.pop(path, None)
+            self._keep(path, data)
+
+    def apply(self, files: Mapping[str, bytes]) -> None:
+        for path in files:
+            if not self._is_writable(path):
+                raise SandboxError(f"Cannot patch {path}: it is not a plain file of the project.")
+        for path, data in files.items():
+            self._patched.add(path)
+            like = self._listing.files.get(path)
+            self._tree.write(path, data, like and like._replace(modified=_a_moment_ago()))
+
+    def restore(self) -> tuple[tuple[str, ...], bool]:
+        """Returns the snapshot's files that tests changed, and whether the mounts still stand."""
+        gone = self._tree.repair()
+        patched, self._patched = self._patched, set()
+        for path in patched:
+            self._tree.remove(path)
+            for folder in _parents(path):
+                if folder not in self._folders:
+                    self._tree.remove(folder)
+        for path in sorted(gone | patched):
+            self._put(path)
+        changed = tuple(sorted(path for path in gone if path in self.snapshot))
+        return changed, gone.isdisjoint(self._mount_points)
+
+    def _take(self, path: str, stamp: Stamp, now: int) -> None:
+        try:
+            if stamp.size > KEPT_FILE_BYTES and not path.endswith(".py"):
+                os.close(os.open(f"{self._root}/{path}", _READ))
+                data = None
+            else:
+                data = _read(f"{self._root}/{path}", stamp.size)
+        except OSError:  # Unreadable, or deleted since it was listed.
+            self._forget(path)
+            return
+        if data is None:
+            self.snapshot.refer(path)
+            self._put(path)
+        else:
+            self._keep(path, data)
+        is_coarse = stamp.modified % 1_000_000_000 == 0 and stamp.changed % 1_000_000_000 == 0
+        recent = _COARSE_CLOCK_NANOSECONDS if is_coarse else _RECENT_NANOSECONDS
+        if abs(now - (stamp.changed or stamp.modified)) > recent:
+            self._settled[path] = stamp
+        else:
+            self._settled.pop(path, None)
+
+    def _keep(self, path: str, data: bytes) -> None:
+        like, present = self._listing.files.get(path), self._tree.files.get(path)
+        if not (self.snapshot.is_kept(path) and self.snapshot[path] == data):
+            self.snapshot.keep(path, data)
+        elif present and (like is None or like.mode == present.mode):
+            return
+        self._tree.write(path, data, like)
+
+    def _put(self, path: str) -> None:
+        if self._mount_points.get(path):
+            self._tree.make_folder(path)
+        elif path in self._mount_points:
+            self._tree.write(path, b"")
+        elif path in self._links:
+            self._tree.link(path, self._links[path])
+        elif path in self._folders:
+            self._tree.make_folder(path)
+        elif self.snapshot.is_kept(path):
+            self._tree.write(path, self.snapshot[path], self._listing.files.get(path))
+        elif path in self.snapshot and os.path.isfile(source := f"{self._root}/{path}"):
+            self._tree.copy(path, source, self._listing.files[path])
+
+    def _forget(self, path: str) -> None:
+        self.snapshot.drop(path)
+        self._settled.pop(path, None)
+        self._tree.remove(path)
+
+    def _placed(self, buffers: Mapping[str, bytes], listing: Listing) -> dict[str, bytes]:
+        """By the path of the file itself, and only those that belong in the copy."""
+        placed = {}
+        for given, data in buffers.items():
+            real = os.path.realpath(os.path.join(self._root, given))
+            if not is_within(real, self._root) or os.path.isdir(real):
+                continue
+            path = relative_to(real, self._root)
+            left_out = (
+                os.path.lexists(os.path.join(self._root, part))
+                and part not in listing.folders
+                and part not in listing.files
+                for part in (*_parents(path), path)
+            )
+            if not any(left_out) and listing.files.keys().isdisjoint(_parents(path)):
+                placed[path] = data
+        return placed
+
+    def _retarget(self, path: str, real: str) -> str:
+        """A link into the project must lead into the copy, or writes would pass through it."""
+        if not is_within(real, self._root):
+            return real
+        return os.path.relpath(real, os.path.dirname(os.path.join(self._root, path)))
+
+    def _is_writable(self, path: str) -> bool:
+        tree = self._tree
+        plain = not os.path.isabs(path) and all(p not in ("", ".", "..") for p in path.split("/"))
+        if os.name == "nt" and ("\\" in path or ":" in path):
+            return False
+        return (
+            plain
+            and path not in tree.folders
+            and not any(p in tree.links or p in self._mount_points for p in (*_parents(path), path))
+            and not any(parent in tree.files for parent in _parents(path))
+        )
+
+
+def _parents(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[:count]) for count in range(1, len(parts))]
+
+
+def _a_moment_ago() -> int:
+    return time.time_ns() - _COARSE_CLOCK_NANOSECONDS
+
+
+def _read(path: str, size: int) -> bytes:
+    descriptor = os.open(path, _READ)
+    try:
+        data = os.read(descriptor, size + 1)
+        while len(data) != size and (more := os.read(descriptor, 1 << 20)):
+            data += more
+        return data
+    finally:
+        os.close(descriptor)

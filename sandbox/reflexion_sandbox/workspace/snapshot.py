@@ -1,0 +1,62 @@
+"""The project's bytes as of the last sync, out of reach of both the user and the tests."""
+
+import os
+from collections.abc import Iterator, Mapping
+from threading import Lock
+
+KEPT_FILE_BYTES = 1 << 20
+
+
+class Snapshot(Mapping[str, bytes]):
+    """Contents are appended to one file, which costs far less than a second tree.
+
+    Data files above `KEPT_FILE_BYTES` are not kept, and are read from the project if asked for.
+    """
+
+    def __init__(self, root: str, pack: str) -> None:
+        self._root = root
+        self._pack = open(pack, "a+b")  # noqa: SIM115
+        self._end = 0
+        self._spans: dict[str, tuple[int, int] | None] = {}
+        self._lock = Lock()
+
+    def __getitem__(self, path: str) -> bytes:
+        span = self._spans[path]
+        if span is None:
+            try:
+                with open(os.path.join(self._root, path), "rb") as file:
+                    return file.read()
+            except OSError:
+                return b""
+        with self._lock:
+            self._pack.seek(span[0])
+            data = self._pack.read(span[1])
+            self._pack.seek(0, os.SEEK_END)
+            return data
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._spans
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._spans)
+
+    def __len__(self) -> int:
+        return len(self._spans)
+
+    def keep(self, path: str, data: bytes) -> None:
+        with self._lock:
+            self._pack.write(data)
+            self._spans[path] = (self._end, len(data))
+            self._end += len(data)
+
+    def refer(self, path: str) -> None:
+        self._spans[path] = None
+
+    def is_kept(self, path: str) -> bool:
+        return self._spans.get(path) is not None
+
+    def drop(self, path: str) -> None:
+        self._spans.pop(path, None)
+
+    def close(self) -> None:
+        self._pack.close()
