@@ -148,6 +148,12 @@ def test_an_overflow_is_sent_again_smaller_and_remembered(scripted, provider):
     assert run.budget.usage.calls == 2
 
 
+def test_a_prompt_beyond_the_rate_limit_itself_is_an_overflow(serve, start_run):
+    server = serve([HttpError(429, "Request too large on tokens per min (TPM)"), "fits"])
+    assert start_run(**server.settings).ask(LONG).text == "fits"
+    assert len(server.prompts[1]) < len(server.prompts[0])
+
+
 def test_an_overflow_that_never_ends_is_explained(scripted, provider):
     server, run = scripted(HttpError(400, OVERFLOWS[provider]))
     assert "context window" in failure_of(run, LONG)
@@ -201,7 +207,13 @@ def test_retry_after_is_honoured(scripted):
 
 @pytest.mark.parametrize(
     "fault",
-    [HttpError(503), NoChoices(), Answer(None), RawBody("<html>Sign in</html>"), HangUp()],
+    [
+        HttpError(503, "request took too long"),
+        NoChoices(),
+        Answer(None),
+        RawBody("<html>Sign in</html>"),
+        HangUp(),
+    ],
     ids=["503", "no choices", "null content", "html", "hang-up"],
 )
 def test_a_passing_fault_is_retried(scripted, fault):

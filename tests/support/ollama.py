@@ -34,6 +34,8 @@ TEMPLATE """{{- range .Messages }}<|im_start|>{{ .Role }}
 """
 PARAMETER stop <|im_end|>
 '''
+# Ollama's threads spin as they wait for each other, so on a busy machine one is many times faster.
+_PARAMETERS = {"smollm2-135m": "PARAMETER num_thread 1\n"}
 
 
 @contextlib.contextmanager
@@ -62,7 +64,7 @@ def prepare(name):
         # The snapshot is made of symlinks, which Ollama refuses to follow.
         for path in snapshot.iterdir():
             shutil.copyfile(path, Path(folder, path.name))
-        Path(folder, "Modelfile").write_text(_MODELFILE)
+        Path(folder, "Modelfile").write_text(_MODELFILE + _PARAMETERS.get(name, ""))
         command = [program, "create", name, "--quantize", "q8_0"]
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:

@@ -57,7 +57,9 @@ def cause_of(failure: CallFailure) -> Cause:
         return "unknown_model"
     if status == 413 or failure.error == "ContextWindowExceededError":
         return "overflow"
-    if status in (408, 409, 429):
+    if status == 429 and "request too large" in message.lower():
+        return "overflow"  # Larger than a minute's allowance, so no wait will do.
+    if status in (408, 409, 429) or (status or 0) > 500:
         return "busy"
     for cause, pattern in _BAD_REQUESTS:
         if re.search(pattern, message, re.I):

@@ -15,8 +15,8 @@ from reflexion_engine.models.base import CallFailure, Completion, Endpoint, Mode
 from reflexion_engine.models.providers import is_ollama
 
 _NO_TIMEOUT = 86_400  # The run's own time limit cancels the call.
-_RESPONSE_BYTES = 2**20
-_RESPONSE_BYTES_PER_TOKEN = 32
+_RESPONSE_BYTES = 2**16
+_RESPONSE_BYTES_PER_TOKEN = 256
 _CUT_OFF = ("length", "content_filter")
 # For `ollama/` models litellm reports every reply as finished.
 _OLLAMA_CUT_OFF = re.compile(rb'"done_reason":\s*"length"')
