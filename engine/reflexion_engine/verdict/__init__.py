@@ -1,0 +1,1 @@
+"""The evaluator's questions about test results: did the targets pass, and did anything break?"""
