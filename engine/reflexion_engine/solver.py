@@ -10,7 +10,6 @@ from reflexion_engine.case import Case
 from reflexion_engine.errors import CannotRun, GaveUp, NeedsConsent
 from reflexion_engine.fingerprint import fingerprint
 from reflexion_engine.records import Proposal, Task
-from reflexion_engine.repair import QuickRepair
 from reflexion_engine.session import Session
 from reflexion_engine.settings import Settings
 from reflexion_engine.solution import Solution
@@ -18,6 +17,7 @@ from reflexion_sandbox.errors import Cancelled
 
 if TYPE_CHECKING:
     from reflexion_engine.models.metered import MeteredModel
+    from reflexion_engine.repair import QuickRepair
 
 _HEAD_START_SECONDS = 0.8
 _MOST_QUICK_PROPOSALS = 4
@@ -75,7 +75,9 @@ class Solver:
         if self._model:
             self._model.settle(fixed)
 
-    def _quick_repair(self, case: Case, waiting: int) -> QuickRepair:
+    def _quick_repair(self, case: Case, waiting: int) -> "QuickRepair":
+        from reflexion_engine.repair import QuickRepair
+
         case.journal.stage("search")
         started = time.monotonic()
         left = self._search_ends - started

@@ -28,7 +28,7 @@ def session():
 
 @pytest.fixture
 def run(session, project):
-    """Run a fix on a project or its text. With `replies` the model is a script, and search is off."""
+    """Run a fix on a project or its text. `replies` script a model, and turn search off."""
 
     def run(where, *tests, replies=None, task=None, cancel=None, server=None, **settings):
         root = project(where) if isinstance(where, str | dict) else where

@@ -104,7 +104,13 @@ def test_a_missing_dependency_is_named_before_any_call(run, line):
 
 
 def test_a_module_that_is_yet_to_be_written_can_be_created(run):
-    text = "--- test_slug.py\nfrom slug import slug\ndef test_slug():\n    assert slug('A b') == 'a-b'\n"
+    text = """
+    --- test_slug.py
+    from slug import slug
+
+    def test_slug():
+        assert slug("A b") == "a-b"
+    """
     reply = "slug.py\n```python\ndef slug(text):\n    return '-'.join(text.lower().split())\n```"
     outcome = run(text, replies=[reply]).outcome
     assert outcome.status == "fixed"
@@ -114,7 +120,13 @@ def test_a_module_that_is_yet_to_be_written_can_be_created(run):
 def test_a_test_that_needs_a_local_service_names_the_setting(run):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         address = listener.getsockname()
-        text = f"--- test_db.py\nimport socket\ndef test_db():\n    socket.create_connection({address})\n"
+        text = f"""
+        --- test_db.py
+        import socket
+
+        def test_db():
+            socket.create_connection({address}).close()
+        """
         outcome = run(text).outcome
         if outcome.isolation == "process":
             missing("no isolation works here")

@@ -1,0 +1,153 @@
+"""`reflexion doctor`: really tries each part of the set-up, and gives each fault's remedy."""
+
+import json
+import os
+import re
+import sys
+import threading
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, get_args
+
+from reflexion_engine.budget import Budget
+from reflexion_engine.diagnose.surroundings import environment_fault
+from reflexion_engine.environment import Environment
+from reflexion_engine.errors import CannotRun, GaveUp
+from reflexion_engine.models.base import Prompt
+from reflexion_engine.models.metered import MeteredModel
+from reflexion_engine.prompts.failure import headline
+from reflexion_engine.records import Role, Task
+from reflexion_engine.session import Session, sandbox_options
+from reflexion_engine.settings import Settings
+from reflexion_sandbox.errors import SandboxError
+from reflexion_sandbox.interpreter import find_interpreter
+from reflexion_sandbox.isolation.choice import choose_backend, probe_all
+from reflexion_sandbox.request import RunRequest
+from reflexion_server import __version__
+from reflexion_server.cli.targets import command_settings, project_root
+from reflexion_server.cli.text import count, say
+from reflexion_server.config import LoadedSettings, user_config_file
+from reflexion_server.setting_values import FIELDS
+
+_MODEL_SECONDS = 90.0
+_ALWAYS_SHOWN = ("model", "python", "isolation")
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Literal["ok", "note", "warn", "FAIL"]
+    topic: str
+    text: str
+
+
+def doctor_command(options: Namespace) -> int:
+    root = project_root(options.root)
+    say(f"reflexion {__version__}, in {root}\n", sys.stdout)
+    try:
+        loaded = command_settings(options, root)
+        findings = [Finding("warn", "Settings", warning) for warning in loaded.warnings]
+    except CannotRun as error:
+        loaded, findings = (
+            LoadedSettings(Settings(), {}, ()),
+            [Finding("FAIL", "Settings", str(error))],
+        )
+    failed = False
+    with closing(Session()) as session:
+        session.warm(loaded.settings)
+        for group in (
+            findings,
+            _isolation(loaded.settings),
+            _tests(root, loaded.settings, session),
+            _models(root, loaded.settings, session),
+        ):
+            for finding in group:
+                say(f"{finding.level:<5}{finding.topic:<12}{finding.text}", sys.stdout)
+                failed |= finding.level == "FAIL"
+    _show_settings(loaded)
+    return 2 if failed else 0
+
+
+def _isolation(settings: Settings) -> Iterator[Finding]:
+    try:
+        backend, warnings = choose_backend(settings.isolation)
+    except SandboxError as error:
+        yield Finding("FAIL", "Isolation", str(error))
+        return
+    what = "" if backend.contained else ": a copy and limits, but no containment"
+    yield Finding("ok" if backend.contained else "warn", "Isolation", backend.name + what)
+    yield from (Finding("warn", "Isolation", warning) for warning in warnings)
+    for probe in probe_all():
+        if not probe.works:
+            text = f"{probe.name} does not work: {probe.problem}. {probe.remedy}"
+            yield Finding("note", "Isolation", text)
+
+
+def _tests(root: Path, settings: Settings, session: Session) -> Iterator[Finding]:
+    task, cancel = Task(root), threading.Event()
+    try:
+        found = find_interpreter(root, sandbox_options(task, settings))
+    except SandboxError as error:
+        yield Finding("FAIL", "Interpreter", str(error))
+        return
+    version = ".".join(map(str, found.version))
+    yield Finding("ok", "Interpreter", f"{found.path}, Python {version}, from {found.source}")
+    try:
+        with session.sandbox(task, settings, cancel) as sandbox:
+            environment = Environment(sandbox, settings, cancel)
+            report = environment.run(RunRequest(collect_only=True))
+            faults = [(r, environment_fault(environment, r)) for r in report.failed]
+    except SandboxError as error:
+        yield Finding("FAIL", "pytest", str(error))
+        return
+    name = f"pytest {found.pytest_version}"
+    if report.ending in ("usage_error", "aborted"):
+        yield Finding("FAIL", "pytest", f"{report.problem}. Check that plain pytest works here.")
+    elif report.collected or faults:
+        tests = count(len(report.collected), "test")
+        yield Finding("ok", "pytest", f"{name} collects {tests} in the sandbox")
+    else:
+        yield Finding("warn", "pytest", f"{name} finds no tests. Run this in a project.")
+    for result, fault in faults[:5]:
+        broken = f"{result.node_id} does not load ({headline(result)}). Try `reflexion fix`."
+        yield Finding("FAIL" if fault else "warn", "pytest", fault or broken)
+
+
+def _models(root: Path, settings: Settings, session: Session) -> Iterator[Finding]:
+    if not settings.uses_model:
+        text = "none, so only rules and search run. To name one, set `model` or REFLEXION_MODEL."
+        yield Finding("ok", "Model", text)
+        return
+    brief = replace(settings, cache=False, max_reply_tokens=16, timeout=_MODEL_SECONDS)
+    roles: dict[str, Role] = {settings.model_for(role): role for role in get_args(Role)}
+    for name, role in roles.items():
+        budget, cancel = Budget(brief, lambda event: None), threading.Event()
+        model = MeteredModel(
+            session.client(), brief, budget, lambda event: None, cancel, root=root, fresh=True
+        )
+        try:
+            model.ask(role, lambda room: Prompt("This is a connection test.", "Say OK."))
+            yield Finding("ok", "Model", f"{name} answers")
+        except CannotRun as error:
+            yield Finding("FAIL", "Model", str(error))
+        except GaveUp as error:
+            silent = f"{name} did not answer in {_MODEL_SECONDS:g} s. Check its server."
+            yield Finding("FAIL", "Model", str(error) if budget.seconds_left() else silent)
+
+
+def _show_settings(loaded: LoadedSettings) -> None:
+    path = user_config_file()
+    absent = "" if os.path.exists(path) else ", which does not exist yet"
+    say(f"\nSettings. Yours go in {path}{absent}.", sys.stdout)
+    for name in FIELDS:
+        if name in loaded.sources or name in _ALWAYS_SHOWN:
+            value = getattr(loaded.settings, name)
+            shown = re.sub(
+                r"//[^/@]*@",
+                "//...@",
+                "unset" if value is None else json.dumps(value, ensure_ascii=False),
+            )
+            say(f"  {name} = {shown}  ({loaded.sources.get(name, 'default')})", sys.stdout)
+    say("  The others are at their defaults.", sys.stdout)

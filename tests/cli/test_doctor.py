@@ -1,0 +1,31 @@
+from reflexion_server import __version__
+from tests.support.command import reflexion
+from tests.support.samples import STATS
+from tests.support.scripted_server import HttpError, ScriptedServer
+
+
+def test_a_sound_set_up_is_described_with_each_settings_source(project, monkeypatch):
+    root = project(f"{STATS}--- pyproject.toml\n[tool.reflexion]\nmax-trials = 2\n")
+    monkeypatch.setenv("REFLEXION_LANGUAGE", "Chinese")
+    with ScriptedServer(["OK"]) as server:
+        done = reflexion("doctor", *server.flags, cwd=root)
+    assert done.returncode == 0, done.stdout
+    assert "collects 2 tests" in done.stdout
+    assert f"{server.model} answers" in done.stdout
+    assert f"max_trials = 2  ({root / 'pyproject.toml'})" in done.stdout
+    assert 'language = "Chinese"  (REFLEXION_LANGUAGE)' in done.stdout
+    assert "mean" not in server.prompts[0]
+
+
+def test_every_fault_is_listed_with_its_remedy(project):
+    with ScriptedServer([HttpError(401)]) as server:
+        done = reflexion("doctor", "--python", "nonesuch", *server.flags, cwd=project(STATS))
+    failures = [line for line in done.stdout.splitlines() if line.startswith("FAIL")]
+    assert done.returncode == 2
+    assert "`python` setting" in failures[0]
+    assert "API_KEY" in failures[1]
+
+
+def test_version_and_help(tmp_path):
+    assert reflexion("--version", cwd=tmp_path).stdout == f"reflexion {__version__}\n"
+    assert "examples:" in reflexion("fix", "--help", cwd=tmp_path).stdout
