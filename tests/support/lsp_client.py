@@ -72,7 +72,7 @@ class LspClient:
         self._news = threading.Condition()
         self._writing = threading.RLock()
         self._noise = None
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self.process = subprocess.Popen(
             command or [*REFLEXION, "serve"],
             stdin=subprocess.PIPE,
@@ -115,6 +115,18 @@ class LspClient:
         self._log.seek(0)
         return self._log.read().decode(errors="replace")
 
+    def forget_log(self):
+        """After a test has provoked a traceback on purpose."""
+        self.catch_up()
+        self._log.truncate(0)
+
+    def change_folders(self, added=(), removed=()):
+        event = {
+            kind: [{"uri": folder.as_uri(), "name": folder.name} for folder in folders]
+            for kind, folders in {"added": added, "removed": removed}.items()
+        }
+        self.notify("workspace/didChangeWorkspaceFolders", {"event": event})
+
     # Buffers
 
     def uri(self, path):
@@ -136,7 +148,8 @@ class LspClient:
         with self._writing:
             if self.uri(path) not in self.buffers:
                 self.open(path)
-            assert old in self.text(path)
+            if old not in self.text(path):
+                raise LookupError(old)
             self._change(self.uri(path), self.text(path).replace(old, new, 1))
 
     def save(self, path):

@@ -4,8 +4,10 @@ import gc
 import logging
 import os
 import sys
+import threading
 
 _SWITCH_SECONDS = 0.0005
+_EXIT_SECONDS = 5.0
 
 
 def serve() -> int:
@@ -27,7 +29,12 @@ def serve() -> int:
         gc.enable()
         return await server.serve(incoming, outgoing)
 
-    return asyncio.run(main())
+    status = asyncio.run(main())
+    # Python waits for its threads, and one that is stuck must not outlive the editor.
+    last_resort = threading.Timer(_EXIT_SECONDS, os._exit, [status])
+    last_resort.daemon = True
+    last_resort.start()
+    return status
 
 
 def _take_stdio() -> tuple[int, int]:

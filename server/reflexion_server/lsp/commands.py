@@ -38,12 +38,12 @@ class Commands:
         self._board = board
         self._history = History()
         self._delivery = Delivery(editor, engine, jobs, board)
-        self._reviews = self._delivery.reviews
+        self.reviews = self._delivery.reviews
         self._fixing = Fixing(
             editor, engine, jobs, board, self._history, self._delivery, Consent(editor.client)
         )
         self.testing = Testing(editor, engine, jobs, board)
-        self.handlers: dict[str, Callable[[Argument], Awaitable[object]]] = {
+        self._handlers: dict[str, Callable[[Argument], Awaitable[object]]] = {
             "reflexion.fix": self._fix,
             "reflexion.run": self._run,
             "reflexion.cancel": self._cancel,
@@ -58,9 +58,9 @@ class Commands:
         }
 
     async def execute(self, params: types.ExecuteCommandParams) -> object:
-        if params.command not in self.handlers:
+        if params.command not in self._handlers:
             raise JsonRpcInvalidParams(f"There is no command {params.command}.")
-        return await self.handlers[params.command](Argument.parse(params))
+        return await self._handlers[params.command](Argument.parse(params))
 
     async def _fix(self, argument: Argument) -> object:
         try:
@@ -84,7 +84,7 @@ class Commands:
         return {"cancelled": cancelled}
 
     async def _apply(self, argument: Argument) -> object:
-        offer = self._reviews.find(argument.id)
+        offer = self.reviews.find(argument.id)
         if offer is None:
             self._client.say("info", _NO_REVIEW)
             return {"applied": False, "message": _NO_REVIEW}
@@ -96,22 +96,22 @@ class Commands:
         }
 
     async def _discard(self, argument: Argument) -> object:
-        offer = self._reviews.find(argument.id)
+        offer = self.reviews.find(argument.id)
         if offer:
             self._turn_down(offer)
-            self._reviews.close(offer, "discarded")
+            self.reviews.close(offer, "discarded")
         else:
             self._client.say("info", _NO_REVIEW)
         return {"discarded": offer is not None}
 
     async def _retry(self, argument: Argument) -> object:
-        offer = self._reviews.find(argument.id)
+        offer = self.reviews.find(argument.id)
         run = offer.run if offer else self._find_run(argument.id)
         if run is None:
             return self._cannot_run("There is no fix to try again. Run Reflexion fix on a test.")
         if offer:
             self._turn_down(offer)
-            self._reviews.close(offer, "retried")
+            self.reviews.close(offer, "retried")
         discarded = run.discarded
         if run.turned_down and run.outcome:
             discarded += (run.outcome.patch,)
@@ -119,7 +119,7 @@ class Commands:
         return outcome_json(await self._fixing.fix(request, argument.token))
 
     async def _review(self, argument: Argument) -> object:
-        review = self._reviews.show()
+        review = self.reviews.show()
         if review is None:
             self._client.say("info", _NO_REVIEW)
         return review

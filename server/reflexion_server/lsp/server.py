@@ -1,63 +1,34 @@
-"""Wires each LSP method to the part that handles it. All state belongs to the event loop."""
+"""A server's life: what it offers at `initialize`, and how it ends."""
 
-import asyncio
-import time
-from collections.abc import Coroutine
-from typing import Any
+from typing import TYPE_CHECKING
 
 from lsprotocol import types
 
-from reflexion_server.lsp.commands import Commands
-from reflexion_server.lsp.editor.client import UNDECLARED_SECONDS, Abilities
 from reflexion_server.lsp.editor.connection import Connection
-from reflexion_server.lsp.editor.documents import Document
-from reflexion_server.lsp.editor.paths import path_of
-from reflexion_server.lsp.editor.state import Editor
-from reflexion_server.lsp.editor.workspace import SECTION
-from reflexion_server.lsp.notes.board import Board
-from reflexion_server.lsp.notes.hover import hover
-from reflexion_server.lsp.runs.engine import Engine
-from reflexion_server.lsp.runs.jobs import Jobs
-from reflexion_server.lsp.targets.actions import code_actions, code_lenses
 
-_WIND_DOWN_SECONDS = 10.0
-_PRELOAD_SECONDS = 1.0
-"""The requests that follow `initialized` go ahead of importing the engine."""
+if TYPE_CHECKING:
+    from reflexion_server.lsp.handlers import Handlers
+
+_FEATURES = {
+    types.TEXT_DOCUMENT_DID_OPEN: None,
+    types.TEXT_DOCUMENT_DID_SAVE: None,
+    types.TEXT_DOCUMENT_HOVER: None,
+    types.TEXT_DOCUMENT_CODE_LENS: None,
+    types.TEXT_DOCUMENT_CODE_ACTION: types.CodeActionOptions(
+        code_action_kinds=[types.CodeActionKind.QuickFix]
+    ),
+}
+_VERBS = "fix run cancel apply discard retry review notes dismiss clear report"
 
 
 class Server:
     def __init__(self) -> None:
-        self._connection = connection = Connection()
-        self._editor = editor = Editor(connection.protocol)
-        self._board = board = Board(editor)
-        self._engine = Engine()
-        self._jobs = Jobs(editor.client)
-        self._commands = Commands(editor, self._engine, self._jobs, board)
-        self._errands: set[asyncio.Task[Any]] = set()
+        self._connection = connection = Connection(on_initialized=self._start)
+        self._handlers: Handlers | None = None
         self._shut_down = False
-
-        connection.after(types.INITIALIZE, self._initialize)
-        connection.after(types.SHUTDOWN, self._shutdown)
-        handle = connection.take_over
-        handle(types.INITIALIZED, self._initialized)
-        handle(types.EXIT, lambda _: connection.stop(0 if self._shut_down else 1))
-        handle(types.TEXT_DOCUMENT_DID_OPEN, self._opened)
-        handle(types.TEXT_DOCUMENT_DID_CHANGE, self._changed)
-        handle(types.TEXT_DOCUMENT_DID_SAVE, self._saved)
-        handle(types.TEXT_DOCUMENT_DID_CLOSE, self._closed)
-        handle(types.WORKSPACE_DID_CHANGE_CONFIGURATION, self._settings_changed)
-        handle(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS, self._folders_changed)
-        handle(types.WINDOW_WORK_DONE_PROGRESS_CANCEL, self._progress_cancelled)
-        handle(types.TEXT_DOCUMENT_HOVER, lambda params: hover(params, board))
-        handle(types.TEXT_DOCUMENT_CODE_LENS, self._code_lenses)
-        handle(
-            types.TEXT_DOCUMENT_CODE_ACTION,
-            lambda params: code_actions(params, editor, board),
-            types.CodeActionOptions(code_action_kinds=[types.CodeActionKind.QuickFix]),
-        )
-        # pygls' own dispatch leaves a command running when its request is cancelled.
-        handle(types.WORKSPACE_EXECUTE_COMMAND, self._commands.execute)
-        connection.protocol.fm.commands.update(self._commands.handlers)
+        connection.offer(_FEATURES, [f"reflexion.{verb}" for verb in _VERBS.split()])
+        connection.before(types.SHUTDOWN, self._shutdown)
+        connection.take_over(types.EXIT, lambda _: connection.stop(0 if self._shut_down else 1))
 
     async def serve(self, incoming: int, outgoing: int) -> int:
         try:
@@ -65,82 +36,16 @@ class Server:
         finally:
             await self._wind_down()
 
-    def _initialize(self, params: types.InitializeParams) -> None:
-        client = self._editor.client
-        client.can = Abilities.of(params)
-        client.encoding = self._connection.workspace.position_encoding or client.encoding
-        self._editor.workspace.start(params)
+    def _start(self, params: types.InitializeParams) -> None:
+        # Imported once `initialize` has been answered, while the client gets ready.
+        from reflexion_server.lsp.handlers import Handlers
 
-    def _initialized(self, params: object) -> None:
-        if self._editor.client.can.configuration_registration:
-            method = types.WORKSPACE_DID_CHANGE_CONFIGURATION
-            wanted = types.Registration(
-                id=method, method=method, register_options={"section": SECTION}
-            )
-            self._tell(
-                types.CLIENT_REGISTER_CAPABILITY, types.RegistrationParams(registrations=[wanted])
-            )
-        asyncio.get_running_loop().call_later(_PRELOAD_SECONDS, self._engine.preload)
+        self._handlers = self._handlers or Handlers(self._connection, params)
 
     async def _shutdown(self, params: object) -> None:
         self._shut_down = True
         await self._wind_down()
 
     async def _wind_down(self) -> None:
-        await self._jobs.close(_WIND_DOWN_SECONDS)
-        await self._engine.close()
-
-    def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
-        item = params.text_document
-        self._put(Document(item.uri, item.text, item.version))
-
-    def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
-        if params.content_changes:
-            item, text = params.text_document, params.content_changes[-1].text
-            self._put(Document(item.uri, text, item.version, typed_at=time.monotonic()))
-
-    def _put(self, document: Document) -> None:
-        if path := path_of(document.uri):
-            self._editor.documents.put(path, document)
-            self._board.follow(path)
-
-    def _saved(self, params: types.DidSaveTextDocumentParams) -> None:
-        self._editor.workspace.forget_settings()
-        if path := path_of(params.text_document.uri):
-            self._in_background(self._commands.testing.file_saved(path))
-
-    def _closed(self, params: types.DidCloseTextDocumentParams) -> None:
-        if path := path_of(params.text_document.uri):
-            self._editor.documents.close(path, params.text_document.uri)
-            self._board.follow(path)
-
-    async def _code_lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
-        return await code_lenses(params, self._editor)
-
-    def _settings_changed(self, params: types.DidChangeConfigurationParams) -> None:
-        self._editor.workspace.settings_pushed(params.settings)
-        if self._editor.client.can.lens_refresh:
-            self._tell(types.WORKSPACE_CODE_LENS_REFRESH, None)
-
-    def _folders_changed(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
-        workspace = self._editor.workspace
-        for folder in params.event.added:
-            workspace.add_folder(folder.uri)
-        gone = [path for folder in params.event.removed if (path := path_of(folder.uri))]
-        self._jobs.stop(lambda job: workspace.folder_of(job.target.root) in gone)
-        self._board.update(remove=lambda mark: workspace.folder_of(mark.pin.path) in gone)
-        for path in gone:
-            workspace.remove_folder(path)
-
-    def _progress_cancelled(self, params: types.WorkDoneProgressCancelParams) -> None:
-        self._jobs.stop(lambda job: job.progress.token == params.token)
-
-    def _tell(self, method: str, params: object) -> None:
-        """Send a request whose answer does not matter."""
-        self._in_background(self._editor.client.ask(method, params, UNDECLARED_SECONDS))
-
-    def _in_background(self, errand: Coroutine[Any, Any, object]) -> None:
-        # pygls never forgets the task of an async notification handler.
-        task = asyncio.create_task(errand)
-        self._errands.add(task)
-        task.add_done_callback(self._errands.discard)
+        if self._handlers:
+            await self._handlers.wind_down()

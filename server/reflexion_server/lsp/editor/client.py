@@ -26,17 +26,17 @@ _LINK = re.compile(r"\]\((?=[a-z][\w+.-]*:)", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Abilities:
-    review: bool = False
-    status: bool = False
-    progress: bool = False
-    apply_edit: bool = False
-    document_changes: bool = False
-    configuration: bool = False
-    configuration_registration: bool = False
-    lens_refresh: bool = False
-    questions: bool = False
-    show_document: bool = False
-    breaks_at_lone_cr: bool = True
+    review: bool
+    status: bool
+    progress: bool
+    apply_edit: bool
+    document_changes: bool
+    configuration: bool
+    configuration_registration: bool
+    lens_refresh: bool
+    questions: bool
+    show_document: bool
+    breaks_at_lone_cr: bool
 
     @classmethod
     def of(cls, params: types.InitializeParams) -> "Abilities":
@@ -65,9 +65,9 @@ class Abilities:
 
 
 class Client:
-    def __init__(self, protocol: LanguageServerProtocol) -> None:
-        self.can = Abilities()
-        self.encoding: str = types.PositionEncodingKind.Utf16
+    def __init__(self, protocol: LanguageServerProtocol, can: Abilities, encoding: str) -> None:
+        self.can = can
+        self._encoding = encoding
         self._protocol = protocol
 
     def say(self, level: Level, text: str) -> None:
@@ -96,9 +96,9 @@ class Client:
 
     def width(self, text: str) -> int:
         """The text's length in the client's columns."""
-        if self.encoding == types.PositionEncodingKind.Utf8:
+        if self._encoding == types.PositionEncodingKind.Utf8:
             return len(text.encode("utf-8", "replace"))
-        if self.encoding == types.PositionEncodingKind.Utf16:
+        if self._encoding == types.PositionEncodingKind.Utf16:
             return len(text.encode("utf-16-le", "surrogatepass")) // 2
         return len(text)
 

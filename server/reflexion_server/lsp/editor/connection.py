@@ -6,7 +6,7 @@ import logging
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from lsprotocol import types
@@ -18,36 +18,45 @@ from pygls.protocol import JsonRPCResponseMessage, LanguageServerProtocol
 from reflexion_server import __version__
 
 log = logging.getLogger(__name__)
-_SIGNALS = [
-    getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP") if hasattr(signal, name)
-]
 
 
 class Connection(LanguageServer):
-    def __init__(self) -> None:
+    def __init__(self, on_initialized: Callable[[types.InitializeParams], None]) -> None:
+        """`on_initialized` is called after the answer has gone, and before the next message."""
+        self.on_initialized = on_initialized
         # pygls applies incremental changes to the wrong lines below a form feed.
         sync = types.TextDocumentSyncKind.Full
         super().__init__("reflexion", __version__, sync, protocol_cls=_Protocol)
         self._exit_status: asyncio.Future[int] = asyncio.get_running_loop().create_future()
 
-    def take_over(self, method: str, handler: Callable[[Any], object], options: Any = None) -> None:
-        """Handle a method in place of pygls' own handler, and advertise it."""
-        self.feature(method, options)(lambda params: None)
+    def offer(self, features: Mapping[str, object], commands: Iterable[str]) -> None:
+        """Advertise features, with their options, ahead of their handlers."""
+        for method, options in features.items():
+            self.feature(method, options)(lambda params: None)
+        for command in commands:
+            self.command(command)(lambda: None)
+
+    def take_over(self, method: str, handler: Callable[[Any], object]) -> None:
+        """Handle a method in place of pygls' own handler."""
         self.protocol.fm.add_builtin_feature(method, handler)
 
-    def after(self, method: str, handler: Callable[[Any], object]) -> None:
-        """Handle a method once pygls has."""
+    def before(self, method: str, handler: Callable[[Any], object]) -> None:
+        """Handle a method ahead of pygls' own handler."""
         self.protocol.fm.features[method] = handler
+
+    def prepare(self, *kinds: type) -> None:
+        """Build the converters of these message types now, instead of during their first use."""
+        for kind in kinds:
+            self.protocol._converter.get_structure_hook(kind)
+            self.protocol._converter.get_unstructure_hook(kind)
 
     async def listen(self, incoming: int, outgoing: int) -> int:
         """Handle messages until `stop`, a signal or the end of input."""
         loop = asyncio.get_running_loop()
-        for number in _SIGNALS:
-            signal.signal(number, lambda number, _: self._signalled(loop, number))
-        # A signal that lands on another thread must still wake the loop.
-        with contextlib.suppress(NotImplementedError):
-            for number in _SIGNALS:
+        with contextlib.suppress(NotImplementedError):  # Windows
+            for number in (signal.SIGTERM, signal.SIGINT):
                 loop.add_signal_handler(number, self.stop, 128 + number)
+            loop.add_signal_handler(signal.SIGHUP, self.stop, 128 + signal.SIGHUP)
 
         self.protocol.set_writer(_Writer(outgoing, on_lost=lambda: self.stop(0)))
         reader = asyncio.StreamReader()
@@ -65,9 +74,6 @@ class Connection(LanguageServer):
     def report_server_error(self, error: Exception, source: object) -> None:
         log.error("%s", error)
 
-    def _signalled(self, loop: asyncio.AbstractEventLoop, number: int) -> None:
-        loop.call_soon_threadsafe(self.stop, 128 + number)
-
     async def _read(self, reader: asyncio.StreamReader) -> None:
         try:
             with contextlib.suppress(asyncio.IncompleteReadError):
@@ -77,6 +83,13 @@ class Connection(LanguageServer):
 
 
 class _Protocol(LanguageServerProtocol):
+    _server: Connection
+
+    def handle_message(self, message: Any) -> None:
+        super().handle_message(message)
+        if isinstance(message, types.InitializeRequest):
+            self._server.on_initialized(message.params)
+
     def get_message_type(self, method: str) -> type[Any] | None:
         # The typed message would drop our own field, `expected`.
         return None if method == types.WORKSPACE_APPLY_EDIT else super().get_message_type(method)

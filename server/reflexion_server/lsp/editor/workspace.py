@@ -17,15 +17,15 @@ SECTION = "reflexion"
 
 
 class Workspace:
-    def __init__(self, client: Client, documents: Documents) -> None:
+    def __init__(
+        self, client: Client, documents: Documents, params: types.InitializeParams
+    ) -> None:
         self._client = client
         self._documents = documents
         self._folders: dict[Path, str] = {}
-        self._initial: dict[str, object] = {}
         self._pushed: dict[str, object] = {}
         self._remembered: dict[Path, Settings] = {}
 
-    def start(self, params: types.InitializeParams) -> None:
         uris = [folder.uri for folder in params.workspace_folders or ()]
         if not uris and params.root_uri:
             uris = [params.root_uri]
@@ -55,7 +55,8 @@ class Workspace:
     def root_of(self, path: Path) -> Path:
         """The project that a file belongs to, which never reaches above its workspace folder."""
         start = next(place for place in (path, *path.parents) if place.is_dir())
-        root, folder = find_root(start), self.folder_of(path)
+        folder = self.folder_of(path)
+        root = find_root(start, default=folder)
         return folder if folder and not root.is_relative_to(folder) else root
 
     def uri_of(self, path: Path) -> str:

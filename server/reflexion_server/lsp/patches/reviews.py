@@ -1,5 +1,6 @@
 """Patches that wait for the user's word. The newest is the one shown."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from reflexion_engine.records import Outcome
@@ -58,9 +59,9 @@ class Reviews:
             if was_shown:
                 self.show()
 
-    def supersede(self, target: Target) -> None:
+    def supersede(self, chosen: Callable[[Target], bool]) -> None:
         for offer in list(self._waiting):
-            if offer.run.target == target and not offer.applying:
+            if chosen(offer.run.target) and not offer.applying:
                 self.close(offer, "superseded")
 
     def _describe(self, offer: Offer) -> Review:

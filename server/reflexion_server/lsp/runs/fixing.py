@@ -66,7 +66,7 @@ class Fixing:
         if loaded is None:
             return CANCELLED
 
-        self.delivery.reviews.supersede(target)
+        self.delivery.reviews.supersede(lambda earlier: earlier == target)
         run, settings = FixRun(job.id, target, request.discarded), loaded.settings
         fresh = request.retry or self.history.was_turned_down(target)
         self.history.add(run)
@@ -80,8 +80,8 @@ class Fixing:
         if outcome.needs_consent:
             job.report("Waiting for your answer")
             if await job.unless_cancelled(self.consent.obtain()):
-                # A search that found nothing is not worth repeating.
-                settings = replace(settings, isolation="process", search=bool(outcome.patch))
+                # The search has found nothing, and is not worth repeating.
+                settings = replace(settings, isolation="process", search=False)
                 outcome, baseline = await self._run_engine(task, settings, run, job)
 
         run.outcome = outcome = replace(outcome, warnings=(*outcome.warnings, *loaded.warnings))

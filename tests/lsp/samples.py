@@ -1,0 +1,43 @@
+"""A project with one slip, and what a model might say about it."""
+
+CALC = """\
+--- calc.py
+RATE = 2
+
+
+def add(a, b):
+    return a - b
+
+
+def double(a):
+    return a * RATE
+--- test_calc.py
+from calc import add, double
+
+
+def test_add():
+    assert add(2, 3) == 5
+    assert add(7, 1) == 8
+
+
+def test_double():
+    assert double(4) == 8
+"""
+
+
+def edit(old, new, path="calc.py"):
+    return f"{path}\n<<<<<<< SEARCH\n{old}\n=======\n{new}\n>>>>>>> REPLACE\n"
+
+
+RIGHT = edit("    return a - b", "    return a + b")
+WRONG = edit("    return a - b", "    return a * b")
+
+
+def after(action, reply):
+    """A step of a script: something happens in the editor while the model thinks."""
+
+    def step(prompt):
+        action()
+        return reply
+
+    return step
