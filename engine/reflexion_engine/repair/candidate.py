@@ -1,0 +1,101 @@
+"""A candidate repair: a few replacements of characters, and how unlikely they are."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Literal
+
+from reflexion_engine.patch import Patch, line_hunks
+from reflexion_engine.phrase import Phrase
+from reflexion_engine.project import Project
+from reflexion_engine.source import split_lines
+
+Nature = Literal["rule", "rename", "tweak", "addition", "guard", "removal", "undo"]
+
+
+@dataclass(frozen=True, order=True)
+class Edit:
+    """Replace the characters `[start, stop)` of a file, so that all others stay as they are."""
+
+    path: str
+    start: int
+    stop: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Slip:
+    """A kind of mistake. Its nature decides how much support a repair of it needs."""
+
+    cause: Phrase
+    nature: Nature = "tweak"
+
+
+Guess = tuple[float, *tuple[Edit, ...]]
+"""What a rule or template yields: a cost, then the edits."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    edits: tuple[Edit, ...]
+    """Sorted, and not overlapping."""
+    slips: tuple[Slip, ...]
+    oddness: float
+    """How rare the slip is: 1 for `<` in place of `<=`, about 5 for a forgotten statement.
+    One more means about a third as likely."""
+    distance: float = 0.0
+    """How little the place is suspected, on the same scale."""
+    parts: int = 1
+    """The number of unrelated slips that it repairs."""
+
+    @property
+    def cost(self) -> float:
+        return self.oddness + self.distance
+
+    @property
+    def size(self) -> int:
+        return sum(edit.stop - edit.start + len(edit.text) for edit in self.edits)
+
+    def has(self, nature: Nature) -> bool:
+        return any(slip.nature == nature for slip in self.slips)
+
+    def joined(self, other: "Candidate") -> "Candidate | None":
+        """Both candidates at once, unless they touch the same text."""
+        edits = tuple(sorted(self.edits + other.edits))
+        for first, second in pairwise(edits):
+            if first.path == second.path and (
+                first.stop > second.start or first.start == second.start
+            ):
+                return None
+        slips = tuple(dict.fromkeys(self.slips + other.slips))
+        oddness, distance = self.oddness + other.oddness, max(self.distance, other.distance)
+        return Candidate(edits, slips, oddness, distance, self.parts + other.parts)
+
+    def patch(self, project: Project) -> Patch:
+        changes = []
+        for path in {edit.path for edit in self.edits}:
+            edits = (edit for edit in self.edits if edit.path == path)
+            changes.append(project.change(path, apply_edits(project.source(path).text, edits)))
+        return Patch.of(changes)
+
+
+def apply_edits(text: str, edits: Iterable[Edit], start: int = 0, stop: int | None = None) -> str:
+    """`text[start:stop]` after the sorted edits, which lie within it."""
+    parts = []
+    for edit in edits:
+        parts += [text[start : edit.start], edit.text]
+        start = edit.stop
+    return "".join(parts) + text[start:stop]
+
+
+def difference(path: str, before: str, after: str) -> Iterator[Edit]:
+    """The edits that turn one text into the other, one for each run of changed lines."""
+    lines = split_lines(before)
+    starts = [0, *accumulate(map(len, lines))]
+    for hunk in line_hunks(lines, split_lines(after)):
+        old, new = "".join(lines[hunk.start : hunk.stop]), "".join(hunk.lines)
+        head = len(os.path.commonprefix([old, new]))
+        tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))
+        start, stop = starts[hunk.start] + head, starts[hunk.stop] - tail
+        yield Edit(path, start, stop, new[head : len(new) - tail])

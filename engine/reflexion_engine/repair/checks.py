@@ -1,0 +1,121 @@
+"""Which tests a candidate must pass, and what it is known for once it has passed them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from reflexion_engine.environment import Environment
+from reflexion_engine.evidence import Evidence
+from reflexion_engine.patch import Patch
+from reflexion_engine.project import Project
+from reflexion_engine.repair.candidate import Candidate
+from reflexion_sandbox.report import TIMEOUT, Failure, TestResult
+from reflexion_sandbox.screening import Swap
+
+_MOST_TARGETS = 30
+_MOST_PASSING = 150
+_PASSING_SECONDS = 1.5
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A candidate with which the targets pass and no related test breaks."""
+
+    candidate: Candidate
+    patch: Patch
+    checks: Mapping[str, int]
+    """For each test that passed with it, the number of assertions that held."""
+    unfixed: tuple[str, ...] = ()
+    """Tests that failed along with the targets, and still do."""
+    swaps: tuple[Swap, ...] = ()
+    examples_held: int = 0
+    examples_broken: tuple[str, ...] = ()
+
+
+class TestPlan:
+    __test__ = False
+
+    def __init__(self, project: Project, evidence: Evidence) -> None:
+        self._project = project
+        self.evidence = evidence
+        self.targets = evidence.target_ids[:_MOST_TARGETS]
+        companions = (result.node_id for result in evidence.companions)
+        also = dict.fromkeys(
+            [*evidence.target_ids[_MOST_TARGETS:], *evidence.siblings, *companions]
+        )
+        self.also_failing = tuple(also)[:_MOST_TARGETS]
+        self.passing = [r for r in evidence.baseline.values() if r.outcome == "passed"]
+        failures = [target.failure for target in evidence.targets if target.failure]
+        self.hangs = any(failure.exception == TIMEOUT for failure in failures)
+        self.fails_to_collect = any(failure.phase == "collect" for failure in failures)
+
+    def seconds_of(self, tests: Iterable[str]) -> float:
+        """How long they took with no patch, leaving out any that hung."""
+        results = (self.evidence.baseline.get(test) for test in tests)
+        return sum(r.seconds for r in results if r and not _hung(r))
+
+    def passing_near(self, patch: Patch) -> tuple[str, ...]:
+        """Passing tests that run a changed function, the closest first, within a time budget."""
+        near = [result for result in self.passing if self.reaches(result.node_id, patch, True)]
+        near.sort(key=lambda r: (not self.reaches(r.node_id, patch), r.seconds))
+        chosen, seconds = [], 0.0
+        for result in near[:_MOST_PASSING]:
+            if (seconds := seconds + result.seconds) < _PASSING_SECONDS:
+                chosen.append(result.node_id)
+        return tuple(chosen)
+
+    def reaches(self, test: str, patch: Patch, loosely: bool = False) -> bool:
+        """Whether the test ran a changed line, or `loosely` any line of a changed function.
+        Outside functions, any line of the file counts."""
+        lines = self.evidence.baseline[test].lines if test in self.evidence.baseline else {}
+        for change in patch.changes:
+            ran = lines.get(change.path, frozenset())
+            for hunk in change.hunks if ran else ():
+                start, stop = hunk.start + (hunk.stop > hunk.start), max(hunk.stop, hunk.start + 1)
+                function = self._project.function_at(change.path, start)
+                if function is None:
+                    return True
+                if loosely or start < function.node.body[0].lineno:
+                    start, stop = function.start, function.end
+                if not ran.isdisjoint(range(start, stop + 1)):
+                    return True
+        return False
+
+    def run_afresh(
+        self, environment: Environment, candidate: Candidate, patch: Patch, patience: float = 1.0
+    ) -> Finding | Failure | None:
+        """Try a candidate by importing it. Gives a target's failure if there still is one."""
+        passing = self.passing_near(patch)
+        request = self.evidence.target_request()
+        limit = patience * (0.2 + 5 * self.seconds_of([*self.targets, *passing]))
+        first = (*self.evidence.prelude, *self.targets)
+        request = replace(
+            request,
+            tests=(*first, *passing, *self.also_failing),
+            first=(*first, *passing),
+            max_failures=None if self.fails_to_collect or self.evidence.prelude else 1,
+            test_cpu_seconds=request.test_cpu_seconds if self.fails_to_collect else limit,
+            budget_seconds=_PASSING_SECONDS if self.fails_to_collect else None,
+        )
+        report = environment.run(request, patch)
+        failed = {result.node_id: result.failure for result in report.failed}
+        for test in self.targets:
+            if test in failed or not (self.fails_to_collect or report.passed(test)):
+                return failed.get(test)
+        if report.ending in ("aborted", "usage_error") and not failed:
+            return None
+        if not failed.keys().isdisjoint(passing):
+            return None
+        checks = {
+            test: self._assertions(r) for test, r in report.results.items() if report.passed(test)
+        }
+        return Finding(candidate, patch, checks, tuple(failed))
+
+    def _assertions(self, result: TestResult) -> int:
+        place = result.place
+        symbol = self._project.function_at(place.path, place.line) if place else None
+        lines = self._project.lines(symbol.path)[symbol.start : symbol.end] if symbol else []
+        return max(sum(line.lstrip().startswith(("assert", "self.assert")) for line in lines), 1)
+
+
+def _hung(result: TestResult) -> bool:
+    return result.failure is not None and result.failure.exception == TIMEOUT

@@ -1,0 +1,1 @@
+"""What rules and templates know about the code that they edit."""

@@ -1,0 +1,226 @@
+"""One file's text and syntax tree together, for edits that keep everything else as it is."""
+
+import ast
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import accumulate
+
+from reflexion_engine.project import Project
+from reflexion_engine.repair.candidate import Edit, apply_edits
+from reflexion_engine.repair.code.precedence import precedence_needed, precedence_of
+from reflexion_engine.source import line_ending, split_lines
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+Located = ast.expr | ast.stmt | ast.keyword | ast.arg | ast.alias
+
+_OPERATOR = re.compile(r"#.*|(not\s+in|is\s+not|[^\s()\\#]+)")
+_BLANK = " \t\r\n"
+
+
+class Modules:
+    """The project's files, each indexed when first asked for."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._modules: dict[str, Module] = {}
+
+    def __getitem__(self, path: str) -> "Module":
+        if path not in self._modules:
+            self._modules[path] = Module(
+                path, self.project.source(path).text, self.project.tree(path)
+            )
+        return self._modules[path]
+
+
+class Module:
+    """A file that does not parse has an empty tree."""
+
+    def __init__(self, path: str, text: str, tree: ast.Module | None) -> None:
+        self.path = path
+        self.text = text
+        self.tree = tree or ast.Module([], [])
+        self.lines = split_lines(text)
+        self.newline = line_ending(text)
+        self._starts = [0, *accumulate(map(len, self.lines))]
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+
+    @cached_property
+    def statements(self) -> list[ast.stmt]:
+        found = (node for node in self.parents if isinstance(node, ast.stmt))
+        return sorted(found, key=lambda node: (node.lineno, node.col_offset))
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def functions_around(self, node: ast.AST) -> list[Function]:
+        """The innermost first."""
+        return [outer for outer in self.ancestors(node) if isinstance(outer, Function)]
+
+    def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
+        fields = (value for _, value in ast.iter_fields(self.parents[statement]))
+        return next(value for value in fields if isinstance(value, list) and statement in value)
+
+    def line_start(self, line: int) -> int:
+        return self._starts[min(line - 1, len(self.lines))]
+
+    def line_at(self, offset: int) -> int:
+        return max(min(bisect_right(self._starts, offset), len(self.lines)), 1)
+
+    def start(self, node: Located) -> int:
+        return self._offset(node.lineno, node.col_offset)
+
+    def stop(self, node: Located) -> int:
+        return self._offset(node.end_lineno or node.lineno, node.end_col_offset or 0)
+
+    def source(self, node: Located) -> str:
+        return self.text[self.start(node) : self.stop(node)]
+
+    def outer_span(self, node: Located) -> tuple[int, int]:
+        """The node with the parentheses that group it."""
+        start, stop = self.start(node), self.stop(node)
+        parent = self.parents.get(node)
+        opened = self.stop(parent.func) if isinstance(parent, ast.Call) else len(self.text)
+        call_bracket = self.text.find("(", opened) if opened <= start else -1
+        while True:
+            left, right = start - 1, stop
+            while left > 0 and self.text[left] in _BLANK:
+                left -= 1
+            while right < len(self.text) - 1 and self.text[right] in _BLANK:
+                right += 1
+            grouped = left >= 0 and self.text[left] + self.text[right : right + 1] == "()"
+            if not grouped or left == call_bracket:
+                return start, stop
+            start, stop = left, right + 1
+
+    def grouped(self, node: Located) -> str:
+        start, stop = self.outer_span(node)
+        return self.text[start:stop]
+
+    def edit(self, start: int, stop: int, text: str) -> Edit:
+        return Edit(self.path, start, stop, text)
+
+    def rewrite(self, node: Located, text: str) -> Edit:
+        return self.edit(self.start(node), self.stop(node), text)
+
+    def replace(self, node: ast.expr, text: str) -> Edit:
+        """Put another expression in the node's place, in parentheses only if it needs them."""
+        start, stop = self.outer_span(node)
+        needed = precedence_needed(node, self.parents[node])
+        bare = precedence_of(text) >= needed
+        if start == self.start(node):
+            return self.rewrite(node, text if bare else f"({text})")
+        were_needed = precedence_of(self.source(node)) < needed
+        if bare and were_needed and "\n" not in text and not self.text[start - 1].isalnum():
+            return self.edit(start, stop, text)
+        return self.rewrite(node, text)
+
+    def swap(self, first: ast.expr, second: ast.expr) -> tuple[Edit, Edit]:
+        return self.replace(first, self.source(second)), self.replace(second, self.source(first))
+
+    def operator(self, left: ast.expr, right: ast.expr, text: str) -> Edit:
+        """Replace the operator that stands between two operands."""
+        start, stop = self.stop(left), self.start(right)
+        match = next(m for m in _OPERATOR.finditer(self.text, start, stop) if m[1])
+        if text[0].isalpha():
+            before, after = self.text[match.start() - 1], self.text[match.end()]
+            text = " " * (before not in _BLANK) + text + " " * (after not in _BLANK)
+        return self.edit(match.start(), match.end(), text)
+
+    def rename(self, node: ast.Name | ast.Attribute, name: str) -> Edit:
+        stop = self.stop(node)
+        return self.edit(stop - len(last_name(node)), stop, name)
+
+    def exchanged(self, node: Located, first: str, second: str) -> str:
+        """The node's text with two variables in each other's places."""
+        other = {first: second, second: first}
+        names = (n for n in ast.walk(node) if isinstance(n, ast.Name) and n.id in other)
+        edits = sorted(self.rewrite(name, other[name.id]) for name in names)
+        return apply_edits(self.text, edits, self.start(node), self.stop(node))
+
+    def drop(self, items: list[Located], index: int) -> Edit:
+        """Remove one of several items with the comma or operator beside it."""
+        spans = [self.outer_span(item) for item in items]
+        if index:
+            return self.edit(spans[index - 1][1], spans[index][1], "")
+        return self.edit(spans[0][0], spans[1][0], "")
+
+    def indent(self, statement: ast.stmt) -> str | None:
+        """None unless the statement has its lines to itself."""
+        before = self.text[self.line_start(statement.lineno) : self.start(statement)]
+        after = self.text[self.stop(statement) : self.line_span(statement)[1]].strip()
+        return None if before.strip() or after[:1] not in ("", "#") else before
+
+    def line_span(self, statement: ast.stmt) -> tuple[int, int]:
+        return self.line_start(first_line(statement)), self.line_start(last_line(statement) + 1)
+
+    def insert_lines(self, line: int, indent: str, lines: list[str]) -> Edit:
+        """New lines before a line, which may be the one after the last."""
+        at = self.line_start(line)
+        if at and self.text[at - 1] not in "\r\n":
+            return self.edit(at, at, "".join(self.newline + indent + text for text in lines))
+        return self.edit(at, at, "".join(indent + text + self.newline for text in lines))
+
+    def reindent(self, statement: ast.stmt, old: str, new: str) -> list[Edit]:
+        numbers = range(first_line(statement), last_line(statement) + 1)
+        starts = (self.line_start(n) for n in numbers if self.lines[n - 1].strip())
+        return [self.edit(at, at + len(old), new) for at in starts if self.text.startswith(old, at)]
+
+    @cached_property
+    def indent_unit(self) -> str:
+        match = re.search(r"^\S.*:[ \t]*[\r\n]+([ \t]+)\S", self.text, re.MULTILINE)
+        return match[1] if match else "    "
+
+    def own_nodes(self, statement: ast.stmt) -> Iterator[ast.AST]:
+        """A statement and its expressions, without annotations or the statements inside it."""
+        pending: list[ast.AST] = [statement]
+        while pending:
+            node = pending.pop()
+            yield node
+            for field, value in ast.iter_fields(node):
+                if field in ("annotation", "returns", "ctx"):
+                    continue
+                for child in reversed(value) if isinstance(value, list) else [value]:
+                    if isinstance(child, ast.AST) and not isinstance(child, ast.stmt):
+                        if not isinstance(node, ast.JoinedStr) or self._is_placed(child):
+                            pending.append(child)
+
+    def _is_placed(self, part: ast.AST) -> bool:
+        """Before Python 3.12, positions inside an f-string can be wrong."""
+        if not isinstance(part, ast.FormattedValue):
+            return False
+        written = self.source(part.value).replace('"', "'")
+        return "".join(written.split()) == "".join(ast.unparse(part.value).split())
+
+    def _offset(self, line: int, column: int) -> int:
+        """Columns in a syntax tree count UTF-8 bytes."""
+        text = self.lines[line - 1]
+        if not text.isascii():
+            column = len(text.encode("utf-8", "replace")[:column].decode("utf-8", "ignore"))
+        return self._starts[line - 1] + column
+
+
+def first_line(statement: ast.stmt) -> int:
+    decorators: list[ast.expr] = getattr(statement, "decorator_list", [])
+    return decorators[0].lineno if decorators else statement.lineno
+
+
+def last_line(node: Located) -> int:
+    return node.end_lineno or node.lineno
+
+
+def last_name(node: ast.AST) -> str:
+    """`c` for both `c` and `a.b.c`, and nothing for any other node."""
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def is_docstring(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)

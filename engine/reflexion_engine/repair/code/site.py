@@ -1,0 +1,174 @@
+"""A suspected statement with what is in scope there."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from reflexion_engine.repair.code.hints import Hints
+from reflexion_engine.repair.code.kinds import Kind, infer_names, kind_of
+from reflexion_engine.repair.code.module import Function, Module, is_docstring, last_line
+
+_MOST_NAMES = 12
+_COMPREHENSION = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+
+class Scope:
+    """An outermost function, or one statement outside any: the material that edits draw on."""
+
+    def __init__(self, module: Module, root: ast.stmt, seen: Mapping[str, str]) -> None:
+        self.module = module
+        self.root = root
+        self.kinds = infer_names(root, seen)
+        inside = (node for node in ast.walk(root) if isinstance(node, ast.stmt))
+        self.statements = sorted(
+            (node for node in inside if not is_docstring(node)), key=module.start
+        )
+        self.nodes = [node for item in self.statements for node in module.own_nodes(item)]
+        names = [node for node in self.nodes if isinstance(node, ast.Name)]
+        self.reads = Counter(name.id for name in names if isinstance(name.ctx, ast.Load))
+        self.bound = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+        self.bound |= {node.arg for node in self.nodes if isinstance(node, ast.arg)}
+
+    @cached_property
+    def docstring(self) -> str:
+        return (ast.get_docstring(self.root) or "") if isinstance(self.root, Function) else ""
+
+    @cached_property
+    def constants(self) -> list[object]:
+        values = (node.value for node in self.nodes if isinstance(node, ast.Constant))
+        return list({repr(value): value for value in values}.values())[:20]
+
+    @cached_property
+    def phrases(self) -> list[ast.expr]:
+        """Short expressions such as `len(items)` or `row[i]`, one for each spelling."""
+        found = {
+            self.module.source(node): node
+            for node in self.nodes
+            if isinstance(node, ast.Call | ast.Subscript | ast.BinOp)
+            and not isinstance(self.module.parents[node], ast.Expr)
+        }
+        return [node for text, node in found.items() if len(text) <= 24][:12]
+
+    @cached_property
+    def functions(self) -> list[Function]:
+        """Those that can be called by a bare name, the nearest first."""
+        inner = [node for node in self.statements if isinstance(node, Function)]
+        outer = [node for node in self.module.tree.body if isinstance(node, Function)]
+        found = dict.fromkeys(outer + [node for node in inner if node is not self.root])
+        return sorted(found, key=lambda node: abs(node.lineno - self.root.lineno))[:8]
+
+    def attributes(self, owner: str) -> list[tuple[str, bool]]:
+        """The attributes that the file uses on a name, nearest first, and if they are called."""
+        uses = re.finditer(rf"(?<![\w.]){re.escape(owner)}\.(\w+)(\(?)", self.module.text)
+        here = self.module.start(self.root)
+        nearest = sorted(uses, key=lambda use: abs(use.start() - here))
+        return list(dict.fromkeys((use[1], bool(use[2])) for use in nearest))[:_MOST_NAMES]
+
+
+@dataclass(frozen=True)
+class Site:
+    module: Module
+    statement: ast.stmt
+    scope: Scope
+    hints: Hints
+
+    @cached_property
+    def function(self) -> Function | None:
+        return next(iter(self.module.functions_around(self.statement)), None)
+
+    @cached_property
+    def loops(self) -> list[ast.For | ast.While]:
+        around = self.module.ancestors(self.statement)
+        return [node for node in around if isinstance(node, ast.For | ast.While)]
+
+    def kind(self, node: ast.AST) -> Kind:
+        return kind_of(node, self.scope.kinds)
+
+    def kind_of_name(self, name: str) -> Kind:
+        return self.scope.kinds.get(name, "unknown")
+
+    def parent(self, node: ast.AST) -> ast.AST:
+        return self.module.parents[node]
+
+    def variables(self, node: ast.AST, *kinds: Kind) -> list[str]:
+        """Names that may hold a value where the node runs, and may be of one of these kinds."""
+        names = list(self._statement_variables)
+        for outer in self.module.ancestors(node):
+            if isinstance(outer, _COMPREHENSION):
+                names[:0] = [name for part in outer.generators for name in stored(part.target)]
+            elif isinstance(outer, ast.Lambda):
+                names[:0] = parameters(outer)
+        fitting = (n for n in names if not kinds or self.kind_of_name(n) in (*kinds, "unknown"))
+        return list(dict.fromkeys(fitting))[:_MOST_NAMES]
+
+    def is_condition(self, node: ast.AST) -> bool:
+        parent = self.parent(node)
+        if isinstance(parent, ast.comprehension):
+            return node in parent.ifs
+        if isinstance(parent, ast.BoolOp):
+            return True
+        return isinstance(parent, ast.If | ast.While | ast.IfExp) and parent.test is node
+
+    def is_value(self, node: ast.expr) -> bool:
+        """Whether another expression could stand here: no target, callee or bare statement."""
+        parent = self.parent(node)
+        return not (
+            isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
+            or isinstance(node, ast.Slice | ast.Starred | ast.FormattedValue | ast.Lambda)
+            or isinstance(node, ast.GeneratorExp | ast.Yield | ast.YieldFrom)
+            or (isinstance(parent, ast.Expr | ast.Raise | ast.FormattedValue | ast.pattern)
+            and not isinstance(node, ast.Name))
+            or (isinstance(parent, ast.Call) and parent.func is node)
+            or (isinstance(node, ast.Name) and node.id in ("self", "cls"))
+            or (
+                isinstance(node, ast.Name)
+                and node.id not in self.scope.bound
+                and not node.id.isupper()
+            )
+            or (isinstance(node, ast.Constant) and isinstance(parent, ast.UnaryOp))
+        )
+
+    @cached_property
+    def _statement_variables(self) -> list[str]:
+        """The most recently bound first."""
+        functions = self.module.functions_around(self.statement)
+        names = [name for function in reversed(functions) for name in parameters(function)]
+        for statement in self.scope.statements:
+            owner = next(iter(self.module.functions_around(statement)), None)
+            if owner not in functions:
+                continue
+            if statement.lineno < self.statement.lineno or owner is not self.function:
+                names += self._bound_by(statement)
+            elif self.loops and statement.lineno <= last_line(self.loops[-1]):
+                names[:0] = [n for n in self._bound_by(statement) if n in self._read_earlier]
+        return [name for name in reversed(names) if name not in ("self", "cls", "_")]
+
+    @cached_property
+    def _read_earlier(self) -> set[str]:
+        names = (node for node in self.scope.nodes if isinstance(node, ast.Name))
+        return {name.id for name in names if name.lineno < self.statement.lineno}
+
+    def _bound_by(self, statement: ast.stmt) -> Iterator[str]:
+        for node in self.module.own_nodes(statement):
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                around = self.module.ancestors(node)
+                if not any(isinstance(outer, ast.comprehension) for outer in around):
+                    yield node.id
+
+
+def parameters(function: Function | ast.Lambda) -> list[str]:
+    spec = function.args
+    every = [*spec.posonlyargs, *spec.args, spec.vararg, *spec.kwonlyargs, spec.kwarg]
+    return [parameter.arg for parameter in every if parameter]
+
+
+def stored(node: ast.AST) -> list[str]:
+    names = (inner for inner in ast.walk(node) if isinstance(inner, ast.Name))
+    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
+
+
+def names_in(node: ast.AST) -> list[str]:
+    return list(dict.fromkeys(n.id for n in ast.walk(node) if isinstance(n, ast.Name)))

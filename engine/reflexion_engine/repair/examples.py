@@ -1,0 +1,62 @@
+"""The examples in docstrings: doctests, and looser ones such as `area(2, 3) -> 6`."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+
+from reflexion_engine.patch import Patch
+from reflexion_engine.project import Project, parse
+from reflexion_engine.records import Suspect
+from reflexion_sandbox.screening import Example
+
+_MOST_EXAMPLES = 30
+_DOCTEST = re.compile(r"^[ \t]*>>> ?(.*(?:\n[ \t]*\.\.\. .*)*)(?:\n[ \t]*(?!>>>)(\S.*))?", re.M)
+_YIELDS = re.compile(
+    r"\s*#?\s*(?:=+>?|-+>|[→➞⇒]|(?:should |must |will )?(?:returns?|be|gives?|is)\b:?)\s*(.+)"
+)
+
+
+def examples_near(project: Project, patch: Patch, suspects: Sequence[Suspect]) -> list[Example]:
+    """Those of the changed functions, and of the top suspects, which may well call them."""
+    places = [(c.path, max(h.stop, 1)) for c in patch.changes for h in c.hunks]
+    places += [(suspect.file, suspect.line) for suspect in suspects[:2]]
+    symbols = dict.fromkeys(filter(None, (project.function_at(*place) for place in places)))
+    examples = [
+        Example(symbol.path, source, expected)
+        for symbol in symbols
+        for source, expected in read_examples(ast.get_docstring(symbol.node) or "", symbol.name)
+    ]
+    return examples[:_MOST_EXAMPLES] if any(example.expected for example in examples) else []
+
+
+def read_examples(docstring: str, function: str) -> Iterator[tuple[str, str | None]]:
+    """Code and the literal that it should give, or None for code that only prepares."""
+    for match in _DOCTEST.finditer(docstring):
+        source = re.sub(r"\n[ \t]*\.\.\. ", "\n", match[1])
+        tree, expected = parse(source), _literal(match[2] or "")
+        if tree and tree.body:
+            is_value = isinstance(tree.body[0], ast.Expr) and not source.startswith("print")
+            yield source, expected if is_value else None
+    for call in re.finditer(rf"(?<![\w.]){re.escape(function)}\(", docstring):
+        line = docstring[call.start() :].partition("\n")[0]
+        for closer in re.finditer(r"\)", line):
+            source = line[: closer.end()]
+            if parse(source):
+                result = _YIELDS.match(line, closer.end())
+                if result and (expected := _literal(result[1])):
+                    yield source, expected
+                break
+
+
+def _literal(text: str) -> str | None:
+    """The literal that the text starts with, if what follows is a remark or nothing."""
+    text = re.sub(r"^(true|false)\b", lambda word: word[0].title(), text.strip())
+    ends = [len(text), *(m.start() for m in re.finditer(r"[.,;]?(?:\s+[(#a-z]|$)", text))]
+    for end in ends[:12]:
+        if tree := parse(text[:end]):
+            try:
+                ast.literal_eval(getattr(tree.body[0], "value", ""))
+            except (ValueError, TypeError, IndexError):
+                continue
+            return text[:end]
+    return None

@@ -1,0 +1,136 @@
+"""Calls that delete, write files or start processes, whose arguments no candidate may change."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from reflexion_engine.project import parse
+from reflexion_engine.repair.candidate import Candidate, Edit, apply_edits
+from reflexion_engine.repair.code.module import Function, Module, Modules, last_name
+from reflexion_engine.repair.code.site import names_in, stored
+
+_QUALIFIED = re.compile(
+    r"(subprocess|shutil|pty|send2trash|multiprocessing)\.(?!which|get_|disk_usage).*"
+    r"|os\.(remove|rename|renames|replace|link|kill|killpg|open|fork|exec.*|spawn.*|posix_spawn.*)"
+    r"|asyncio\.create_subprocess_.*|webbrowser\.open.*"
+)
+_ANY_OWNER = frozenset(
+    ["unlink", "rmdir", "rmtree", "removedirs", "mkdir", "makedirs", "touch", "truncate", "chmod", "chown", "rename", "symlink", "symlink_to", "hardlink_to", "write_text", "write_bytes", "system", "popen", "Popen", "startfile", "check_call", "check_output", "extractall", "to_csv", "to_excel", "to_parquet", "to_pickle", "savefig", "savetxt"]
+)
+_WRITES_CONTENT = frozenset(["write", "writelines", "writerow", "writerows", "dump", "save"])
+_CALLED = re.compile(r"[\w.]+(?=\s*\()")
+
+
+class Hazards:
+    def __init__(self, modules: Modules) -> None:
+        self._modules = modules
+        self._files: dict[str, _FileHazards] = {}
+
+    def allow(self, candidate: Candidate) -> bool:
+        for path in {edit.path for edit in candidate.edits}:
+            module = self._modules[path]
+            edits = [edit for edit in candidate.edits if edit.path == path]
+            if not module.tree.body:
+                if not _allow_in_broken_file(module, edits):
+                    return False
+                continue
+            if path not in self._files:
+                self._files[path] = _FileHazards(module)
+            if any(self._files[path].forbids(edit) for edit in edits):
+                return False
+        return True
+
+
+class _FileHazards:
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._aliases = dict(_import_aliases(module))
+        self._wrappers: set[str] = set()
+        """The file's own functions that hand one of their variables to such a call."""
+        self.spans: set[tuple[int, int]] = set()
+        calls = [node for node in module.parents if isinstance(node, ast.Call)]
+        known = -1
+        while known < len(self._wrappers):
+            known = len(self._wrappers)
+            for call in calls:
+                if self._chooses_target(call):
+                    self._protect(call)
+                    self._protect_sources(call)
+                elif last_name(call.func) in _WRITES_CONTENT or _prints_to_file(call):
+                    self._protect(call)
+
+    def forbids(self, edit: Edit) -> bool:
+        if any(edit.start < stop and start < edit.stop for start, stop in self.spans):
+            return True
+        called = _CALLED.findall(edit.text)
+        if self._module.text.startswith("(", edit.stop):
+            before = re.search(r"[\w.]*$", self._module.text[max(edit.start - 40, 0) : edit.start])
+            called.append((before[0] if before else "") + edit.text)
+        return any(self._is_hazard(name) for name in called)
+
+    def _is_hazard(self, dotted: str) -> bool:
+        first, dot, rest = dotted.partition(".")
+        full = self._aliases.get(first, first) + dot + rest
+        name = full.rpartition(".")[2]
+        return name in _ANY_OWNER or name in self._wrappers or bool(_QUALIFIED.fullmatch(full))
+
+    def _chooses_target(self, call: ast.Call) -> bool:
+        name = last_name(call.func)
+        if name == "replace" and len(call.args) == 1 and not call.keywords:
+            return True  # Path.replace; a string's takes two arguments.
+        if name == "open":
+            is_method = isinstance(call.func, ast.Attribute) and len(call.args) == 1
+            modes = [k.value for k in call.keywords if k.arg == "mode"]
+            for mode in modes or (call.args if is_method else call.args[1:2]):
+                if not isinstance(mode, ast.Constant) or re.search("[wax+]", str(mode.value)):
+                    return True
+        return bool(name) and self._is_hazard(self._module.source(call.func))
+
+    def _protect(self, call: ast.Call) -> None:
+        self.spans.add((self._module.start(call), self._module.stop(call)))
+
+    def _protect_sources(self, call: ast.Call) -> None:
+        """Also the statements that compute what is deleted, written or run."""
+        module = self._module
+        function = next(iter(module.functions_around(call)), None)
+        inside = ast.walk(function) if function else ()
+        statements = [n for n in [*inside, *module.tree.body] if isinstance(n, ast.stmt)]
+        names = set(names_in(call))
+        for statement in sorted(statements, key=lambda node: -node.lineno) * 2:
+            header: ast.stmt | ast.expr = statement
+            if isinstance(statement, ast.For):
+                header, assigned = statement.iter, stored(statement.target)
+            elif isinstance(statement, ast.Assign | ast.AugAssign | ast.AnnAssign):
+                assigned = stored(statement)
+            elif isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+                assigned = [n for n in names_in(statement.value.func)[:1] if n != "self"]
+            else:
+                continue
+            if names.intersection(assigned):
+                names.update(names_in(header))
+                self.spans.add((module.start(header), module.stop(header)))
+        if isinstance(function, Function) and not function.name.startswith("__"):
+            taken = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
+            if names & taken - {"self", "cls"}:
+                self._wrappers.add(function.name)
+
+
+def _allow_in_broken_file(module: Module, edits: list[Edit]) -> bool:
+    """With a syntax error, only the repaired text shows where the calls are."""
+    text = apply_edits(module.text, edits)
+    spans = _FileHazards(Module(module.path, text, parse(text))).spans
+    edit = edits[0]
+    closes = edit.start == edit.stop and not edit.text.strip(")]}")
+    return closes or not any(start < edit.start < stop for start, stop in spans)
+
+
+def _prints_to_file(call: ast.Call) -> bool:
+    return last_name(call.func) == "print" and any(k.arg == "file" for k in call.keywords)
+
+
+def _import_aliases(module: Module) -> Iterator[tuple[str, str]]:
+    for node in module.statements:
+        if isinstance(node, ast.Import):
+            yield from ((alias.asname, alias.name) for alias in node.names if alias.asname)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ((a.asname or a.name, f"{node.module}.{a.name}") for a in node.names)

@@ -1,0 +1,118 @@
+"""Tries the rules' candidates, and follows on when one reveals the next slip."""
+
+import re
+from collections import ChainMap
+from collections.abc import Callable, MutableMapping
+from dataclasses import replace
+from functools import cache
+from typing import cast
+
+from reflexion_engine.environment import Environment
+from reflexion_engine.guards.scope import is_read_only
+from reflexion_engine.patch import Patch
+from reflexion_engine.project import Project
+from reflexion_engine.repair.candidate import Candidate, difference
+from reflexion_engine.repair.checks import Finding, TestPlan
+from reflexion_engine.repair.code.module import Modules
+from reflexion_engine.repair.hazards import Hazards
+from reflexion_engine.repair.notes import Tally
+from reflexion_engine.repair.rules import MISSING_IMPORT, rule_candidates
+from reflexion_engine.repair.rules.clue import Clue
+from reflexion_sandbox.report import Failure
+
+_MOST_RUNS = 12
+_RUNS_FOR_ONE_FAILURE = 5
+_MOST_SLIPS = 4
+_RIVAL_MARGIN = 0.35
+_PATIENCE = 5.0
+
+
+class RuleFollower:
+    def __init__(
+        self, environment: Environment, plan: TestPlan, tally: Tally, time_is_up: Callable[[], bool]
+    ) -> None:
+        self.untried: list[Candidate] = []
+        self.promising: list[Candidate] = []
+        """They changed the failure into one that no rule explains."""
+        self._environment = environment
+        self._plan = plan
+        self._tally = tally
+        self._time_is_up = time_is_up
+        self._members_of = cache(self._ask_members)
+        self._runs = 0
+
+    def findings(self, modules: Modules) -> list[Finding]:
+        failure = self._plan.evidence.targets[0].failure
+        return self._follow(failure, modules, None) if failure else []
+
+    def _follow(
+        self, failure: Failure, modules: Modules, earlier: Candidate | None
+    ) -> list[Finding]:
+        project = self._environment.project
+        steps = list(filter(Hazards(modules).allow, rule_candidates(self._clue(failure, modules))))
+        if earlier is None:
+            self.untried = steps[_RUNS_FOR_ONE_FAILURE:]
+        findings: list[Finding] = []
+        limit = float("inf")
+        for step in steps[:_RUNS_FOR_ONE_FAILURE]:
+            if step.cost > limit or self._runs >= _MOST_RUNS or self._time_is_up():
+                break
+            candidate = _combined(project, earlier, step, modules.project) if earlier else step
+            patch = candidate.patch(project)
+            self._runs += 1
+            result = self._plan.run_afresh(self._environment, candidate, patch, _PATIENCE)
+            self._tally.count(candidate, isinstance(result, Finding))
+            if isinstance(result, Finding):
+                findings.append(result)
+                if not result.unfixed:
+                    # Two ways to import one name are no rivals.
+                    is_import = step.slips == (MISSING_IMPORT,)
+                    limit = min(limit, step.cost + _RIVAL_MARGIN * (not is_import))
+            elif result and not findings and _differs(result, failure):
+                self.promising.append(candidate)
+                if candidate.parts < _MOST_SLIPS:
+                    if found := self._follow(result, _patched(project, patch), candidate):
+                        return found
+        return findings
+
+    def _clue(self, failure: Failure, modules: Modules) -> Clue:
+        project, read_only = self._environment.project, self._environment.settings.read_only
+
+        def may_change(path: str) -> bool:
+            return path in project.files and not is_read_only(project, path, read_only)
+
+        frames = [(f.path, f.line) for f in reversed(failure.frames) if may_change(f.path)]
+        suspects = (*frames[:3], *self._plan.evidence.line_scores)
+        return Clue(failure, modules, suspects, may_change, self._members_of)
+
+    def _ask_members(self, name: str) -> list[str]:
+        """`name` is a module, or `module:class`."""
+        module, _, member = name.partition(":")
+        script = (
+            f"import importlib, json\nmodule = importlib.import_module({module!r})\n"
+            f"print(json.dumps(' '.join(dir(getattr(module, {member!r}, module)))))"
+        )
+        last_line = self._environment.script(script).output.strip().rpartition("\n")[2]
+        return re.findall(r"\w+", last_line) if last_line.endswith('"') else []
+
+
+def _differs(new: Failure, old: Failure) -> bool:
+    return (new.exception, new.message) != (old.exception, old.message)
+
+
+def _patched(project: Project, patch: Patch) -> Modules:
+    files = cast(MutableMapping[str, bytes], project.files)
+    return Modules(Project(ChainMap(patch.files(), files)))
+
+
+def _combined(project: Project, first: Candidate, then: Candidate, between: Project) -> Candidate:
+    """`then` was made for the text as `first` leaves it."""
+    patch = first.patch(project).then(then.patch(between))
+    edits = [e for c in patch.changes for e in difference(c.path, c.before or "", c.after)]
+    return replace(
+        first,
+        edits=tuple(edits),
+        slips=tuple(dict.fromkeys(first.slips + then.slips)),
+        oddness=first.oddness + then.oddness,
+        parts=first.parts + 1,
+    )

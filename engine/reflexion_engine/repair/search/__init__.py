@@ -1,0 +1,1 @@
+"""Tries template edits in order of likelihood, and pairs of them."""

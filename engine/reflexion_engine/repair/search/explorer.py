@@ -1,0 +1,264 @@
+"""The search itself: screen in order of cost until the best finding has no rivals left to try."""
+
+import heapq
+import math
+import os
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from itertools import count
+from threading import Event, Lock, Thread
+
+from reflexion_engine.environment import Environment
+from reflexion_engine.guards.scope import is_read_only
+from reflexion_engine.repair.checks import Finding, TestPlan
+from reflexion_engine.repair.code.module import Modules
+from reflexion_engine.repair.coincidence import Scrutiny, scrutinise
+from reflexion_engine.repair.notes import Tally
+from reflexion_engine.repair.ranking import RIVAL_MARGIN, ranked, score
+from reflexion_engine.repair.search.agenda import Agenda, Entry
+from reflexion_engine.repair.search.screener import Baseline, Screener, measure
+from reflexion_engine.repair.search.swaps import SwapBuilder, Swaps
+from reflexion_sandbox.errors import Cancelled, SandboxError
+from reflexion_sandbox.screening import (
+    Interrupted,
+    Screen,
+    ScreenSetup,
+    TrialResult,
+    Unavailable,
+)
+
+_SECOND_CORE_AFTER = 0.35
+_BATCH_SECONDS = 0.03
+_MOST_IN_BATCH = 24
+_FIRST_TURN_SECONDS = 1.0
+_IMPORT_HANDICAP = 1.0
+_RIVAL_SECONDS = 1.5
+_SCRUTINY_SECONDS = 0.25
+_MOST_FINDINGS = 12
+_MOST_COLLECTED = 400
+_BLIND_PAIR_COST = 2.0
+
+
+class Explorer:
+    def __init__(
+        self,
+        environment: Environment,
+        modules: Modules,
+        plan: TestPlan,
+        agenda: Agenda,
+        tally: Tally,
+        time_is_up: Callable[[], bool],
+    ) -> None:
+        self._tally = tally
+        self._environment = environment
+        self._plan = plan
+        self._agenda = agenda
+        self._time_is_up = time_is_up
+        self._swaps = SwapBuilder(modules, plan.evidence)
+        self._can_screen = not plan.fails_to_collect and not plan.evidence.prelude
+        self._baseline: Baseline | None = None
+        self._to_import: list[tuple[float, int, Entry]] = []
+        self._order = count()
+        self._lock = Lock()
+        self._findings: list[Finding] = []
+        self._scrutiny: Scrutiny | None = None
+        self._found_at = math.inf
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self._agenda.frontier == math.inf and not self._to_import
+
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether time ran out while a rival as likely as the best finding could still turn up."""
+        costs = (finding.candidate.cost for finding in self._findings)
+        return self._next_cost() < min(costs, default=0.0) + RIVAL_MARGIN / 3
+
+    def next_findings(self) -> tuple[list[Finding], Scrutiny | None]:
+        """The next that pass, best first, with a closer look at the best. No launch stays open."""
+        self._findings, self._scrutiny, self._found_at = [], None, math.inf
+        turn = _FIRST_TURN_SECONDS
+        # Swapping and importing take turns, because the sandbox cannot do both at once.
+        while not self._must_stop() and self._next_cost() < self._limit():
+            if self._can_screen and self._agenda.frontier < self._limit():
+                self._screen(time.monotonic() + turn)
+            self._import(time.monotonic() + turn / 2)
+            turn *= 2
+        return ranked(self._findings, self._plan), self._scrutiny
+
+    def _limit(self) -> float:
+        """Candidates that cost more could not rival the best finding."""
+        if not self._findings:
+            return math.inf
+        is_late = time.monotonic() > self._found_at + _RIVAL_SECONDS
+        if is_late or len(self._findings) >= _MOST_FINDINGS:
+            return 0.0
+        return min(score(finding, self._plan) for finding in self._findings) + RIVAL_MARGIN
+
+    def _next_cost(self) -> float:
+        return min(self._agenda.frontier, self._to_import[0][0] if self._to_import else math.inf)
+
+    def _must_stop(self) -> bool:
+        if self._environment.cancel.is_set():
+            raise Cancelled
+        return self._time_is_up()
+
+    def _screen(self, turn_ends: float) -> None:
+        over, grace_ends = Event(), 0.0
+
+        def should_stop() -> bool:
+            return self._must_stop() and time.monotonic() > grace_ends
+
+        second_core = Thread(target=self._assist, args=(over,), name="second screen")
+        with closing(self._open_screen(should_stop)) as screen:
+            try:
+                screen.start()
+                if first := self._agenda.take(self._limit()):  # Made while tests are collected.
+                    self._agenda.retry(first, 0.0, first.patience)
+                screener = self._screener(screen)
+                started = time.monotonic()
+                while not self._must_stop() and self._step(screener):
+                    now = time.monotonic()
+                    if now > turn_ends and self._importing_is_due():
+                        break
+                    is_long = now > started + _SECOND_CORE_AFTER and (os.cpu_count() or 1) > 1
+                    if is_long and second_core.ident is None and not self._findings:
+                        second_core.start()
+                self._dismiss(second_core, over)
+                if self._findings:
+                    grace_ends = time.monotonic() + _SCRUTINY_SECONDS
+                    best_first = ranked(self._findings, self._plan)
+                    self._scrutiny = scrutinise(screener, self._plan, best_first)
+            except Unavailable:
+                self._can_screen = False
+            except Interrupted:
+                pass
+            finally:
+                self._dismiss(second_core, over)
+
+    def _assist(self, over: Event) -> None:
+        """Once started, it finishes its batch, which may hold the best candidate."""
+        is_ready = False
+
+        def should_stop() -> bool:
+            return self._must_stop() or (over.is_set() and not is_ready)
+
+        failures = (Interrupted, Unavailable, Cancelled, SandboxError)
+        with suppress(*failures), closing(self._open_screen(should_stop)) as screen:
+            is_ready = bool(screen.collected())
+            screener = self._screener(screen)
+            while not over.is_set() and self._step(screener):
+                pass
+
+    @staticmethod
+    def _dismiss(second_core: Thread, over: Event) -> None:
+        over.set()
+        if second_core.ident is not None:
+            second_core.join()
+
+    def _open_screen(self, should_stop: Callable[[], bool]) -> Screen:
+        environment, plan, evidence = self._environment, self._plan, self._plan.evidence
+        paths = {path for path, _ in evidence.line_scores}
+        near = [r.node_id for r in plan.passing if not paths.isdisjoint(r.lines)]
+        helpers = [target.place.path for target in evidence.targets if target.place]
+        for failure in filter(None, (target.failure for target in evidence.targets)):
+            helpers += [frame.path for frame in failure.frames if frame.in_project]
+        setup = ScreenSetup(
+            environment.files(),
+            (*plan.targets, *plan.also_failing, *near[:_MOST_COLLECTED]),
+            tuple(sorted({path for t in evidence.targets for path in t.lines} & paths)),
+            tuple(p for p in sorted(set(helpers)) if is_read_only(environment.project, p)),
+        )
+        return Screen(environment.sandbox, setup, environment.cancel, should_stop)
+
+    def _screener(self, screen: Screen) -> Screener:
+        if self._baseline is None:
+            self._baseline = measure(screen, self._plan)
+            self._swaps.reloaded = self._baseline.reloaded
+        return Screener(screen, self._environment.project, self._plan, self._baseline)
+
+    def _step(self, screener: Screener) -> bool:
+        """Screen one batch. False if there was nothing to screen."""
+        assert self._baseline
+        size = _BATCH_SECONDS / (self._baseline.result.cpu_seconds + 0.001)
+        batch: list[tuple[Entry, Swaps]] = []
+        with self._lock:
+            for _ in range(min(math.ceil(size), _MOST_IN_BATCH)):
+                if (entry := self._agenda.take(self._limit())) is None:
+                    break
+                if swaps := self._swaps.build(entry.candidate):
+                    batch.append((entry, swaps))
+                else:
+                    self._import_later(entry)
+            is_more = self._agenda.frontier < self._limit()
+        results = screener.try_targets([(entry, swaps.swaps) for entry, swaps in batch])
+        for (entry, swaps), result in zip(batch, results, strict=True):
+            passes = result.passed.issuperset(self._plan.targets)
+            if passes and entry.candidate.cost >= self._limit() > 0:
+                self._retry(entry, 0.0, entry.patience)
+                continue
+            finding = screener.confirm(entry, swaps.swaps, result) if passes else None
+            with self._lock:
+                self._count(entry, finding, passes)
+                if not passes:
+                    self._learn(entry, swaps, result, self._baseline.result)
+        return is_more or bool(batch)
+
+    def _retry(self, entry: Entry, delay: float, patience: float) -> None:
+        with self._lock:
+            self._agenda.retry(entry, delay, patience)
+
+    def _count(self, entry: Entry, finding: Finding | None, passes: bool) -> None:
+        self._tally.count(entry.candidate, passes)
+        if finding:
+            self._findings.append(finding)
+            self._found_at = min(self._found_at, time.monotonic())
+        if passes and entry.candidate.parts == 1 and (finding is None or finding.unfixed):
+            self._agenda.pair_with(entry.candidate, 0.5 if finding else 0.1, bool(finding))
+
+    def _learn(self, entry: Entry, swaps: Swaps, result: TrialResult, before: TrialResult) -> None:
+        gained = result.passed_checks - before.passed_checks
+        if result.problem == "invalid":
+            return
+        if result.problem == "unswappable":
+            self._import_later(entry)
+        elif not swaps.is_complete:
+            self._import_later(entry, delay=1.0)
+        if result.problem == "timeout" and not result.failed_checks and entry.patience < 500:
+            self._agenda.retry(entry, 0.5 if gained > 0 else 3.0, entry.patience * 10)
+        if entry.candidate.parts > 1 or entry.patience > 1:
+            return
+        if gained > 0:
+            share = gained / (gained + max(result.failed_checks, 1))
+            behaviour = (tuple(result.checks.values()), result.failed_checks)
+            self._agenda.pair_with(entry.candidate, share, behaviour)
+            if share > self._tally.closeness:
+                self._tally.closest, self._tally.closeness = entry.patch, share
+        elif entry.candidate.cost <= _BLIND_PAIR_COST:
+            self._agenda.pair_with(entry.candidate, 0.0)
+
+    def _import_later(self, entry: Entry, delay: float = 0.0) -> None:
+        """A run with a fresh import costs as much as dozens of swaps, so it waits a little."""
+        priority = entry.priority + delay + _IMPORT_HANDICAP * self._can_screen
+        heapq.heappush(self._to_import, (priority, next(self._order), entry))
+
+    def _importing_is_due(self) -> bool:
+        with self._lock:
+            cost = self._to_import[0][0] if self._to_import else math.inf
+            return cost < min(self._agenda.frontier, self._limit())
+
+    def _import(self, turn_ends: float) -> None:
+        while not self._must_stop() and self._next_cost() < self._limit():
+            if self._can_screen and self._agenda.frontier < self._limit():
+                if time.monotonic() > turn_ends or not self._importing_is_due():
+                    return
+            elif not self._can_screen and (entry := self._agenda.take(self._limit())):
+                self._import_later(entry)
+            if self._to_import:
+                _, _, entry = heapq.heappop(self._to_import)
+                result = self._plan.run_afresh(self._environment, entry.candidate, entry.patch)
+                finding = result if isinstance(result, Finding) else None
+                if finding and finding.unfixed and self._plan.fails_to_collect:
+                    finding = None
+                self._count(entry, finding, finding is not None)

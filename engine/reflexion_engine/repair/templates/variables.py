@@ -1,0 +1,88 @@
+"""One variable, attribute or expression in the place of another."""
+
+import ast
+from collections.abc import Iterator
+from itertools import combinations
+
+from reflexion_engine.repair.candidate import Guess
+from reflexion_engine.repair.code.kinds import clash
+from reflexion_engine.repair.code.site import Site, names_in
+
+
+def wrong_variable(site: Site, node: ast.Name) -> Iterator[Guess]:
+    if node.id.isupper() and node.id not in site.scope.bound:
+        targets = (t for s in site.module.tree.body for t in getattr(s, "targets", ()))
+        constants = [t.id for t in targets if isinstance(t, ast.Name) and t.id.isupper()]
+        for name in constants[:12]:
+            yield 2.4, site.module.rewrite(node, name)
+    if node.id not in site.scope.bound or node.id in ("self", "cls"):
+        return
+    is_target = isinstance(node.ctx, ast.Store)
+    if is_target and not isinstance(site.statement, ast.Assign | ast.AugAssign):
+        return
+    same = [
+        other
+        for other in site.module.own_nodes(site.statement)
+        if isinstance(other, ast.Name) and other.id == node.id
+    ]
+    for rank, name in enumerate(site.variables(node)):
+        cost = 2.1 + 0.05 * rank + clash(site.kind(node), site.kind_of_name(name))
+        yield cost + 0.3 * is_target, site.module.rewrite(node, name)
+        if len(same) > 1 and node is same[0]:
+            yield cost + 0.8, *(site.module.rewrite(other, name) for other in same)
+
+
+def wrong_attribute(site: Site, node: ast.Attribute) -> Iterator[Guess]:
+    parent = site.parent(node)
+    called = isinstance(parent, ast.Call) and parent.func is node
+    for rank, (name, is_called) in enumerate(site.scope.attributes(site.module.source(node.value))):
+        if is_called == called:
+            yield 2.3 + 0.08 * rank + 0.4 * called, site.module.rename(node, name)
+    if site.module.source(node.value) == "self" and node.attr in site.variables(node):
+        yield 2.4, site.module.rewrite(node, node.attr)
+
+
+def exchanged_variables(site: Site, node: ast.stmt) -> Iterator[Guess]:
+    """Two variables in each other's places throughout one statement."""
+    names = [
+        name
+        for name in site.module.own_nodes(node)
+        if isinstance(name, ast.Name) and name.id in site.scope.bound and name.id != "self"
+    ]
+    for first, second in list(combinations(dict.fromkeys(name.id for name in names), 2))[:15]:
+        other = {first: second, second: first}
+        edits = [site.module.rewrite(name, other[name.id]) for name in names if name.id in other]
+        yield 2.8 + clash(site.kind_of_name(first), site.kind_of_name(second)), *edits
+
+
+def wrong_expression(site: Site, node: ast.expr) -> Iterator[Guess]:
+    """A variable, a plain constant or an expression from nearby belongs here instead."""
+    if not site.is_value(node) or isinstance(node, ast.Compare | ast.BoolOp):
+        return
+    module, kind = site.module, site.kind(node)
+    variables = site.variables(node)
+    small = isinstance(node, ast.Name | ast.Constant)
+    if isinstance(node, ast.Name):
+        for name, _ in site.scope.attributes("self") if "self" in site.scope.bound else ():
+            yield 2.4 if name.strip("_") == node.id else 4.4, module.rewrite(node, f"self.{name}")
+    else:
+        for name in variables:
+            cost = 3.2 if small or len(module.source(node)) <= 16 else 3.8
+            yield cost + clash(kind, site.kind_of_name(name)), module.replace(node, name)
+            if isinstance(site.parent(node), ast.Assign) and site.kind_of_name(name) == "number":
+                yield cost + 1.4, module.replace(node, f"-{name}")
+    if kind in ("number", "unknown") and not isinstance(site.parent(node), ast.Attribute):
+        if not isinstance(node, ast.Constant):
+            yield from ((4.0, module.replace(node, text)) for text in ("0", "1", "-1"))
+        for name in variables:
+            if site.kind_of_name(name) in ("list", "text"):
+                yield 3.6 if small else 4.4, module.replace(node, f"len({name})")
+                if isinstance(node, ast.Constant) and isinstance(site.parent(node), ast.stmt):
+                    yield 3.8, module.replace(node, f"{name}[0]")
+    for phrase in site.scope.phrases:
+        usable = all(n in variables or n not in site.scope.bound for n in names_in(phrase))
+        if usable and phrase not in module.ancestors(node):
+            cost = (3.7 if small else 4.1) + clash(kind, site.kind(phrase))
+            yield cost, module.replace(node, module.source(phrase))
+    if isinstance(node, ast.Constant) and node.value in variables:
+        yield 2.4, module.rewrite(node, str(node.value))
