@@ -1,0 +1,37 @@
+"""The real evaluator, on the real evidence of a failing test."""
+
+import threading
+from contextlib import closing, contextmanager
+
+from reflexion_engine.diagnose.collect import collect_evidence
+from reflexion_engine.diagnose.reproduce import reproduce
+from reflexion_engine.environment import Environment
+from reflexion_engine.evaluator import Evaluator
+from reflexion_engine.patch import Patch
+from reflexion_engine.records import Task
+from reflexion_engine.session import Session
+from reflexion_engine.settings import Settings
+from tests.support.projects import split_files
+
+
+@contextmanager
+def open_environment(root, **settings):
+    settings, cancel = Settings(**settings), threading.Event()
+    with closing(Session()) as session, session.sandbox(Task(root), settings, cancel) as sandbox:
+        yield Environment(sandbox, settings, cancel)
+
+
+def evidence_for(environment, *tests):
+    found = reproduce(environment, tests)
+    assert found.failures, f"{tests} do not fail"
+    return collect_evidence(environment, found, found.failures)
+
+
+def evaluator_for(environment, *tests):
+    return Evaluator(environment, evidence_for(environment, *tests), lambda: 600.0)
+
+
+def patch_of(project, files):
+    """A patch that gives each file of a multi-file string its new text."""
+    texts = split_files(files).items()
+    return Patch.of(project.change(path, text.decode()) for path, text in texts)
