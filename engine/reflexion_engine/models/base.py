@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from reflexion_engine.budget import Price
 
 CHARACTERS_PER_TOKEN = 3
-"""Code runs at 3 to 4, so this overestimates tokens, which is the safe side for a limit."""
+"""Code runs at 3 to 4, so this mostly overestimates, which is the safe side for a limit."""
 _FRAMING_TOKENS = 16
 
 
@@ -86,6 +86,9 @@ class CallFailure:
 
 
 def estimate_tokens(text: str) -> int:
-    """Without a tokenizer, which would cost 40 MB and suit one provider only."""
-    plain = len(text.encode("ascii", "ignore"))
+    """Without a tokenizer, which would cost 40 MB and suit one provider only.
+
+    A digit or a character outside ASCII is often a token by itself.
+    """
+    plain = len(text.encode("ascii", "ignore").translate(None, b"0123456789"))
     return -(-plain // CHARACTERS_PER_TOKEN) + len(text) - plain

@@ -1,0 +1,38 @@
+"""The benchmark's own bookkeeping, with a script that needs a reflection to succeed."""
+
+import json
+
+from tests.benchmarks import reflexion_gain
+
+TASK = {
+    "entry_point": "double",
+    "prompt": "def double(x):\n",
+    "buggy_solution": "    return x + 2\n",
+    "canonical_solution": "    return x * 2\n",
+    "test": "def check(double):\n    assert double(5) == 10\n    assert double(0) == 0\n",
+}
+INSIGHT = "Doubling multiplies, so adding a constant never serves."
+
+
+def model(prompt):
+    if "NEXT:" in prompt:
+        return INSIGHT
+    body = "x * 2" if INSIGHT in prompt else "x + 3"
+    return f"```python\ndef double(x):\n    return {body}\n```"
+
+
+def test_arms_share_a_first_attempt_and_a_second_run_resumes(serve, tmp_path, capsys):
+    server, tasks, results = serve([model]), tmp_path / "tasks", tmp_path / "results"
+    tasks.write_text(json.dumps(TASK | {"task_id": "Python/0"}))
+    for _ in range(2):
+        reflexion_gain.main([str(tasks), str(results), "--tuning", "--trials", "2", *server.flags])
+    [row] = reflexion_gain.read_rows(results)
+    scores = [(arm["fixed"], arm["calls"]) for arm in row["arms"].values()]
+    assert scores == [(False, 1), (False, 2), (True, 3)]
+    assert len(server.requests) == 4
+    assert "Reflexion alone fixed 1, retries alone 0" in capsys.readouterr().out
+
+
+def test_tuning_tasks_are_never_measured():
+    measured, tuning = (reflexion_gain.split(range(82), 0, flag) for flag in (False, True))
+    assert len(measured) == 70 and set(measured).isdisjoint(tuning)
