@@ -106,9 +106,10 @@ def test_a_keystroke_that_races_the_edit_leads_to_another_round(reviewing):
 
 
 def test_an_edit_that_the_editor_refuses_stays_in_review(reviewing):
-    reviewing.answers["workspace/applyEdit"] = lambda params: {"applied": False}
+    refusal = {"applied": False, "failureReason": "calc.py is read-only"}
+    reviewing.answers["workspace/applyEdit"] = lambda params: refusal
     assert not reviewing.command("apply")["applied"]
-    assert "still in review" in reviewing.messages()[-1]
+    assert "calc.py is read-only. It is still in review." in reviewing.messages()[-1]
     assert reviewing.command("discard") == {"discarded": True}
 
 

@@ -122,12 +122,14 @@ class Delivery:
                 late = f"{names} changed after the patch was last tested."
                 offer.outcome = replace(offer.outcome, warnings=(*offer.outcome.warnings, late))
             return await self._applied(offer, paths, unsaved)
-        if answer is not None:
+        cause = "No answer came"
+        if isinstance(answer, dict):
+            cause = str(answer.get("failureReason") or "")
             await asyncio.sleep(_TYPING_SECONDS)
             if texts != [text_to_edit(path, self._editor) for path in paths]:
                 return None
             offer.run.turned_down = True
-        return self._say(wording.not_applied(offer.outcome, client.can.review), job)
+        return self._say(wording.not_applied(offer.outcome, cause, client.can.review), job)
 
     async def _applied(self, offer: Offer, paths: list[Path], unsaved: list[Path]) -> Ending:
         client, uri_of = self._editor.client, self._editor.workspace.uri_of

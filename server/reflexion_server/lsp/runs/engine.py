@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from reflexion_engine.session import Session
 
 T = TypeVar("T")
+_IDLE_SECONDS = 15 * 60
 
 
 class Engine:
@@ -27,6 +28,8 @@ class Engine:
         self._threads = ThreadPoolExecutor(max_workers=16, thread_name_prefix="engine")
         self._session: Session | None = None
         self._lock = threading.Lock()
+        self._working = 0
+        self._rest: asyncio.TimerHandle | None = None
 
     async def fix(
         self, task: Task, settings: Settings, on_event: Emit, cancel: threading.Event
@@ -65,30 +68,35 @@ class Engine:
         await self._in_thread(work)
 
     def preload(self) -> None:
-        self._threads.submit(self._load)
+        self._in_thread(self._load)
 
     def warm_model(self, settings: Settings) -> None:
-        self._threads.submit(lambda: self._load().warm(settings))
+        self._in_thread(lambda: self._load().warm(settings))
 
-    async def close(self) -> None:
-        def work() -> None:
-            with self._lock:
-                session, self._session = self._session, None
-            if session:
-                session.close()
-
-        await self._in_thread(work)
+    def close(self) -> asyncio.Future[None]:
+        """Give back the copies and the processes. The next run starts afresh."""
+        session, self._session = self._session, None
+        work = session.close if session else lambda: None
+        return asyncio.wrap_future(self._threads.submit(work))
 
     def _load(self) -> "Session":
         # Two threads that import the same package at once can each see half of it.
         with self._lock:
-            if self._session is None:
-                import reflexion_engine.run  # noqa: F401
+            import reflexion_engine.run  # noqa: F401
+            from reflexion_engine.session import Session
 
-                from reflexion_engine.session import Session
+            self._session = session = self._session or Session()
+            return session
 
-                self._session = Session()
-            return self._session
+    def _in_thread(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        self._working += 1
+        if self._rest:
+            self._rest.cancel()
+        future = asyncio.wrap_future(self._threads.submit(work))
+        future.add_done_callback(self._work_done)
+        return future
 
-    async def _in_thread(self, work: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+    def _work_done(self, future: object) -> None:
+        self._working -= 1
+        if not self._working:
+            self._rest = asyncio.get_running_loop().call_later(_IDLE_SECONDS, self.close)

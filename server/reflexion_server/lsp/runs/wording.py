@@ -82,13 +82,12 @@ def applied(
     return Ending(outcome.status, " ".join(parts), level, ("report",))
 
 
-def not_applied(outcome: Outcome, stays_in_review: bool) -> Ending:
+def not_applied(outcome: Outcome, cause: str, stays_in_review: bool) -> Ending:
+    parts = ["The editor did not apply the fix.", _sentence(cause)]
     if stays_in_review:
-        return Ending(
-            "declined", "The editor did not apply the fix. It is still in review.", "warning"
-        )
-    parts = ["The editor did not confirm that it applied the fix.", *_details(outcome)]
-    return Ending("declined", " ".join(parts), _level(outcome), ("retry", "report"))
+        return Ending("declined", " ".join([*parts, "It is still in review."]), "warning")
+    message = " ".join([*parts, *_details(outcome)])
+    return Ending("declined", message, _level(outcome), ("retry", "report"))
 
 
 def count(number: int, noun: str) -> str:
