@@ -102,13 +102,14 @@ def print_table(results):
         print(f"{'longest time to give up':<26}{max(given_up):>6.1f} s")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--only", nargs="+", metavar="NUMBER", help="run these tasks alone")
+def command_line(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", nargs="+", metavar="TASK", help="run these tasks alone")
     parser.add_argument("--verbose", action="store_true", help="print each patch")
-    options = parser.parse_args()
-    tasks = load_tasks(options.data)
+    return parser
+
+
+def benchmark(tasks, options):
     tasks = [t for t in tasks if not options.only or t.id.rpartition("/")[2] in options.only]
     with tempfile.TemporaryDirectory() as folder:
         for kind in ("CONFIG", "DATA", "CACHE", "STATE"):
@@ -117,4 +118,7 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    parser = command_line(__doc__)
+    parser.add_argument("data", type=Path)
+    options = parser.parse_args()
+    benchmark(load_tasks(options.data), options)

@@ -1,6 +1,5 @@
 """A candidate repair: a few replacements of characters, and how unlikely they are."""
 
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
@@ -95,7 +94,14 @@ def difference(path: str, before: str, after: str) -> Iterator[Edit]:
     starts = [0, *accumulate(map(len, lines))]
     for hunk in line_hunks(lines, split_lines(after)):
         old, new = "".join(lines[hunk.start : hunk.stop]), "".join(hunk.lines)
-        head = len(os.path.commonprefix([old, new]))
-        tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))
+        head, tail = common_ends(old, new)
         start, stop = starts[hunk.start] + head, starts[hunk.stop] - tail
         yield Edit(path, start, stop, new[head : len(new) - tail])
+
+
+def common_ends(first: str, second: str) -> tuple[int, int]:
+    """How many characters two texts share at the start, and how many more at the end."""
+    most = min(len(first), len(second))
+    head = next((index for index in range(most) if first[index] != second[index]), most)
+    tail = next((n for n in range(most - head) if first[-1 - n] != second[-1 - n]), most - head)
+    return head, tail

@@ -136,6 +136,7 @@ class Sceptic:
         for rival in _rivals(finding, findings, self.plan):
             found = known.get(id(rival), Difference(0))
             other = describe_change(rival.patch, self.language)
+            gap = score(rival, self.plan) - score(finding, self.plan)
             if found.call:
                 yield _DISAGREES.say(
                     self.language,
@@ -144,10 +145,9 @@ class Sceptic:
                     ours=found.first,
                     theirs=found.other,
                 )
-            elif found.compared < _ENOUGH_COMPARED:
-                # With no inputs to compare them on, only a close second is worth a warning.
-                if score(rival, self.plan) < score(finding, self.plan) + RIVAL_MARGIN / 3:
-                    yield _RIVALLED.say(self.language, other=other)
+            # With no inputs to compare them on, only a close second is worth a warning.
+            elif found.compared < _ENOUGH_COMPARED and gap < RIVAL_MARGIN / 3:
+                yield _RIVALLED.say(self.language, other=other)
 
     def _weakness(self, finding: Finding, scrutiny: Scrutiny | None) -> Iterator[str]:
         """The odder the edit and the more code there was to try, the more it takes to trust it."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from reflexion_engine.project import parse
 from reflexion_engine.repair.candidate import Candidate, Edit, apply_edits
-from reflexion_engine.repair.code.module import Function, Module, Modules, last_name
+from reflexion_engine.repair.code.module import Module, Modules, last_name
 from reflexion_engine.repair.code.site import names_in, stored
 
 _QUALIFIED = re.compile(
@@ -14,8 +14,10 @@ _QUALIFIED = re.compile(
     r"|os\.(remove|rename|renames|replace|link|kill|killpg|open|fork|exec.*|spawn.*|posix_spawn.*)"
     r"|asyncio\.create_subprocess_.*|webbrowser\.open.*"
 )
-_ANY_OWNER = frozenset(
-    ["unlink", "rmdir", "rmtree", "removedirs", "mkdir", "makedirs", "touch", "truncate", "chmod", "chown", "rename", "symlink", "symlink_to", "hardlink_to", "write_text", "write_bytes", "system", "popen", "Popen", "startfile", "check_call", "check_output", "extractall", "to_csv", "to_excel", "to_parquet", "to_pickle", "savefig", "savetxt"]
+_ANY_OWNER = re.compile(
+    "unlink|rmdir|rmtree|removedirs|mkdir|makedirs|touch|truncate|chmod|chown|rename|symlink"
+    "|symlink_to|hardlink_to|write_text|write_bytes|system|popen|Popen|startfile|check_call"
+    "|check_output|extractall|to_csv|to_excel|to_parquet|to_pickle|savefig|savetxt"
 )
 _WRITES_CONTENT = frozenset(["write", "writelines", "writerow", "writerows", "dump", "save"])
 _CALLED = re.compile(r"[\w.]+(?=\s*\()")
@@ -47,6 +49,8 @@ class _FileHazards:
         self._aliases = dict(_import_aliases(module))
         self._wrappers: set[str] = set()
         """The file's own functions that hand one of their variables to such a call."""
+        self._inputs: set[tuple[int, int, str]] = set()
+        """The span of a function, and a variable of it that such a call depends on."""
         self.spans: set[tuple[int, int]] = set()
         calls = [node for node in module.parents if isinstance(node, ast.Call)]
         known = -1
@@ -62,6 +66,13 @@ class _FileHazards:
     def forbids(self, edit: Edit) -> bool:
         if any(edit.start < stop and start < edit.stop for start, stop in self.spans):
             return True
+        ahead = edit.text + self._module.text[edit.stop : edit.stop + 4]
+        for start, stop, name in self._inputs:
+            assigns = rf"(?:^\s*|[\r\n]\s*){name}(?: *[-+*/]*=(?!=)|\.\w+\(.*\)[\r\n])"
+            if start <= edit.start <= stop and re.search(assigns, ahead):
+                return True
+        if any(self._module.text[start:stop] in edit.text for start, stop in self.spans):
+            return True
         called = _CALLED.findall(edit.text)
         if self._module.text.startswith("(", edit.stop):
             before = re.search(r"[\w.]*$", self._module.text[max(edit.start - 40, 0) : edit.start])
@@ -72,7 +83,9 @@ class _FileHazards:
         first, dot, rest = dotted.partition(".")
         full = self._aliases.get(first, first) + dot + rest
         name = full.rpartition(".")[2]
-        return name in _ANY_OWNER or name in self._wrappers or bool(_QUALIFIED.fullmatch(full))
+        return name in self._wrappers or bool(
+            _ANY_OWNER.fullmatch(name) or _QUALIFIED.fullmatch(full)
+        )
 
     def _chooses_target(self, call: ast.Call) -> bool:
         name = last_name(call.func)
@@ -109,7 +122,9 @@ class _FileHazards:
             if names.intersection(assigned):
                 names.update(names_in(header))
                 self.spans.add((module.start(header), module.stop(header)))
-        if isinstance(function, Function) and not function.name.startswith("__"):
+        if function:
+            self._inputs.update((*module.line_span(function), name) for name in names)
+        if function and not function.name.startswith("__"):
             taken = {node.arg for node in ast.walk(function.args) if isinstance(node, ast.arg)}
             if names & taken - {"self", "cls"}:
                 self._wrappers.add(function.name)

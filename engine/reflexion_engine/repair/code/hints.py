@@ -2,13 +2,13 @@
 
 import ast
 import contextlib
-import os
 import re
 from collections import Counter
 from dataclasses import dataclass
 
 from reflexion_engine.evidence import Evidence
 from reflexion_engine.project import Project
+from reflexion_engine.repair.candidate import common_ends
 from reflexion_sandbox.report import Failure
 
 _MOST = 200
@@ -32,8 +32,7 @@ class Hints:
         changes = []
         for left, right in self.mismatches:
             if isinstance(left, str) and isinstance(right, str):
-                head = len(os.path.commonprefix([left, right]))
-                tail = len(os.path.commonprefix([left[head:][::-1], right[head:][::-1]]))
+                head, tail = common_ends(left, right)
                 old, new = left[head : len(left) - tail], right[head : len(right) - tail]
                 changes += [(old, new), (new, old)]
         return changes

@@ -187,9 +187,9 @@ class Module:
                 if field in ("annotation", "returns", "ctx"):
                     continue
                 for child in reversed(value) if isinstance(value, list) else [value]:
-                    if isinstance(child, ast.AST) and not isinstance(child, ast.stmt):
-                        if not isinstance(node, ast.JoinedStr) or self._is_placed(child):
-                            pending.append(child)
+                    is_own = isinstance(child, ast.AST) and not isinstance(child, ast.stmt)
+                    if is_own and (not isinstance(node, ast.JoinedStr) or self._is_placed(child)):
+                        pending.append(child)
 
     def _is_placed(self, part: ast.AST) -> bool:
         """Before Python 3.12, positions inside an f-string can be wrong."""

@@ -12,6 +12,10 @@ from reflexion_engine.repair.code.kinds import Kind, infer_names, kind_of
 from reflexion_engine.repair.code.module import Function, Module, is_docstring, last_line
 
 _MOST_NAMES = 12
+_NO_VALUE = (
+    ast.Slice | ast.Starred | ast.FormattedValue | ast.Lambda | ast.GeneratorExp | ast.Yield
+    | ast.YieldFrom
+)  # fmt: skip
 _COMPREHENSION = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
@@ -59,6 +63,13 @@ class Scope:
         outer = [node for node in self.module.tree.body if isinstance(node, Function)]
         found = dict.fromkeys(outer + [node for node in inner if node is not self.root])
         return sorted(found, key=lambda node: abs(node.lineno - self.root.lineno))[:8]
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        """Those in the code, then those in the docstring."""
+        own = [repr(value) for value in self.constants if type(value) in (int, float)]
+        documented = re.findall(r"(?<![\w.])[1-9]\d{0,8}(?:\.\d+)?", self.docstring)
+        return list(dict.fromkeys([*own, *documented]))[:12]
 
     def attributes(self, owner: str) -> list[tuple[str, bool]]:
         """The attributes that the file uses on a name, nearest first, and if they are called."""
@@ -115,21 +126,16 @@ class Site:
     def is_value(self, node: ast.expr) -> bool:
         """Whether another expression could stand here: no target, callee or bare statement."""
         parent = self.parent(node)
-        return not (
-            isinstance(getattr(node, "ctx", None), ast.Store | ast.Del)
-            or isinstance(node, ast.Slice | ast.Starred | ast.FormattedValue | ast.Lambda)
-            or isinstance(node, ast.GeneratorExp | ast.Yield | ast.YieldFrom)
-            or (isinstance(parent, ast.Expr | ast.Raise | ast.FormattedValue | ast.pattern)
-            and not isinstance(node, ast.Name))
-            or (isinstance(parent, ast.Call) and parent.func is node)
-            or (isinstance(node, ast.Name) and node.id in ("self", "cls"))
-            or (
-                isinstance(node, ast.Name)
-                and node.id not in self.scope.bound
-                and not node.id.isupper()
-            )
-            or (isinstance(node, ast.Constant) and isinstance(parent, ast.UnaryOp))
-        )
+        if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+            return False
+        if isinstance(node, _NO_VALUE) or getattr(parent, "func", None) is node:
+            return False
+        if isinstance(node, ast.Name):
+            is_data = node.id in self.scope.bound or node.id.isupper()
+            return is_data and node.id not in ("self", "cls")
+        if isinstance(parent, ast.UnaryOp):
+            return not isinstance(node, ast.Constant)
+        return not isinstance(parent, ast.Expr | ast.Raise | ast.pattern)
 
     @cached_property
     def _statement_variables(self) -> list[str]:
@@ -140,7 +146,8 @@ class Site:
             owner = next(iter(self.module.functions_around(statement)), None)
             if owner not in functions:
                 continue
-            if statement.lineno < self.statement.lineno or owner is not self.function:
+            is_earlier = self.module.start(statement) < self.module.start(self.statement)
+            if is_earlier or owner is not self.function:
                 names += self._bound_by(statement)
             elif self.loops and statement.lineno <= last_line(self.loops[-1]):
                 names[:0] = [n for n in self._bound_by(statement) if n in self._read_earlier]

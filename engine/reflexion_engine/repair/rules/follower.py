@@ -23,7 +23,7 @@ from reflexion_sandbox.report import Failure
 _MOST_RUNS = 12
 _RUNS_FOR_ONE_FAILURE = 5
 _MOST_SLIPS = 4
-_RIVAL_MARGIN = 0.35
+_RIVAL_MARGIN = 0.25
 _PATIENCE = 5.0
 
 
@@ -53,10 +53,12 @@ class RuleFollower:
         if earlier is None:
             self.untried = steps[_RUNS_FOR_ONE_FAILURE:]
         findings: list[Finding] = []
-        limit = float("inf")
+        best: Candidate | None = None
         for step in steps[:_RUNS_FOR_ONE_FAILURE]:
-            if step.cost > limit or self._runs >= _MOST_RUNS or self._time_is_up():
+            if self._runs >= _MOST_RUNS or self._time_is_up():
                 break
+            if best and not _are_rivals(best, step):
+                continue
             candidate = _combined(project, earlier, step, modules.project) if earlier else step
             patch = candidate.patch(project)
             self._runs += 1
@@ -64,15 +66,14 @@ class RuleFollower:
             self._tally.count(candidate, isinstance(result, Finding))
             if isinstance(result, Finding):
                 findings.append(result)
-                if not result.unfixed:
-                    # Two ways to import one name are no rivals.
-                    is_import = step.slips == (MISSING_IMPORT,)
-                    limit = min(limit, step.cost + _RIVAL_MARGIN * (not is_import))
+                best = best or (None if result.unfixed else step)
             elif result and not findings and _differs(result, failure):
                 self.promising.append(candidate)
-                if candidate.parts < _MOST_SLIPS:
-                    if found := self._follow(result, _patched(project, patch), candidate):
-                        return found
+                may_go_on = candidate.parts < _MOST_SLIPS
+                if may_go_on and (
+                    found := self._follow(result, _patched(project, patch), candidate)
+                ):
+                    return found
         return findings
 
     def _clue(self, failure: Failure, modules: Modules) -> Clue:
@@ -94,6 +95,14 @@ class RuleFollower:
         )
         last_line = self._environment.script(script).output.strip().rpartition("\n")[2]
         return re.findall(r"\w+", last_line) if last_line.endswith('"') else []
+
+
+def _are_rivals(best: Candidate, other: Candidate) -> bool:
+    """Two ways to import one name are no rivals, nor are the two ends of one misspelling."""
+    same_place = best.edits[0].start == other.edits[0].start
+    return (
+        same_place and MISSING_IMPORT not in best.slips and other.cost < best.cost + _RIVAL_MARGIN
+    )
 
 
 def _differs(new: Failure, old: Failure) -> bool:

@@ -14,7 +14,7 @@ from reflexion_engine.repair.code.module import (
     last_name,
 )
 from reflexion_engine.repair.code.site import parameters, stored
-from reflexion_engine.repair.rules.clue import Clue
+from reflexion_engine.repair.rules.clue import Clue, words_of
 
 _IN_PLACE = {"sort": "sorted({})", "reverse": "{}[::-1]"}
 
@@ -137,12 +137,12 @@ def missing_await(clue: Clue) -> Iterator[Guess]:
 def missing_call(clue: Clue) -> Iterator[Guess]:
     for module, function in clue.suspect_functions[:3]:
         for node in ast.walk(function):
-            if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
-                if getattr(module.parents[node], "func", None) is not node:
-                    is_method = f"def {node.attr}(" in module.text or node.attr in clue.text
-                    is_method = is_method or any(hasattr(t, node.attr) for t in (str, list, dict))
-                    if is_method:
-                        yield 0.6, module.edit(module.stop(node), module.stop(node), "()")
+            if not isinstance(node, ast.Attribute) or not isinstance(node.ctx, ast.Load):
+                continue
+            is_method = f"def {node.attr}(" in module.text or node.attr in words_of(clue.text)
+            is_method = is_method or any(hasattr(kind, node.attr) for kind in (str, list, dict))
+            if is_method and getattr(module.parents[node], "func", None) is not node:
+                yield 0.6, module.edit(module.stop(node), module.stop(node), "()")
 
 
 def needless_call(clue: Clue) -> Iterator[Guess]:

@@ -37,7 +37,7 @@ def misspelt_name(clue: Clue, name: str) -> Iterator[Guess]:
         # The slip may be in the one place that binds the name, not in those that use it.
         others = [n for n in ast.walk(scope) if isinstance(n, ast.Name) and n.id == option]
         if len(others) == 1 and isinstance(others[0].ctx, ast.Store):
-            yield cost + (0.1 if len(uses) == 1 else -0.1), module.rewrite(others[0], name)
+            yield cost + _rarity(module, name, option), module.rewrite(others[0], name)
 
 
 def misspelt_attribute(clue: Clue, owner: str, name: str) -> Iterator[Guess]:
@@ -66,8 +66,8 @@ def misspelt_assignment(clue: Clue, owner: str, name: str) -> Iterator[Guess]:
         for cost, option in similar(name, (node.attr for node in attributes)):
             uses = [node for node in attributes if node.attr == option]
             if all(isinstance(use.ctx, ast.Store) for use in uses):
-                is_usual = len(re.findall(rf"\b{name}\b", module.text)) > 1
-                yield cost + (-0.1 if is_usual else 0.1), *(module.rename(u, name) for u in uses)
+                edits = (module.rename(use, name) for use in uses)
+                yield cost + _rarity(module, name, option), *edits
 
 
 def misspelt_definition(clue: Clue, name: str) -> Iterator[Guess]:
@@ -112,6 +112,12 @@ def misspelt_keyword(clue: Clue, keyword: str) -> Iterator[Guess]:
             for cost, option in options:
                 start = module.start(node)
                 yield cost, module.edit(start, start + len(keyword), option)
+
+
+def _rarity(module: Module, spelling: str, other: str) -> float:
+    """Of two spellings, the one that the file uses more is likelier to be meant."""
+    words = words_of(module.text)
+    return -0.1 if words.count(spelling) > words.count(other) else 0.1
 
 
 def _retyped(module: Module, texts: list[ast.Constant], old: str, new: str) -> Iterator[Edit]:

@@ -14,9 +14,8 @@ from reflexion_engine.repair.code.module import Modules
 from reflexion_engine.repair.code.site import Site
 from reflexion_engine.repair.hazards import Hazards
 from reflexion_engine.repair.search.sites import Sites
-from reflexion_engine.repair.templates import candidates_at
+from reflexion_engine.repair.templates import CHEAPEST, candidates_at
 
-_CHEAPEST_SLIP = 0.8
 _HORIZON = 10.0
 _REPEATABLE = 2.4
 _REPETITION = 1.2
@@ -84,11 +83,12 @@ class Agenda:
                 return item
             if not isinstance(item, Candidate):
                 item()
-            elif (patch := item.patch(self._modules.project)) and self.exclude(patch):
-                if self._hazards.allow(item) and _is_encodable(patch):
-                    if item.parts == 1:
-                        self._singles.append(item)
-                    return Entry(priority, item, patch)
+                continue
+            patch = item.patch(self._modules.project)
+            if patch and self.exclude(patch) and self._hazards.allow(item) and _is_encodable(patch):
+                if item.parts == 1:
+                    self._singles.append(item)
+                return Entry(priority, item, patch)
         return None
 
     def _push(self, priority: float, item: Entry | Candidate | Callable[[], None]) -> None:
@@ -97,7 +97,7 @@ class Agenda:
     def _open_file(self, path: str) -> None:
         for distance, statement in self._sites.statements(path):
             site = partial(self._sites.site, path, statement)
-            self._push(distance + _CHEAPEST_SLIP, partial(self._open_site, site, distance))
+            self._push(distance + CHEAPEST, partial(self._open_site, site, distance))
 
     def _open_site(self, make_site: Callable[[], Site], distance: float) -> None:
         site = make_site()

@@ -30,7 +30,7 @@ from reflexion_sandbox.screening import (
 
 _SECOND_CORE_AFTER = 0.35
 _BATCH_SECONDS = 0.03
-_MOST_IN_BATCH = 24
+_MOST_IN_BATCH = 32
 _FIRST_TURN_SECONDS = 1.0
 _IMPORT_HANDICAP = 1.0
 _RIVAL_SECONDS = 1.5
@@ -226,7 +226,9 @@ class Explorer:
         elif not swaps.is_complete:
             self._import_later(entry, delay=1.0)
         if result.problem == "timeout" and not result.failed_checks and entry.patience < 500:
-            self._agenda.retry(entry, 0.5 if gained > 0 else 3.0, entry.patience * 10)
+            is_like_before = before.problem == "timeout" and gained <= 0
+            delay = 3.0 if is_like_before or entry.patience > 1 else 0.7
+            self._agenda.retry(entry, delay, entry.patience * 10)
         if entry.candidate.parts > 1 or entry.patience > 1:
             return
         if gained > 0:

@@ -9,7 +9,7 @@ from reflexion_engine.repair.examples import examples_near
 from reflexion_engine.repair.search.agenda import Entry
 from reflexion_sandbox.screening import Screen, Swap, Trial, TrialResult, Unavailable
 
-_LEAST_CPU_SECONDS = 0.008
+_LEAST_CPU_SECONDS = 0.003
 _HANG_CPU_SECONDS = 0.025
 _QUICK_TEST_SECONDS = 0.05
 _LEAST_TOLERANCE = 2
@@ -103,5 +103,5 @@ class Screener:
         return replace(finding, examples_held=verdicts.count(True), examples_broken=broken)
 
     def _cpu_seconds(self, entry: Entry) -> float:
-        usual = _LEAST_CPU_SECONDS + 4 * self._baseline.result.slowest_check
+        usual = _LEAST_CPU_SECONDS + 3 * self._baseline.result.slowest_check
         return min(usual * entry.patience, self._plan.evidence.test_cpu_seconds or 30.0)

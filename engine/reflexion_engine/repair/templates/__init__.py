@@ -1,19 +1,25 @@
 """The kinds of slip that the search tries. A new kind is one function and one entry here."""
 
 import ast
-import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import UnionType
 from typing import Any
 
 from reflexion_engine.phrase import Phrase
-from reflexion_engine.repair.candidate import Candidate, Edit, Guess, Nature, Slip
+from reflexion_engine.repair.candidate import Candidate, Guess, Nature, Slip
 from reflexion_engine.repair.code.site import Site
-from reflexion_engine.repair.templates import calls, constants, operators, statements, variables
+from reflexion_engine.repair.templates import (
+    calls,
+    conditions,
+    constants,
+    operators,
+    statements,
+    variables,
+)
+from reflexion_engine.repair.templates.naturalness import unnaturalness
 
-_WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")
+CHEAPEST = 0.8
 
 
 @dataclass(frozen=True)
@@ -56,7 +62,11 @@ TEMPLATES = (
     Template(operators.wrong_grouping, ast.BinOp | ast.BoolOp, _ORDER),
     Template(operators.needless_term, ast.BinOp | ast.BoolOp | ast.IfExp, _EXCESS),
     Template(operators.missing_term, ast.expr, _TERM),
-    Template(operators.missing_condition, ast.expr, _TERM),
+    Template(conditions.missing_clause, ast.expr, _TERM),
+    Template(conditions.missing_test, ast.stmt, _TERM),
+    Template(conditions.missing_filter, ast.comprehension, _TERM),
+    Template(conditions.constant_for_test, ast.Constant, _TERM),
+    Template(conditions.needless_test, ast.If, _slip("a needless test", "多余的判断", "removal")),
     Template(constants.wrong_number, ast.Constant | ast.UnaryOp, _CONSTANT),
     Template(constants.wrong_truth, ast.Constant, _CONSTANT),
     Template(constants.wrong_empty_value, ast.expr, _CONSTANT),
@@ -83,7 +93,6 @@ TEMPLATES = (
     Template(statements.wrong_indentation, ast.stmt, _FLOW),
     Template(statements.needless_statement, ast.stmt, _STATEMENT),
     Template(statements.missing_statement, ast.stmt, _STEP),
-    Template(statements.missing_test, ast.stmt, _TERM),
     Template(statements.missing_guard, ast.stmt, _GUARD),
     Template(statements.missing_default, ast.Subscript | ast.Name | ast.Attribute, _GUARD),
     Template(statements.missing_none_check, ast.expr, _GUARD),
@@ -98,22 +107,5 @@ def candidates_at(site: Site, distance: float = 0.0) -> Iterator[Candidate]:
                 for cost, *edits in template.guess(site, node):
                     real = sorted(e for e in edits if text[e.start : e.stop] != e.text)
                     if real:
-                        oddness = max(cost + _effect_on_variables(site, real), 0.8)
+                        oddness = max(cost + unnaturalness(site, real), CHEAPEST)
                         yield Candidate(tuple(real), (template.slip,), oddness, distance)
-
-
-def _effect_on_variables(site: Site, edits: list[Edit]) -> float:
-    """Code that reads each of its variables is more natural than code that leaves one unused."""
-    scope = site.scope
-    change: Counter[str] = Counter()
-    for edit in edits:
-        change.update(_WORD.findall(edit.text))
-        change.subtract(_WORD.findall(site.module.text, edit.start, edit.stop))
-    effect = 0.0
-    for name, count in change.items():
-        if count and name in scope.bound:
-            if not scope.reads[name]:
-                effect -= 1.0 if count > 0 else 0.0
-            elif scope.reads[name] + count == 0:
-                effect += 1.2
-    return max(min(effect, 1.2), -1.0)

@@ -8,7 +8,7 @@ from reflexion_engine.repair.candidate import Guess
 from reflexion_engine.repair.code.kinds import Kind
 from reflexion_engine.repair.code.module import Located, last_name
 from reflexion_engine.repair.code.precedence import CHOICE, operand
-from reflexion_engine.repair.code.site import Site, names_in, parameters
+from reflexion_engine.repair.code.site import Site, parameters
 
 _SIBLING_FUNCTIONS = (
     "min max", "any all", "sum len max min", "int float round abs", "sorted reversed list set",
@@ -150,6 +150,8 @@ def wrong_slice(site: Site, node: ast.Subscript) -> Iterator[Guess]:
     module, part = site.module, node.slice
     if not isinstance(part, ast.Slice):
         index = module.source(part)
+        if isinstance(node.value, ast.Subscript) and not isinstance(node.value.slice, ast.Slice):
+            yield 2.0, *module.swap(node.value.slice, part)
         if site.is_value(node):
             yield from ((3.6, module.rewrite(part, text)) for text in (f"{index}:", f":{index}"))
         return
@@ -176,10 +178,6 @@ def wrong_iteration(site: Site, node: ast.For | ast.comprehension) -> Iterator[G
     if isinstance(node, ast.comprehension):
         for index in range(len(node.ifs)):
             yield 3.8, module.drop([node.iter, *node.ifs], index + 1)
-        at = module.outer_span([node.iter, *node.ifs][-1])[1]
-        for name in names_in(node.target):
-            for clause in (name, f"{name} is not None"):
-                yield 4.4, module.edit(at, at, f" if {clause}")
 
 
 def _arguments(site: Site, node: ast.Call) -> list[Located]:

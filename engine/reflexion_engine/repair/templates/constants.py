@@ -21,10 +21,8 @@ def wrong_number(site: Site, node: ast.Constant | ast.UnaryOp) -> Iterator[Guess
     options = [(1.6, value + 1), (1.6, value - 1), (2.2, -value)]
     options += [(2.4, small) for small in (0, 1, -1, 2)] + [(3.0, value + 2), (3.0, value - 2)]
     options += [(2.8, value * 10), (2.8, value / 10)] if abs(value) >= 10 or value % 1 else []
-    options += [(2.8, v) for v in site.scope.constants if type(v) is int or type(v) is float]
-    documented = re.findall(r"(?<![\w.])\d{1,9}(?:\.\d+)?", site.scope.docstring)
-    options += [(3.3, float(text)) for text in list(dict.fromkeys(documented))[:8]]
-    options += [(3.4, usual) for usual in (10, 100)]
+    options += [(2.8 + 0.06 * rank, float(text)) for rank, text in enumerate(site.scope.numbers)]
+    options += [(3.4, usual) for usual in (10, 100)] + [(4.2, small) for small in range(3, 10)]
     for left, right in site.hints.mismatches:
         if isinstance(left, int | float) and isinstance(right, int | float):
             for seen, wanted in ((left, right), (right, left)):

@@ -2,13 +2,12 @@
 
 import ast
 from collections.abc import Iterator
-from itertools import combinations, pairwise
+from itertools import pairwise
 
 from reflexion_engine.repair.candidate import Guess
 from reflexion_engine.repair.code.kinds import COLLECTIONS
 from reflexion_engine.repair.code.module import last_name
 from reflexion_engine.repair.code.precedence import (
-    AND,
     LEVELS,
     NOT,
     SIGN,
@@ -16,7 +15,7 @@ from reflexion_engine.repair.code.precedence import (
     SYMBOLS,
     operand,
 )
-from reflexion_engine.repair.code.site import Site, names_in
+from reflexion_engine.repair.code.site import Site
 
 # For each operator: those it is often confused with, the likeliest first, then the others.
 _CONFUSIONS = {
@@ -94,9 +93,11 @@ def wrong_negation(site: Site, node: ast.expr) -> Iterator[Guess]:
     module = site.module
     if isinstance(node, ast.UnaryOp):
         yield 1.5, module.replace(node, module.source(node.operand))
-    elif not site.is_value(node) or isinstance(node, ast.Constant) or (isinstance(node, ast.Compare) and len(node.ops) == 1):
         return
-    elif site.is_condition(node) or site.kind(node) == "truth":
+    has_opposite = isinstance(node, ast.Compare) and len(node.ops) == 1
+    if has_opposite or not site.is_value(node) or isinstance(node, ast.Constant):
+        return
+    if site.is_condition(node) or site.kind(node) == "truth":
         cost = 2.6 if isinstance(node, ast.BoolOp) else 1.6
         yield cost, module.replace(node, f"not {operand(module.source(node), NOT)}")
     elif site.kind(node) in ("number", "unknown"):
@@ -190,11 +191,11 @@ def missing_term(site: Site, node: ast.expr) -> Iterator[Guess]:
     parent = site.parent(node)
     if not site.is_value(node) or site.is_condition(node) or isinstance(node, ast.Constant):
         return
-    if site.kind(node) == "truth" or isinstance(parent, ast.Attribute | ast.BinOp):
+    if site.kind(node) == "truth" or isinstance(parent, ast.Attribute):
         return
     if getattr(parent, "value", None) is node and isinstance(parent, ast.Subscript):
         return
-    cost = 4.4 if isinstance(parent, ast.stmt) else 5.0
+    cost = 4.4 if isinstance(parent, ast.stmt) else 5.6 if isinstance(parent, ast.BinOp) else 5.0
     source = site.module.source(node)
     if site.kind(node) in COLLECTIONS:
         for name in site.variables(node, site.kind(node)):
@@ -202,32 +203,19 @@ def missing_term(site: Site, node: ast.expr) -> Iterator[Guess]:
             yield cost, site.module.replace(node, f"{name} + {operand(source, SUM)}")
         return
     terms = [(symbol, name) for name in site.variables(node, "number")[:6] for symbol in "+-*/%"]
-    for symbol, term in [("*", "2"), ("/", "2"), ("//", "2"), ("**", "2"), *terms]:
+    terms += [(symbol, "2") for symbol in ("*", "/", "//", "**", "%")]
+    terms += [(symbol, number) for number in site.scope.numbers[:4] for symbol in "+-*%"]
+    if isinstance(parent, ast.stmt):
+        phrases = (
+            site.module.source(p) for p in site.scope.phrases if not isinstance(p, ast.BinOp)
+        )
+        terms += [(symbol, phrase) for phrase in phrases for symbol in "+-*/"]
+    for symbol, term in terms:
         text = f"{operand(source, LEVELS[symbol])} {symbol} {term}"
-        yield cost + 0.5 * (symbol in "/%"), site.module.replace(node, text)
-
-
-def missing_condition(site: Site, node: ast.expr) -> Iterator[Guess]:
-    """One more clause: a variable's truth, a bound, or a clause beside it with names exchanged."""
-    if not site.is_condition(node) or isinstance(site.parent(node), ast.BoolOp):
-        return
-    module = site.module
-    source = module.source(node)
-    for name in site.variables(node)[:6]:
-        for clause in (name, f"not {name}"):
-            yield 5.0, module.replace(node, f"{clause} and {operand(source, AND)}")
-            yield 5.0, module.replace(node, f"{clause} or {source}")
-    for inner in ast.walk(node):
-        if isinstance(inner, ast.Subscript) and not isinstance(inner.slice, ast.Slice):
-            index, whole = module.source(inner.slice), module.source(inner.value)
-            cost = 3.0 if site.hints.exception in ("IndexError", "KeyError") else 5.0
-            for clause in (f"{index} < len({whole})", f"{index} >= 0", f"{index} in {whole}"):
-                yield cost, module.replace(node, f"{clause} and {operand(source, AND)}")
-    if isinstance(node, ast.BoolOp):
-        last = node.values[-1]
-        for first, second in list(combinations(names_in(last), 2))[:6]:
-            clause = module.exchanged(last, first, second)
-            yield 4.6, module.replace(node, f"{source} {SYMBOLS[type(node.op)]} {clause}")
+        yield (
+            cost + 0.5 * (symbol in "/%") + 0.5 * (not term.isalnum()),
+            site.module.replace(node, text),
+        )
 
 
 def _confusions(op: ast.AST) -> Iterator[tuple[float, str]]:

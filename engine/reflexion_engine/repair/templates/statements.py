@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterator
-from itertools import combinations, permutations
+from itertools import permutations
 
 from reflexion_engine.repair.candidate import Guess
 from reflexion_engine.repair.code.kinds import clash
@@ -136,24 +136,6 @@ def missing_statement(site: Site, node: ast.stmt) -> Iterator[Guess]:
             yield cost + extra, module.insert_lines(line, indent, [text])
 
 
-def missing_test(site: Site, node: ast.stmt) -> Iterator[Guess]:
-    """A statement in a loop that should run only if two values compare in some way."""
-    module, indent = site.module, site.module.indent(node)
-    if indent is None or not site.loops or not isinstance(node, _SIMPLE):
-        return
-    if node.lineno != node.end_lineno:
-        return
-    for first, second in combinations(site.variables(node)[:5], 2):
-        kinds = site.kind_of_name(first), site.kind_of_name(second)
-        tests = [f"{first} {op} {second}" for op in ("==", "!=", "<", ">") if clash(*kinds) < 1]
-        for item, whole in ((first, second), (second, first)):
-            if site.kind_of_name(whole) in ("list", "set", "dict", "text"):
-                tests += [f"{item} in {whole}", f"{item} not in {whole}"]
-        for test in tests:
-            opening = f"if {test}:{module.newline}{indent}{module.indent_unit}"
-            yield 5.2, module.edit(module.start(node), module.start(node), opening)
-
-
 def missing_guard(site: Site, node: ast.stmt) -> Iterator[Guess]:
     """An early exit for None, an empty value or zero."""
     module, indent, function = site.module, site.module.indent(node), site.function
@@ -167,7 +149,11 @@ def missing_guard(site: Site, node: ast.stmt) -> Iterator[Guess]:
         base -= 0.3
     for name in names[:4]:
         is_number = site.kind_of_name(name) == "number"
-        tests = [f"{name} == 0", f"{name} <= 1", f"{name} < 0"] if is_number else [f"not {name}"]
+        tests = (
+            [f"{name} == 0", f"{name} <= 1", f"{name} < 0", f"{name} == 1"]
+            if is_number
+            else [f"not {name}"]
+        )
         tests += [f"len({name}) <= 1"] if site.kind_of_name(name) in ("list", "text") else []
         tests.insert(0 if site.hints.mentions_none else 1, f"{name} is None")
         results = dict.fromkeys([*site.hints.expected, "None", name, "0", "[]", "False", "True"])
@@ -225,6 +211,8 @@ def _usual_statements(site: Site, node: ast.stmt) -> Iterator[tuple[float, str]]
             cost = 3.0 if name in stuck else 4.8 + extra
             yield from ((cost, f"{name} {step}") for step in ("+= 1", "-= 1"))
             yield from ((cost + 0.7, f"{name} {step}") for step in ("//= 2", "//= 10", "= 0"))
+            others = (other for other in variables if other != name)
+            yield from ((cost + 1.0, f"{name} {op} {o}") for o in others for op in ("+=", "-="))
         if kind in ("list", "set"):
             cost = (5.0 if name in filled else 4.0) + extra
             method = "add" if kind == "set" else "append"

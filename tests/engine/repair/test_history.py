@@ -1,0 +1,63 @@
+import subprocess
+
+from reflexion_engine.project import Project
+from reflexion_engine.repair.history import changed_lines
+from tests.engine.repair.harness import added, program, repair
+from tests.support.programs import need
+from tests.support.projects import read_tree
+
+SLUG = 'def slug(title):\n    return "-".join(title.casefold().split())\n'
+CHECKS = ("slug('A b') == 'a-b'", "slug('Straße  x') == 'strasse-x'", "slug('') == ''")
+
+
+def git(root, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    subprocess.run([need("git"), *identity, *arguments], cwd=root, check=True, capture_output=True)
+
+
+def commit(root):
+    git(root, "init")
+    git(root, "add", ".")
+    git(root, "commit", "--no-gpg-sign", "-m", "Start")
+    return root
+
+
+def test_part_of_an_uncommitted_change_is_undone_with_a_warning(project):
+    root = commit(project(program(SLUG, *CHECKS)))
+    edited = SLUG.replace("casefold", "expandtabs").replace("())\n", "())  # kept\n")
+    (root / "code_under_test.py").write_text(edited)
+    before = read_tree(root)
+    outcome = repair(root)
+    assert added(outcome) == ['return "-".join(title.casefold().split())  # kept']
+    assert ["out of date" in warning for warning in outcome.warnings] == [True]
+    assert read_tree(root) == before
+
+
+def test_an_uncommitted_typo_needs_no_warning(project):
+    root = commit(project(program(SLUG, *CHECKS)))
+    (root / "code_under_test.py").write_text(SLUG.replace("title.", "titel."))
+    outcome = repair(root)
+    assert (outcome.origin, outcome.warnings) == ("rule", ())
+
+
+def test_changed_lines_ignore_line_endings_and_untracked_files(project):
+    root = commit(project({"app/a b.py": b"a\nb\nc\nd\ne\n", "app/same.py": b"a\n"}))
+    now = {"a b.py": b"A\r\nb\r\nc\r\ne\r\n", "same.py": b"a\r\n", "new.py": b"x\n"}
+    assert changed_lines(root / "app", Project(now), now) == {"a b.py": {1, 3, 4}}
+
+
+def test_there_are_no_changed_lines_without_a_commit(project):
+    root, files = project({"a.py": b"a\n"}), {"a.py": b"b\n"}
+    assert changed_lines(root, Project(files), files) == {}
+    git(root, "init")
+    assert changed_lines(root, Project(files), files) == {}
+
+
+def test_no_command_from_the_repositorys_configuration_is_run(project, tmp_path):
+    root = commit(project({"a.py": b"a\n", ".gitattributes": b"* filter=x diff=x\n"}))
+    marker = tmp_path / "ran"
+    for key in ("core.fsmonitor", "filter.x.clean", "filter.x.smudge", "diff.x.textconv"):
+        git(root, "config", key, f"touch {marker}")
+    files = {"a.py": b"b\n"}
+    assert changed_lines(root, Project(files), files) == {"a.py": {1}}
+    assert not marker.exists()

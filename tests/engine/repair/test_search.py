@@ -1,0 +1,204 @@
+import threading
+
+import pytest
+
+from reflexion_engine.events import StageStarted
+from tests.engine.repair.harness import added, changed_lines, program, repair
+from tests.support.projects import read_tree
+
+CLAMP = "def clamp(x, low, high):\n    return max(low, max(x, high))\n"
+CLAMPED = ("clamp(5, 0, 3) == 3", "clamp(-1, 0, 3) == 0", "clamp(2, 0, 3) == 2")
+
+
+def test_a_plain_slip_is_fixed_with_a_note_and_no_warning(project):
+    root = project(program(CLAMP, *CLAMPED))
+    before = read_tree(root)
+    outcome = repair(root)
+    assert added(outcome) == ["return max(low, min(x, high))"]
+    assert (outcome.origin, outcome.warnings) == ("search", ())
+    assert read_tree(root) == before
+    [note] = outcome.reflections
+    assert (note.file, note.line) == ("code_under_test.py", 2)
+    assert note.text == (
+        "test_it expected 3 but got 5. The cause is a wrong function. Changed line 2: "
+        "`return max(low, max(x, high))` to `return max(low, min(x, high))`."
+    )
+
+
+def test_notes_follow_the_language_setting(project):
+    outcome = repair(project(program(CLAMP, *CLAMPED)), language="zh-CN")
+    assert outcome.reflections[0].text.startswith("test_it 期望 3，实际得到 5。原因：用错了函数。")
+
+
+def test_an_endless_loop_is_repaired(project):
+    code = """
+        def digits(n):
+            count = 1
+            while n >= 10:
+                count += 1
+                n += 10
+            return count
+    """
+    checks = ("digits(7) == 1", "digits(42) == 2", "digits(12345) == 5", "digits(100) == 3")
+    assert added(repair(project(program(code, *checks)), test_timeout=1.0)) == ["n //= 10"]
+
+
+def test_endless_recursion_is_repaired_under_parametrised_tests(project):
+    root = project("""
+        --- src/maths.py
+        def triangle(n):
+            return 0 if n == 0 else n + triangle(n + 1)
+        --- pytest.ini
+        [pytest]
+        pythonpath = src
+        --- tests/test_maths.py
+        import pytest
+
+        @pytest.mark.parametrize("n, total", [(0, 0), (1, 1), (3, 6), (10, 55)])
+        def test_triangle(n, total):
+            from maths import triangle
+            assert triangle(n) == total
+    """)
+    assert added(repair(root)) == ["return 0 if n == 0 else n + triangle(n - 1)"]
+
+
+def test_two_slips_are_found_by_partial_progress_inside_one_test(project):
+    code = """
+        def fee(weight, express):
+            if express:
+                return weight - 20
+            return weight / 3
+    """
+    checks = ("fee(1, True) == 21", "fee(6, True) == 26", "fee(2, False) == 6", "fee(5, 0) == 15")
+    outcome = repair(project(program(code, *checks)))
+    assert added(outcome) == ["return weight + 20", "return weight * 3"]
+
+
+@pytest.mark.parametrize(
+    ("code", "line"),
+    [
+        ("RATE = 3\ndef f(a):\n    return a * RATE\n", "RATE = 4"),
+        ("def f(a, rate=3):\n    return a * rate\n", "def f(a, rate=4):"),
+        (
+            "def times(n):\n    return lambda a: a * (n - 1)\nf = times(3)\n",
+            "return lambda a: a * (n + 1)",
+        ),
+        (
+            "import functools\n@functools.lru_cache\ndef f(a):\n    return a * 3\nf(1), f(2)\n",
+            "return a * 4",
+        ),
+        (
+            "class A:\n    def f(self, a):\n        return a * 2\n"
+            "class B(A):\n    __k = 2\n"
+            "    def f(self, a):\n        return super().f(a) + self.__k\n"
+            "f = B().f\n",
+            "return super().f(a) * self.__k",
+        ),
+    ],
+    ids=["constant", "default", "closure", "cache", "super"],
+)
+def test_code_that_a_plain_swap_would_miss_is_repaired(project, code, line):
+    outcome = repair(project(program(code, "f(1) == 4", "f(2) == 8", "f(5) == 20")))
+    assert added(outcome) == [line]
+
+
+def test_one_candidates_changes_to_shared_data_do_not_reach_the_next(project):
+    root = project("""
+        --- stack.py
+        def take(items):
+            top = items.pop()
+            return top * 2 + len(items)
+        --- test_stack.py
+        from stack import take
+
+        CASES = [([1, 5], 9), ([2, 3, 4], 6), ([7], 14)]
+
+        def test_take():
+            for items, expected in CASES:
+                assert take(items) == expected
+    """)
+    assert added(repair(root)) == ["return top * 2 - len(items)"]
+
+
+def test_unittest_classes_and_fixtures_are_screened(project):
+    root = project("""
+        --- ages.py
+        def is_adult(age):
+            return age > 18
+        --- test_ages.py
+        import unittest
+        from ages import is_adult
+
+        class Ages(unittest.TestCase):
+            def test_boundary(self):
+                for age, adult in ((17, False), (18, True)):
+                    with self.subTest(age):
+                        self.assertEqual(is_adult(age), adult)
+
+        def test_older(tmp_path):
+            assert is_adult(40) and tmp_path.exists()
+    """)
+    outcome = repair(root)
+    assert (added(outcome), len(outcome.attempts)) == (["return age >= 18"], 1)
+
+
+def test_a_check_made_at_import_is_repaired_by_importing(project):
+    files = program(CLAMP, "True")
+    files["test_it.py"] += "".join(f"assert {check}\n" for check in CLAMPED).encode()
+    assert added(repair(project(files))) == ["return max(low, min(x, high))"]
+
+
+def test_search_works_with_no_fork_and_no_timers(project):
+    code = """
+        def f(n):
+            steps = 0
+            while n > 0:
+                n -= 1
+                steps -= 1
+            return steps
+    """
+    files = program(code, "f(0) == 0", "f(1) == 1", "f(4) == 4")
+    files["conftest.py"] = b"import os, signal\ndel os.fork, signal.setitimer\n"
+    assert added(repair(project(files))) == ["steps += 1"]
+
+
+def test_giving_up_names_the_line_what_was_ruled_out_and_the_way_on(project):
+    root = project(program("def f(a):\n    return a + 1\n", "f(1) == 'one'", "f(2) == 'two'"))
+    outcome = repair(root, search_seconds=8.0)
+    note = outcome.reflections[0]
+    assert (outcome.status, note.line, note.kind) == ("gave_up", 2, "diagnosis")
+    assert "test_it expected 'one' but got 2." in note.text
+    assert "small edits" in note.text
+    assert "--model NAME" in note.text
+
+
+def test_cancelling_ends_the_search(project):
+    cancel = threading.Event()
+
+    def emit(event):
+        if isinstance(event, StageStarted) and event.stage == "search":
+            threading.Timer(0.5, cancel.set).start()
+
+    code = "import time\ndef f(a):\n    time.sleep(0.05)\n    return a + 1\n"
+    outcome = repair(project(program(code, "f(1) == 'one'")), cancel=cancel, emit=emit)
+    assert outcome.status == "cancelled"
+    assert "second screen" not in [thread.name for thread in threading.enumerate()]
+
+
+def test_a_candidate_that_breaks_a_related_test_never_reaches_the_evaluator(project):
+    root = project("""
+        --- sizes.py
+        def is_large(size):
+            return size > 12
+        --- test_sizes.py
+        from sizes import is_large
+
+        def test_eleven():
+            assert is_large(11)
+
+        def test_others():
+            assert is_large(12 + 8) and not is_large(10)
+    """)
+    outcome = repair(root)
+    assert changed_lines(outcome)[1] == "+    return size > 10"
+    assert len(outcome.attempts) == 1
