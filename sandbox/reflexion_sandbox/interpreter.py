@@ -167,7 +167,9 @@ def _executable(prefix: Path) -> Path | None:
 
 def _inspect(path: Path, source: str, root: Path) -> Interpreter | None:
     installation = inspect_installation(str(path), str(root))
-    return installation and Interpreter(Path(installation.executable), source, installation)
+    if installation is None:
+        return None
+    return Interpreter(Path(installation.executable), source, installation)
 
 
 def _has_pytest(python: Path, root: Path) -> bool:

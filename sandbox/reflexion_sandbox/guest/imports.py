@@ -10,6 +10,7 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
 from .places import COPY, INSTALLED, ORIGINAL, in_nested_library, is_within, project_path
+from .subprocesses import append, note_lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,7 +25,9 @@ def start() -> None:
     if COPY != ORIGINAL or INSTALLED:
         sys.path[:] = [in_copy(entry) for entry in sys.path]
         _Redirect().install()
+        _forget_originals()
     note_patched_files()
+    note_lines()
     _run_hidden_sitecustomize()
 
 
@@ -38,12 +41,7 @@ def note_patched_files() -> None:
             path = project_path(getattr(arguments[0], "co_filename", ""))
             if path in awaited:
                 awaited.remove(path)
-                try:
-                    descriptor = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-                except OSError:
-                    return
-                os.write(descriptor, os.fsencode(f"{path}\n"))
-                os.close(descriptor)
+                append(log, f"{path}")
 
     if awaited:
         sys.addaudithook(audit)
@@ -124,6 +122,15 @@ def _source_of(path: str) -> str | None:
         if is_within(path, installed) and os.path.exists(source + path[len(installed) :]):
             return source + path[len(installed) :]
     return None
+
+
+def _forget_originals() -> None:
+    """`.pth` files run before we do, and may have imported the real project."""
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        is_ours = name.partition(".")[0] in (__package__, "sitecustomize")
+        if isinstance(file, str) and not is_ours and (_source_of(file) or in_copy(file) != file):
+            del sys.modules[name]
 
 
 def _run_hidden_sitecustomize() -> None:

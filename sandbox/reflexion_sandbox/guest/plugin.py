@@ -52,8 +52,12 @@ _NEUTRAL_OPTIONS = {
 
 def run_pytest(arguments: Sequence[str], plugins: Sequence[object]) -> int:
     """Adds the user's extra arguments. Returns pytest's exit code, which proves nothing."""
-    extra = [word for word in os.environ.get("REFLEXION_PYTEST_ARGS", "").split("\n") if word]
-    return int(pytest.main([*extra, *arguments], plugins=[Neutraliser(), *plugins]))
+    return int(pytest.main([*extra_arguments(), *arguments], plugins=[Neutraliser(), *plugins]))
+
+
+def extra_arguments() -> list[str]:
+    words = os.environ.get("REFLEXION_PYTEST_ARGS")
+    return words.split("\n") if words else []
 
 
 class Neutraliser:

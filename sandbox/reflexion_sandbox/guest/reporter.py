@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 import sys
-from time import perf_counter
+from time import perf_counter, process_time
 from types import FrameType, ModuleType
 from typing import Any, Iterator
 
@@ -15,6 +15,7 @@ from . import failures, modules
 from .limits import Alarm
 from .places import project_path
 from .selection import Selection, node_id, relative
+from .subprocesses import LINES_VARIABLE
 from .tracing import CallLog, make_tracer
 from .values import clip, stable
 from .wire import Link, Message
@@ -49,11 +50,14 @@ class Reporter:
         self._selection = selection
         self._alarm = alarm
         self._tracer = make_tracer(job["watch"]) if job["trace"] or job["watch"] else None
+        if self._tracer and job["trace"]:
+            os.environ[LINES_VARIABLE] = self._tracer.subprocess_log
         self._done = set(job["done"])
         self._uncollected = [entry for entry in job["done"] if "::" not in entry]
         self._current: _Test | None = None
         self._config: Any = None
         self._failures = 0
+        self._started_cpu = process_time()
         self.stopped = False
 
     def report_timeout(self, frame: FrameType | None, message: str) -> None:
@@ -141,6 +145,7 @@ class Reporter:
                 "kind": "collected",
                 "ids": [node_id(item) for item in session.items],
                 "unmatched": self._selection.unmatched(self._uncollected),
+                "cpu_seconds": process_time() - self._started_cpu,
                 "import_path": [str(entry) for entry in sys.path],
                 **self._traced(),
                 **modules.reached(self._job["root_first"]),
@@ -262,7 +267,7 @@ class Reporter:
 
     def _send_result(self, test: _Test) -> None:
         failed = test.outcome == "failed"
-        self._failures += failed
+        self._failures += failed and test.item is not None
         self._link.send(
             {
                 "kind": "result",

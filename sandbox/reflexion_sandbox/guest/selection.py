@@ -17,7 +17,7 @@ from .places import COPY, is_within
 
 
 def node_id(node: Any) -> str:
-    _, separator, name = node.nodeid.partition("::")
+    _, separator, name = str(node.nodeid).partition("::")
     return relative(str(node.path)) + separator + name
 
 
@@ -43,6 +43,10 @@ class Selection:
     """A pytest plugin. Pass `arguments()` to pytest along with it."""
 
     def __init__(self, tests: Sequence[str], first: Sequence[str] = ()) -> None:
+        # The root's conftest.py stands for the suite, which `testpaths` may narrow.
+        if "conftest.py" in tests:
+            tests, first = (), (*first, *tests)
+        first = [entry for entry in first if entry != "conftest.py"]
         self._given = {entry: _normal(entry) for entry in (*first, *tests)}
         self._tests = [self._given[entry] for entry in tests]
         self._first = [self._given[entry] for entry in first]
@@ -164,9 +168,16 @@ def _is_test_file(config: Any, path: str) -> bool:
     return any(fnmatch(name, p) or fnmatch(path, f"*/{p}" if "/" in p else "") for p in patterns)
 
 
+def _holds_tests(config: Any, path: str) -> bool:
+    if path.endswith(".py"):
+        return _is_test_file(config, path) or bool(config.getoption("doctestmodules", False))
+    patterns = config.getoption("doctestglob", None) or ["test*.txt"]
+    return any(fnmatch(os.path.basename(path), pattern) for pattern in patterns)
+
+
 def _reaches(config: Any, folder: str, path: str) -> bool:
     """Whether pytest finds this path by itself when it collects the folder."""
-    if not is_within(path, folder) or not (os.path.isdir(path) or _is_test_file(config, path)):
+    if not is_within(path, folder) or not (os.path.isdir(path) or _holds_tests(config, path)):
         return False
     ignored = [os.path.abspath(entry) for entry in config.getoption("ignore") or ()]
     between = os.path.relpath(path, folder).split(os.sep)[:-1]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import inspect
+import os
 import sys
 import threading
 from collections import deque
@@ -11,6 +12,7 @@ from types import CodeType, FrameType
 from typing import Any, Callable
 
 from .places import project_path
+from .subprocesses import take_lines
 from .values import describe, describe_names
 from .wire import Message
 
@@ -18,7 +20,9 @@ _RETURNS = frozenset(dis.opmap[n] for n in ("RETURN_VALUE", "RETURN_CONST") if n
 _YIELDS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 _MONITORING_TOOL = 4
 _CALLS_SHOWN, _CALLS_SHOWN_PER_FUNCTION = 12, 3
+_MAX_DEPTH = 60
 _WATCHED_AT_EACH_END, _MAX_WATCHED = 4, 2000
+_REPR_MODULES = ("reprlib", "_pytest._io.saferepr", describe.__module__)
 _RAISED = object()
 
 
@@ -44,8 +48,11 @@ class CallLog:
         code = frame.f_code
         if id(frame) in self._open:
             return True
+        if _serves_a_message(frame):
+            return True
         count = self._counts[id(code)] = self._counts.get(id(code), 0) + 1
-        if count > _CALLS_SHOWN_PER_FUNCTION and self._allowance <= 0:
+        is_spent = self._allowance <= 0 or len(self._open) > _MAX_DEPTH
+        if count > _CALLS_SHOWN_PER_FUNCTION and is_spent:
             return False
         is_function = code.co_flags & inspect.CO_OPTIMIZED and not code.co_name.startswith("<")
         if not is_function or code.co_flags & _YIELDS or path == self._test_file:
@@ -117,6 +124,7 @@ class Tracer:
 
     def __init__(self) -> None:
         self.calls = CallLog(None, 0)
+        self.subprocess_log = os.environ["REFLEXION_LOADED"] + "-lines"
         self._lines: dict[str, set[int]] = {}
 
     def start(self, calls: CallLog) -> None:
@@ -131,6 +139,8 @@ class Tracer:
         raise NotImplementedError
 
     def lines(self) -> dict[str, list[int]]:
+        for path, numbers in take_lines(self.subprocess_log).items():
+            self._lines.setdefault(path, set()).update(numbers)
         found = list(self._lines.items())
         return {path: sorted(filter(None, list(lines))) for path, lines in found if any(lines)}
 
@@ -285,6 +295,18 @@ class _MonitoringTracer(Tracer):
         if self.calls.is_open(frame):
             self._recorded[id(code)] -= 1
             self.calls.leave(frame, result)
+
+
+def _serves_a_message(frame: FrameType) -> bool:
+    """Whether it runs for a repr that pytest or we asked for, and so is no part of the test."""
+    caller = frame.f_back
+    for _ in range(4):
+        if caller is None:
+            break
+        if caller.f_globals.get("__name__") in _REPR_MODULES:
+            return True
+        caller = caller.f_back
+    return False
 
 
 def _evaluate(expression: str, frame: FrameType) -> str:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import re
 from collections import deque
+from contextlib import suppress
 from enum import Enum
 from itertools import islice
-from types import BuiltinFunctionType, FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MemberDescriptorType, ModuleType
 from typing import Any, Iterable, Mapping
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}| id='\d{6,}'")
 _MAX_NAMES = 24
 _SCALARS = frozenset({int, float, complex, bool, type(None), range, slice})
-_BRACKETS = {
+_BRACKETS: dict[type, tuple[str, str]] = {
     list: ("[", "]"),
     tuple: ("(", ")"),
     set: ("{", "}"),
@@ -26,7 +27,9 @@ def describe(value: Any, limit: int = 200, passive: bool = False) -> str:
     """`passive` runs none of the project's code, for use while a test is still under way."""
     try:
         text = _text(value, limit, 3, passive)
-    except Exception:
+    except Exception as error:
+        if passive and isinstance(error, RecursionError):
+            raise  # The test's own stack is full, and Python 3.8 aborts if that is ignored.
         text = f"<{type(value).__name__}>"
     return clip(stable(text), limit)
 
@@ -53,7 +56,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def _text(value: Any, room: int, depth: int, passive: bool) -> str:
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _SCALARS:
         return repr(value)
     if kind in (str, bytes, bytearray):
@@ -95,12 +98,21 @@ def _object_text(value: Any, room: int, depth: int, passive: bool) -> str:
         if issubclass(kind, sequence):
             items = list(islice(sequence.__iter__(value), 50))
             return f"{name}({_text(items, room, depth - 1, passive)})"
-    try:
-        fields = object.__getattribute__(value, "__dict__")
-    except AttributeError:
-        return f"<{name}>"
+    fields = _fields(value)
     shown = (f"{key}={_text(item, room // 2, depth - 1, passive)}" for key, item in fields.items())
     return f"<{name} {_joined(shown, len(fields), room)}>" if fields else f"<{name}>"
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for kind in type(value).__mro__:
+        for name, slot in vars(kind).items() if "__slots__" in vars(kind) else ():
+            if type(slot) is MemberDescriptorType:
+                with suppress(AttributeError):
+                    fields[name] = slot.__get__(value)
+    with suppress(AttributeError):
+        fields.update(islice(object.__getattribute__(value, "__dict__").items(), 50))
+    return fields
 
 
 def _joined(parts: Iterable[str], count: int, room: int) -> str:

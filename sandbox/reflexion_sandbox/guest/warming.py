@@ -1,10 +1,92 @@
-"""Work that every pytest run repeats, done once before the fork."""
+"""Work that every pytest run repeats, done once before the fork.
+
+This leans on pytest's private parts, so each step may fail, and then only speed is lost. Cold
+runs use none of it.
+"""
 
 from __future__ import annotations
 
+import sys
+from contextlib import suppress
+from functools import lru_cache, partial
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import _pytest.config
+import pytest
 from _pytest.assertion.rewrite import AssertionRewritingHook
+from _pytest.fixtures import FixtureManager
+
+from .modules import is_library
+from .plugin import extra_arguments
 
 
+@lru_cache(maxsize=None)
 def warm_pytest() -> None:
     # A plugin that was imported early draws a warning, fatal under `filterwarnings = error`.
     setattr(AssertionRewritingHook, "_warn_already_imported", lambda *arguments: None)  # noqa: B010
+    for step in (
+        _list_only_hooks_and_fixtures,
+        _skip_plugin_objects,
+        _remember_entry_points,
+        _prepare_configuration,
+    ):
+        with suppress(Exception):
+            step()
+
+
+def _list_only_hooks_and_fixtures() -> None:
+    """pytest inspects every name that `dir` gives for a plugin: two thousand in its own."""
+    for plugin in _pytest.config.default_plugins:
+        module = sys.modules[f"_pytest.{plugin}"]
+        names = [
+            name
+            for name, value in vars(module).items()
+            if name.startswith("pytest_")
+            or type(value).__name__ == "FixtureFunctionDefinition"
+            or getattr(value, "_pytestfixturefunction", None) is not None
+        ]
+        vars(module)["__dir__"] = names.copy
+
+
+def _skip_plugin_objects() -> None:
+    """pytest's plugin objects, and ours, define no fixtures, so spare them the search."""
+    search: Any = FixtureManager.parsefactories
+
+    def parsefactories(manager: Any, *arguments: Any, **options: Any) -> None:
+        holder = arguments[0] if arguments else options.get("holder")
+        is_ours = type(holder).__module__.startswith(("_pytest.", f"{__package__}."))
+        if not is_ours or (isinstance(holder, pytest.Collector) and holder.parent is not None):
+            search(manager, *arguments, **options)
+
+    setattr(FixtureManager, "parsefactories", parsefactories)  # noqa: B010
+
+
+def _remember_entry_points() -> None:
+    """To find its plugins, pytest reads the metadata of every installed package, twice."""
+    kind: Any = metadata.PathDistribution
+    found: list[Any] = list(metadata.distributions(path=list(filter(is_library, sys.path))))
+    plugins = [d for d in found if any(point.group == "pytest11" for point in d.entry_points)]
+    for name, distributions in (("entry_points", found), ("files", plugins)):
+        known = {str(d._path): getattr(d, name) for d in distributions}
+        setattr(kind, name, property(partial(_recall, known, getattr(kind, name).fget)))
+
+
+def _recall(known: dict[str, Any], read: Any, distribution: Any) -> Any:
+    path = str(distribution._path)
+    return known[path] if path in known else read(distribution)
+
+
+def _prepare_configuration() -> None:
+    """Register the built-in plugins now. Each fork uses its own copy of the result, once."""
+    get_config: Any = _pytest.config.get_config
+    config = get_config(extra_arguments())
+    parameters = type(config.invocation_params)
+
+    def prepared(args: Any = None, plugins: Any = None, **options: Any) -> Any:
+        setattr(_pytest.config, "get_config", get_config)  # noqa: B010
+        config.invocation_params = parameters(args=args or (), plugins=plugins, dir=Path.cwd())
+        return config
+
+    setattr(_pytest.config, "get_config", prepared)  # noqa: B010

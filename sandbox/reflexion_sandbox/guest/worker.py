@@ -30,7 +30,7 @@ def main() -> None:
     from . import jobs, modules  # noqa: F401
 
     forks = hasattr(os, "fork") and hasattr(signal, "setitimer")
-    ready = {"kind": "ready", "pure": modules.is_pure(), "forks": forks}
+    ready = {"kind": "ready", "pure": not modules.imported_at_start(), "forks": forks}
     if forks:
         from .supervisor import Supervisor
 

@@ -36,7 +36,6 @@ class Bubblewrap(Backend):
         user_home = os.path.realpath(os.path.expanduser("~"))
         if user_home == "/" or any(is_within(user_home, path) for path in covered):
             user_home = _SPARE_HOME
-        private = {"/dev/shm": None, "/tmp": temporary, user_home: home}
         mounts = [(view.root, ["--bind", view.copy, view.root])]
         mounts += [(path, ["--ro-bind-try", path, path]) for path in (*outside, *inside)]
         mounts += [
@@ -44,13 +43,8 @@ class Bubblewrap(Backend):
             for link, target in links.items()
             if not any(is_within(link, path) for path in covered)
         ]
-        # `--size` needs bubblewrap 0.7. Older ones get folders on disk instead.
-        sized = _has_size_option()
-        for path, folder in private.items():
-            in_memory = ["--size", _TEMPORARY_BYTES] * sized + ["--tmpfs", path]
-            mounts.insert(
-                0, (path, ["--bind", folder, path] if folder and not sized else in_memory)
-            )
+        size = ["--size", _TEMPORARY_BYTES] if _has_size_option() else []
+        mounts[:0] = [(path, [*size, "--tmpfs", path]) for path in ("/dev/shm", "/tmp", user_home)]
         arguments = [
             shutil.which("bwrap") or "bwrap",
             *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
@@ -69,7 +63,7 @@ def _is_top_level_link(path: str) -> bool:
 
 
 def _has_size_option() -> bool:
-    """Read from the program itself, which is quicker than starting it."""
+    """It came with 0.7. Reading the program is quicker than starting it to ask."""
     try:
         with open(shutil.which("bwrap") or "bwrap", "rb") as program:
             return b"--size" in program.read()

@@ -5,9 +5,25 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from reflexion_sandbox.runner.launchpad import FOLDER_VARIABLE
+
+
+@contextmanager
+def enclosed(process: "subprocess.Popen[bytes]", memory_bytes: int) -> Iterator[None]:
+    """On Windows, where no supervisor can, end the worker's descendants along with it."""
+    if os.name != "nt":
+        yield
+        return
+    from reflexion_sandbox.runner.windows_job import enclose
+
+    end_all = enclose(process.pid, memory_bytes)
+    try:
+        yield
+    finally:
+        end_all()
 
 
 def kill_tree(process: "subprocess.Popen[bytes]") -> None:

@@ -22,7 +22,7 @@ from reflexion_sandbox.report import (
 MALFORMED = (KeyError, TypeError, ValueError, AttributeError)
 _TEXT_LIMIT = 8000
 _DUMPED_FRAME = re.compile(r'  File "(.+)", line (\d+) in (.+)')
-_DUMP_START = re.compile(r"^(?:Stack|Current thread \w+.*) \(most recent call first\):$", re.M)
+_DUMP_START = re.compile(r"(?:Stack|Current thread \w+.*) \(most recent call first\):$", re.M)
 
 
 class Decoder:

@@ -51,6 +51,7 @@ class _Habits:
     import_path: list[str] | None = None
     collected_files: set[str] = field(default_factory=set)
     collection_seconds: float = 0.0
+    collection_cpu_seconds: float = 0.0
     libraries: dict[str, None] = field(default_factory=dict)
     """Modules worth importing before the fork, in order."""
     witnesses: dict[str, str] = field(default_factory=dict)
@@ -81,7 +82,8 @@ class Runner:
             self._preload_libraries(cancel)
         report = self._run(request, cancel)
         self._compare_warm_and_cold(request, report)
-        self._pool.prepare_spare()
+        if not request.cold:
+            self._pool.prepare_spare()
         return replace(report, seconds=monotonic() - started)
 
     def script(
@@ -109,6 +111,7 @@ class Runner:
         task = {"task": "launch", "module": module}
         with self._patched(files), self._job(task, files, cancel) as worker:
             yield Channel(worker, cancel)
+        self._pool.prepare_spare()
 
     def close(self) -> None:
         self._pool.close()
@@ -119,11 +122,11 @@ class Runner:
         changed: set[str] = set()
         while not transcript.is_over:
             job = transcript.job()
-            with self._patched(request.files):
-                with self._job(job, request.files, cancel, request.cold) as worker:
-                    transcript.follow(worker, cancel)
-                    plain = not worker.preloaded or worker.preloaded.isdisjoint(habits.libraries)
-                    self._preload_standard_modules(worker, transcript, request)
+            files = request.files
+            with self._patched(files), self._job(job, files, cancel, request.cold) as worker:
+                transcript.follow(worker, cancel)
+                plain = worker.preloaded.isdisjoint(habits.libraries)
+                self._preload_standard_modules(worker, transcript, request)
             changed.update(self._changed)
         report = replace(transcript.report(), changed_files=tuple(sorted(changed)))
         self._learn(request, report, transcript, plain)
@@ -136,20 +139,25 @@ class Runner:
         """Launches that are open at once share one patch; the last to end restores the copy."""
         with self._lock:
             self._users += 1
-        try:
-            with self._lock:
+            try:
                 if self._users == 1:
-                    self._mirror.apply(files)
+                    with _disk_errors():
+                        self._mirror.apply(files)
+            except BaseException:
+                self._release()
+                raise
+        try:
             yield
-        except OSError as error:
-            raise SandboxError(f"Cannot write in the sandbox: {error}.") from error
         finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._changed, mounts_stand = self._mirror.restore()
-                    if not mounts_stand:
-                        self._pool.close()
+            self._release()
+
+    def _release(self) -> None:
+        with self._lock, _disk_errors():
+            self._users -= 1
+            if not self._users:
+                self._changed, mounts_stand = self._mirror.restore()
+                if not mounts_stand:
+                    self._pool.close()
 
     @contextmanager
     def _job(
@@ -157,7 +165,8 @@ class Runner:
     ) -> Iterator[Worker]:
         habits = self._habits
         cold = cold or not habits.warm
-        worker = self._pool.take(cold, cancel)
+        with _disk_errors():
+            worker = self._pool.take(cold, cancel)
         try:
             worker.begin(
                 {
@@ -179,9 +188,10 @@ class Runner:
         files = {entry.partition("::")[0] for entry in (*request.tests, *request.first)}
         if not request.tests or not files <= habits.collected_files:
             return CollectionLimits(max(request.test_seconds, _COLLECTION_SECONDS))
-        cpu, usual = request.test_cpu_seconds, habits.collection_seconds
+        cpu = request.test_cpu_seconds
         return CollectionLimits(
-            request.test_seconds + 10 * usual + 1, cpu and cpu + 3 * usual + 0.2
+            request.test_seconds + 5 * habits.collection_seconds + 1,
+            cpu and cpu + 3 * habits.collection_cpu_seconds + 0.1,
         )
 
     def _learn(
@@ -189,6 +199,8 @@ class Runner:
     ) -> None:
         habits = self._habits
         habits.collection_seconds = max(habits.collection_seconds, transcript.collection_seconds)
+        cpu = max(habits.collection_cpu_seconds, transcript.collection_cpu_seconds)
+        habits.collection_cpu_seconds = cpu
         habits.collected_files.update(node.partition("::")[0] for node in report.collected)
         if transcript.import_path is not None and self._launchpad:
             copy = self._launchpad.guest_copy
@@ -205,9 +217,12 @@ class Runner:
         self, worker: Worker, transcript: Transcript, request: RunRequest
     ) -> None:
         """Those of Python and pytest are safe to share, so they load at once, in the background."""
-        if worker.forks and worker.reusable and not request.files and not request.cold:
-            if new := [m for m in transcript.survey.standard_modules if m not in worker.preloaded]:
-                worker.preload(new)
+        if not (worker.forks and worker.reusable) or request.cold or not self._habits.warm:
+            return
+        seen = () if request.files else transcript.survey.standard_modules
+        new = [name for name in (*seen, "pytest") if name not in worker.preloaded]
+        if new:
+            worker.preload(new)
 
     def _preload_libraries(self, cancel: Event) -> None:
         """Libraries may depend on what the project did before importing them, so check."""
@@ -254,6 +269,15 @@ class Runner:
             return other
         habits.root_first, self._habits = True, habits
         return report
+
+
+@contextmanager
+def _disk_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        remedy = "Free some space, or point TMPDIR elsewhere"
+        raise SandboxError(f"Cannot write in the sandbox: {error}. {remedy}.") from error
 
 
 def _is_quick(result: TestResult) -> bool:

@@ -45,7 +45,7 @@ class Transcript:
     ) -> None:
         self.survey = Survey()
         self.import_path: list[str] | None = None
-        self.collection_seconds = 0.0
+        self.collection_seconds = self.collection_cpu_seconds = 0.0
         self._request = request
         self._limits = limits
         layers = (request.files, snapshot)
@@ -155,6 +155,7 @@ class Transcript:
     def _collected(self, record: Message) -> None:
         self.collection_seconds = max(self.collection_seconds, monotonic() - self._started)
         if "import_path" in record:
+            self.collection_cpu_seconds = float(record["cpu_seconds"])
             self.import_path = list(map(str, record["import_path"]))
         self._report = replace(
             self._report,
@@ -202,7 +203,7 @@ class Transcript:
             self._ending = "stopped"
 
     def _pytest_gave_up(self, code: int, output: str) -> None:
-        if code == _USAGE_ERROR and self._failures():
+        if code == _USAGE_ERROR and self._results:
             self._ending = "finished"  # A conftest.py that fails takes its options with it.
         elif code == _USAGE_ERROR:
             said = [line for line in output.splitlines() if "error:" in line.lower()]
@@ -237,7 +238,8 @@ class Transcript:
         )
 
     def _failures(self) -> int:
-        return sum(result.outcome == "failed" for result in self._results.values())
+        """A file that fails to collect does not count, or it could keep every test from running."""
+        return sum(r.outcome == "failed" and "::" in r.node_id for r in self._results.values())
 
     def _seconds(self) -> float:
         return sum(r.seconds for r in self._results.values() if "::" in r.node_id)

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from reflexion_sandbox.errors import Cancelled, SandboxError
 from reflexion_sandbox.guest.wire import JOB_MARK, MAX_LINE_BYTES, WORKER_MARK, Message, encode
-from reflexion_sandbox.runner.killing import kill_strays, kill_tree
+from reflexion_sandbox.runner.killing import enclosed, kill_strays, kill_tree
 from reflexion_sandbox.runner.launchpad import Launchpad
 from reflexion_sandbox.scratch import remove_tree
 
@@ -163,6 +163,7 @@ class Worker:
     def close(self) -> None:
         self.stop()
         self._kill()
+        self._thread.join(_STOP_SECONDS)
         self._output.close()
         remove_tree(self._folder)
 
@@ -201,8 +202,9 @@ class Worker:
             self._output.write(str(error).encode())
         self._spawned.set()
         if self._process and self._process.stdout:
-            with self._process.stdout as replies:
-                self._listen(replies)
+            with enclosed(self._process, self.launchpad.options.memory_mb << 20):
+                self._listen(self._process.stdout)
+            self._process.stdout.close()
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(1)  # So that its own exit code is not lost to our kill.
         self._messages.put(None)
