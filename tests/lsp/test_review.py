@@ -92,6 +92,12 @@ def test_a_file_changed_on_disk_during_the_review_is_rebased(reviewing):
     assert reviewing.text("calc.py") == file.read_text().replace("a - b", "a + b")
 
 
+def test_a_test_changed_on_disk_during_the_review_is_run_again(reviewing):
+    file = reviewing.root / "test_calc.py"
+    file.write_text(file.read_text().replace("== 8", "== 80"))
+    assert "no longer holds" in reviewing.command("apply")["message"]
+
+
 def test_a_keystroke_that_races_the_edit_leads_to_another_round(reviewing):
     def type_first(params):
         reviewing.answers["workspace/applyEdit"] = reviewing.apply_edit

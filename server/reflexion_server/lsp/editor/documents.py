@@ -2,6 +2,7 @@
 
 import time
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,7 +20,7 @@ class Document:
 
 @dataclass(eq=False)
 class Baseline:
-    """What a project's files held when a run started, for each that has been open since."""
+    """What files held when a run started: those that have been open since, and those it names."""
 
     root: Path
     texts: dict[Path, str | None] = field(default_factory=dict)
@@ -32,8 +33,7 @@ class Documents:
 
     def put(self, path: Path, document: Document) -> None:
         for baseline in self._baselines:
-            if path not in baseline.texts and path.is_relative_to(baseline.root):
-                baseline.texts[path] = self.shown(path)
+            self.watch(baseline, [path])
         self._open[path] = document
 
     def close(self, path: Path, uri: str) -> None:
@@ -73,6 +73,12 @@ class Documents:
                 buffers[path.relative_to(root).as_posix()] = text.source
                 baseline.texts[path] = text.shown
         return buffers, baseline
+
+    def watch(self, baseline: Baseline, paths: Iterable[Path]) -> None:
+        """Add files to a baseline as they are now, unless it has them."""
+        for path in paths:
+            if path not in baseline.texts and path.is_relative_to(baseline.root):
+                baseline.texts[path] = self.shown(path)
 
     def changed_since(self, baseline: Baseline) -> list[Path]:
         return [

@@ -36,7 +36,7 @@ class Delivery:
 
     async def deliver(self, offer: Offer, job: Job) -> Ending:
         """The end of a fix: open the review, or apply at once."""
-        unattended = offer.settings.auto_apply and not wording.doubts(offer.outcome)
+        unattended = offer.settings.auto_apply and not offer.run.raised_doubts
         if unattended or not self._editor.client.can.review:
             ending = await self._land(offer, job)
             if offer.closed or not self._editor.client.can.review or job.cancel.is_set():
@@ -62,6 +62,8 @@ class Delivery:
         for round_number in range(_ROUNDS):
             if job:
                 await self._wait_for_pause(offer)
+            if offer.closed or (job and job.cancel.is_set()):
+                return CANCELLED
             # Work in another file earns one more proof. It cannot hold the patch up for ever.
             outdated = round_number == 0 and bool(self._prover.other_changes(offer))
             if outdated or not self._prover.fits(offer):
@@ -72,8 +74,6 @@ class Delivery:
                     self.reviews.show()
                     message = "With your edits the fix has a new warning. Review it again."
                     return self._say(Ending("declined", message, "warning"), job)
-            elif offer.closed or (job and job.cancel.is_set()):
-                return CANCELLED
             elif ending := await self._hand_over(offer, job):
                 return ending
         message = "The file kept changing, so the fix was not applied. Try again when you pause."

@@ -32,7 +32,7 @@ class Prover:
         ]
 
     async def prove(self, offer: Offer, job: Job) -> Ending:
-        """Rebase and verify again. Ends `fixed`, `stale`, `cannot_run` or `cancelled`."""
+        """Rebase and verify again. Ends `fixed`, `stale` or `cancelled`."""
         first, root = offer.outcome, offer.run.target.root
         changes = []
         for change in first.patch.changes:
@@ -44,9 +44,8 @@ class Prover:
         message = "Testing the patch again with your edits"
         job.report(message)
         buffers, baseline = self._documents.capture(root)
-        proposal = Proposal(
-            Patch.of(changes), first.origin or "model", doubts=wording.doubts(first)
-        )
+        self._documents.watch(baseline, offer.baseline.texts)
+        proposal = Proposal(Patch.of(changes), first.origin or "model")
         tests = wording.fixed_tests(first, offer.run.target).tests
         task = Task(root, tests, buffers, proposal=proposal)
 

@@ -97,7 +97,7 @@ class Fixing:
     ) -> tuple[Outcome, Baseline]:
         buffers, baseline = self.editor.documents.capture(task.root)
         run.events.clear()
-        watcher = Watcher(run, job, Marker(self.board, baseline), self.editor.client)
+        watcher = Watcher(run, job, Marker(self.board, baseline), self.editor)
         task = replace(task, buffers=buffers)
         return await self.engine.fix(task, settings, watcher.on_event, job.cancel), baseline
 

@@ -2,8 +2,9 @@
 
 from collections import deque
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
-from reflexion_engine.events import AttemptJudged, Event
+from reflexion_engine.events import AttemptJudged, Event, FailureReproduced, WarningRaised
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Attempt, Outcome, Reflection
 from reflexion_sandbox.report import TestResult
@@ -22,6 +23,12 @@ class FixRun:
     failures: tuple[TestResult, ...] = ()
     outcome: Outcome | None = None
     turned_down: bool = False
+
+    @property
+    def raised_doubts(self) -> bool:
+        """Warnings that come before the failure is reproduced are about the machine."""
+        later = dropwhile(lambda event: not isinstance(event, FailureReproduced), self.events)
+        return any(isinstance(event, WarningRaised) for event in later)
 
     def attempt_of(self, reflection: Reflection) -> Attempt | None:
         attempts = [event.attempt for event in self.events if isinstance(event, AttemptJudged)]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from reflexion_engine.events import StageStarted
-from reflexion_engine.records import Outcome, Usage, Verification, Verified
+from reflexion_engine.records import Outcome, Usage, Verification
 from reflexion_server.lsp.editor.messages import Level
 from reflexion_server.lsp.runs.ending import CANCELLED, Ending
 from reflexion_server.lsp.targets.target import Target
@@ -92,17 +92,6 @@ def not_applied(outcome: Outcome, cause: str, stays_in_review: bool) -> Ending:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def doubts(outcome: Outcome) -> tuple[str, ...]:
-    verdicts = (attempt.verdict for attempt in outcome.attempts)
-    return tuple(
-        d
-        for verdict in verdicts
-        if isinstance(verdict, Verified)
-        for d in verdict.doubts
-        if d in outcome.warnings
-    )
 
 
 def fixed_tests(outcome: Outcome, target: Target) -> Target:
