@@ -4,6 +4,7 @@ Both show a real run on examples/invoice, with no model.
 """
 
 import io
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -21,6 +22,7 @@ IMAGES = REPOSITORY / "docs/images"
 TESTS = "tests/test_totals.py"
 FAILING_LINE = 9
 PATCHED = "quantity >= BULK_QUANTITY"
+UNDERLINE_COLOUR = re.compile(r"\x1b\[58[;:][\d;:]*m")  # rich would misread it.
 TERMINAL_PAGE = """<meta charset="utf-8"><body style="margin: 0">
 <pre style="display: inline-block; margin: 0; padding: 10px; background: #14161b;
 font: 14px/17px 'DejaVu Sans Mono', monospace">{code}</pre>"""
@@ -37,14 +39,14 @@ def main():
 
 def picture_neovim(browser, account, invoice):
     """The terminal's own cells and colours, as tmux holds them, drawn by the browser."""
-    init = with_plugin() + "vim.o.number = true; vim.o.termguicolors = true"
+    init = with_plugin() + "vim.cmd('set number termguicolors linebreak breakindent')"
     files = ["-O", TESTS, "invoice/totals.py"]
-    with Neovim(VERSIONS[-1], account, init, invoice, *files, columns=150, rows=38) as editor:
+    with Neovim(VERSIONS[-1], account, init, invoice, *files, columns=140, rows=38) as editor:
         editor.write(f"{FAILING_LINE}G")
         editor.command("Reflexion fix")
         editor.see_review(PATCHED)
         editor.see_no(":Reflexion cancel")
-        screen = editor.screen(colours=True)
+        screen = UNDERLINE_COLOUR.sub("", editor.screen(colours=True))
     console = Console(record=True, file=io.StringIO(), width=200, color_system="truecolor")
     console.print(Text.from_ansi(screen.rstrip("\n")), soft_wrap=True, end="")
     page = browser.new_page(viewport={"width": 1600, "height": 900})
@@ -57,10 +59,11 @@ def picture_neovim(browser, account, invoice):
 def picture_vscode(browser, account, invoice):
     with CodeServer(account) as code_server:
         code_server.configure({"window.commandCenter": False, "window.title": "${rootName}"})
-        with VSCode(browser, code_server, invoice, width=1200, height=720) as editor:
+        with VSCode(browser, code_server, invoice, width=1200, height=760) as editor:
             editor.open(invoice / TESTS, FAILING_LINE)
-            editor.command("View: New Editor Group Below")
             editor.lens("Reflexion fix").nth(1).click()
+            editor.see_review(PATCHED)
+            editor.command("View: Move Editor into Group Below")
             editor.see_review(PATCHED)
             editor.page.mouse.move(0, 0)
             editor.page.wait_for_timeout(1500)

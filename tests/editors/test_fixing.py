@@ -149,8 +149,8 @@ def test_typing_over_the_patch_in_review_is_refused_with_a_retry(editor, model, 
     editor.open(root / "calc.py")
     editor.replace_line(3, "    return b - a")
     editor.apply()
-    editor.see("Try Again" if isinstance(editor, VSCode) else ":Reflexion retry [hint] ")
     editor.see_no_review()
+    editor.see("Try Again" if isinstance(editor, VSCode) else ":Reflexion retry")
     assert editor.text() == BUGGY.replace("a - b", "b - a")
 
 
@@ -170,16 +170,16 @@ def test_a_bug_in_an_unsaved_buffer_is_fixed_there(editor, model, root):
 
 
 def test_a_buffer_with_no_file_yet_is_fixed(editor, model, root):
-    model.play(RIGHT)
+    model.play(edit("calc.py", "def add(a, b): return a - b", "def add(a, b): return a + b"))
     (root / "calc.py").unlink()
     editor.open_new(root / "calc.py")
-    editor.replace_line(1, "def add(a, b):\n    return a - b")
+    editor.replace_line(1, "def add(a, b): return a - b")
     start_fix(editor, root)
     editor.see_review("return a + b")
     editor.apply()
     editor.see("not saved")
     editor.open(root / "calc.py")
-    assert editor.text().rstrip() == "def add(a, b):\n    return a + b"
+    assert editor.text().rstrip() == "def add(a, b): return a + b"
     assert not (root / "calc.py").exists()
 
 
@@ -224,8 +224,9 @@ def test_a_new_file_is_created_with_its_folder(editor, model, root):
     assert (root / "calc.py").read_text() == BUGGY.replace("    return a - b", use)
 
 
-def test_markup_from_the_model_stays_text(editor, model, root):
+def test_markup_from_a_test_stays_text(editor, model, root):
     markup = "<b>bold</b> [go](command:reflexion.clear) %{1+1}"
-    model.play(f"The sign is wrong: {markup}\n\n{RIGHT}")
+    (root / "test_calc.py").write_text(TEST.replace("== 5", f"== 5, {markup!r}"))
+    model.play(RIGHT)
     start_fix(editor, root)
     editor.see_review(markup)

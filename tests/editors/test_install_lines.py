@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import time
 
 import pytest
 
@@ -65,7 +66,9 @@ def test_helix(account, invoice):
         editor.see("test_ten_items")
 
         def offers_the_fix():
-            return editor.shows("Reflexion fix:") or editor.press("Escape", "Space", "a")
+            editor.press("Space", "a")
+            time.sleep(1)  # Helix gives no sign that a server has started.
+            return editor.shows("Reflexion fix:")
 
         wait_for(offers_the_fix, editor.screen)
         editor.press("Enter")

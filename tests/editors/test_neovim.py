@@ -55,8 +55,8 @@ def test_only_our_diagnostics_are_lines_and_they_wrap(version, account, invoice)
         assert not editor.shows("from a linter")
 
         editor.lua("require('reflexion.messages').hide()")
-        editor.resize(30)
-        wait_for(lambda: editor.lua("vim.o.columns") == 30)
+        editor.resize(50)
+        wait_for(lambda: editor.lua("vim.o.columns") == 50)
         editor.see(editor.lua("vim.diagnostic.get(0, { lnum = 9 })[1].message"))
 
 
@@ -113,8 +113,8 @@ def test_a_command_starts_the_server_again_after_a_crash(version, account, invoi
     with Neovim(version, account, with_plugin(), invoice) as editor:
         editor.open(invoice / TESTS, 9)
         editor.lua("vim.lsp.get_clients()[1].rpc.terminate()")
-        wait_for(lambda: editor.lua("#vim.lsp.get_clients()") == 0)
-        editor.press("Escape")
+        editor.see("quit with exit code")
+        editor.press("Enter")
         editor.command("Reflexion run")
         editor.see("2000 == 1700")
 

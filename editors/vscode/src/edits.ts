@@ -25,10 +25,12 @@ export async function applyChecked(
 
 export async function saveApplied({ save, level, message }: Applied): Promise<void> {
   const failed: string[] = [];
-  for (const uri of save) {
+  const saveOne = async (uri: string) => {
     const document = await open(fromServerUri(uri));
-    if (!document || (document.isDirty && !(await document.save()))) failed.push(nameOf(uri));
-  }
+    // `save` also answers false for a file that auto-save has written already.
+    if (!document || (!(await document.save()) && document.isDirty)) failed.push(nameOf(uri));
+  };
+  await Promise.all(save.map(saveOne));
   if (failed.length) {
     void showMessage("warning", `The fix is applied, but ${failed.join(", ")} could not be saved.`);
   } else {

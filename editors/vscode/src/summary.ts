@@ -15,6 +15,7 @@ const STYLE = `
   body { padding: 0 16px 16px; line-height: 1.45; overflow-wrap: anywhere; }
   h1 { font-size: 1.1em; margin: 8px 0; }
   p { margin: 8px 0; white-space: pre-wrap; }
+  code { display: inline-block; padding: 0 3px; color: inherit; font-size: 0.92em; }
   ul { margin: 8px 0; padding-left: 18px; }
   .warning { padding: 6px 8px; background: var(--vscode-inputValidation-warningBackground);
     border-left: 3px solid var(--vscode-editorWarning-foreground); }
@@ -53,5 +54,5 @@ export function summaryPage(review: Review): string {
 
 function asHtml(text: string): string {
   const escaped = text.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
-  return escaped.replace(/`([^`\n]+)`/g, "<code>$1</code>");
+  return escaped.replace(/`([^`\n]+)`/g, "<code>$1</code>").replaceAll("_", "_<wbr>");
 }

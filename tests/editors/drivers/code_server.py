@@ -38,7 +38,12 @@ SERVER_FLAGS = [
     *("--disable-telemetry", "--disable-update-check"),
     *("--disable-getting-started-override", "--disable-proxy"),
 ]
-BROWSER_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+BROWSER_FLAGS = [
+    "--disable-gpu",
+    "--disable-lcd-text",
+    "--disable-quic",
+    "--disable-background-networking",
+]
 
 
 class CodeServer:

@@ -40,7 +40,7 @@ class Model(ScriptedServer):
     def _reply(self, _prompt):
         role = self.requests[-1].body["model"]
         if role != "scripted":
-            return self._note if role == "reflector" else "ACCEPT"
+            return self._note if role == "reflector" else "VERDICT: CAUSE"
         reply = self._patches.pop(0) if len(self._patches) > 1 else self._patches[0]
         self._released.wait(PATIENCE)
         return reply

@@ -68,7 +68,7 @@ class Neovim(Terminal):
         return self.lua("vim.bo.modified")
 
     def replace_line(self, line, text):
-        self.write(f"{line}G0C" + text.replace("\n", "\r0\x04"))  # 0 Ctrl-D drops the indent.
+        self.write(f"{line}G0C" + text.replace("\n", "\r"))
         self.press("Escape")
         wait_for(lambda: self.lua("vim.fn.mode()") == "n" and text in self.text(), self.screen)
 

@@ -51,9 +51,18 @@ class VSCode:
         self.pick(f">{title}", title)
 
     def pick(self, query, row):
-        self.page.keyboard.press("F1")
-        self.page.locator(".quick-input-box input").fill(query)
-        self.page.locator(".quick-input-list .monaco-list-row", has_text=row).first.click()
+        """Tried again if an editor that is still opening takes the focus from the palette."""
+        from playwright.sync_api import TimeoutError
+
+        def picked():
+            with contextlib.suppress(TimeoutError):
+                self.page.keyboard.press("F1")
+                self.page.locator(".quick-input-box input").fill(query, timeout=10_000)
+                rows = self.page.locator(".quick-input-list .monaco-list-row", has_text=row)
+                rows.first.click(timeout=10_000, no_wait_after=True)
+                return True
+
+        wait_for(picked, self.screen)
 
     def enter(self, title, text):
         self.page.locator(".quick-input-title", has_text=title).wait_for()
@@ -61,7 +70,9 @@ class VSCode:
         self.page.keyboard.press("Enter")
 
     def screen(self):
-        return self.page.locator("body").inner_text().replace("\xa0", " ")
+        """Not the whole page, which keeps old messages for screen readers."""
+        parts = self.page.locator(".monaco-grid-view, .notification-toast, .monaco-dialog-box")
+        return "\n".join(parts.all_inner_texts()).replace("\xa0", " ")
 
     def see(self, text):
         wait_for(lambda: text in self.screen(), lambda: f"No {text!r} in:\n{self.screen()}")

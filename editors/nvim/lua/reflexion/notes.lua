@@ -25,7 +25,7 @@ local function virtual_lines(diagnostic, code, width)
   local lines = wrap(diagnostic.message, math.max(math.min(width - indent - 2, 100), 10))
   if #lines > MAX_LINES then
     lines = vim.list_slice(lines, 1, MAX_LINES - 1)
-    table.insert(lines, "… <C-w>d shows the rest")
+    table.insert(lines, "… more: <C-w>d")
   end
   return vim.tbl_map(function(line)
     return { { (" "):rep(indent) .. "│ " .. line, HIGHLIGHTS[diagnostic.severity] } }

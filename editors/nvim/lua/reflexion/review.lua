@@ -50,7 +50,7 @@ local function open_window(buffer)
   options.wrap, options.linebreak, options.winfixheight = true, true, true
   options.foldenable, options.winbar = false, BAR_OUTSIDE
   local wanted = vim.api.nvim_win_text_height(window, {}).all + 1
-  vim.api.nvim_win_set_height(window, math.min(wanted, math.floor(vim.o.lines / 2)))
+  vim.api.nvim_win_set_height(window, math.min(wanted, math.floor(vim.o.lines * 2 / 3)))
   vim.api.nvim_create_autocmd({ "WinEnter", "WinLeave" }, {
     buffer = buffer,
     callback = function(event)
