@@ -70,6 +70,9 @@ class Project:
         around = (s for s in self.symbols(path) if s.start <= line <= s.end and not s.is_class)
         return next(around, None)
 
+    def text_of(self, symbol: Symbol) -> str:
+        return "".join(self.lines(symbol.path)[symbol.start - 1 : symbol.end])
+
     def change(self, path: str, after: str) -> FileChange:
         source = self.source(path)
         return FileChange(path, source.text if path in self.files else None, after, source.encoding)

@@ -7,18 +7,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reflexion_sandbox.sandbox import Sandbox
-
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.records import Task
 from reflexion_engine.settings import Settings
 from reflexion_engine.source import SourceText, detect_encoding
 from reflexion_sandbox.errors import Cancelled
 from reflexion_sandbox.request import SandboxOptions
+from reflexion_sandbox.sandbox import Sandbox
 
 if TYPE_CHECKING:
     from reflexion_engine.models.hosted import HostedClient
 
+_KEPT_SANDBOXES = 3
 _ENVIRONMENT_MARKERS = ("*/pyvenv.cfg", "*/conda-meta", "pyproject.toml", "Pipfile")
 
 
@@ -57,7 +57,13 @@ class Session:
     def sandbox(self, task: Task, settings: Settings, cancel: threading.Event) -> Iterator[Sandbox]:
         """The task's sandbox, holding a fresh snapshot, for the caller alone."""
         with self._lock:
-            workspace = self._workspaces.setdefault(task.root.resolve(), _Workspace())
+            root = task.root.resolve()
+            workspace = self._workspaces[root] = self._workspaces.pop(root, None) or _Workspace()
+            unused = list(self._workspaces.values())[:-_KEPT_SANDBOXES]
+        for other in unused:
+            if other.turn.acquire(blocking=False):
+                other.discard_sandbox()
+                other.turn.release()
         while not workspace.turn.acquire(timeout=0.05):
             if cancel.is_set():
                 raise Cancelled

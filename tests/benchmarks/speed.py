@@ -146,9 +146,8 @@ def real_bugs(_work, _python, options):
         plain, _ = timed([bug.python, *PYTEST], bug.root, 1)
         beyond.append(ours - plain)
         print(f"  {bug.id:<40}{ours:6.2f} s, of which the suite {plain:.2f} s", flush=True)
-    return print(
-        f"real bugs, beyond one run of the suite: median {statistics.median(beyond):.2f} s  target 3"
-    )
+    median = statistics.median(beyond)
+    return print(f"real bugs, beyond one run of the suite: median {median:.2f} s  target 3")
 
 
 def scaling(work, python, _options):

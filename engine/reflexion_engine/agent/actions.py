@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from reflexion_engine.diagnose.localise import assignments
 from reflexion_engine.environment import Environment
 from reflexion_engine.evidence import Evidence
+from reflexion_engine.guards.safety import unsafe_calls
 from reflexion_engine.project import Project
 from reflexion_engine.prompts.excerpt import Excerpt
 from reflexion_engine.prompts.failure import describe_failure, describe_values, steady
@@ -147,7 +148,8 @@ def _refusal(code: str, environment: Environment) -> str | None:
     """Scratch code meets the same safety rule as a patch."""
     if environment.sandbox.contained or environment.settings.allow_unsafe_calls:
         return None
-    return None
+    calls = ", ".join(unsafe_calls(code))
+    return f"This was not run: without isolation, code may not use {calls}." if calls else None
 
 
 def _find_file(project: Project, name: str) -> str | None:

@@ -7,6 +7,7 @@ from reflexion_engine.agent import rule_notes
 from reflexion_engine.agent.actions import Action, perform, read_actions, read_script
 from reflexion_engine.agent.counsel import Counsel
 from reflexion_engine.agent.notes import inline, labelled_parts
+from reflexion_engine.diagnose.surroundings import missing_file
 from reflexion_engine.environment import Environment
 from reflexion_engine.events import ActionTaken
 from reflexion_engine.evidence import Evidence
@@ -75,7 +76,8 @@ class Actor:
         environment, evidence = self._environment, self._evidence
         language = environment.settings.language
         text = self._counsel.templates.redactor.restore(without_gutter(reply))
-        edits = read_edits(text, environment.project, self._suspect_files())
+        version = environment.sandbox.python_version
+        edits = read_edits(text, environment.project, self._suspect_files(), version)
         words = prose(reply)
         if isinstance(edits, Patch):
             cause = labelled_parts(words).get("root_cause", "")
@@ -101,4 +103,6 @@ class Actor:
         self._findings[action] = f"## {action.name} {argument}\n{result}"
 
     def _suspect_files(self) -> list[str]:
-        return list(dict.fromkeys(suspect.file for suspect in self._evidence.suspects))
+        missing = missing_file(self._environment.project, self._evidence.targets[0])
+        files = [missing] if missing else []
+        return list(dict.fromkeys(files + [suspect.file for suspect in self._evidence.suspects]))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from reflexion_engine.diagnose.localise import localise
 from reflexion_engine.diagnose.mentions import Mentions
 from reflexion_engine.diagnose.node_ids import file_of, function_of
-from reflexion_engine.diagnose.related import related_files
+from reflexion_engine.diagnose.related import nearest_tests, related_files, tests_in
 from reflexion_engine.diagnose.reproduce import (
     Reproduction,
     executed_code,
@@ -20,8 +20,10 @@ from reflexion_engine.guards.scope import is_read_only
 from reflexion_sandbox.report import TIMEOUT, RunReport, TestResult
 from reflexion_sandbox.request import RunRequest
 
-_COVERAGE_SECONDS = 0.6
-_COVERAGE_FILES = 4
+# The number of tests is the usual limit, so that the same failure gives the same prompt.
+_COVERAGE_TESTS = 30
+_COVERAGE_FILES = 3
+_COVERAGE_SECONDS = 1.0
 _MOST_TRACED = 12
 _TRACING_SLOWDOWN = 15
 _SHARED_CODE = 0.5
@@ -35,7 +37,12 @@ def collect_evidence(
     own = [file_of(targets[0].node_id)]
     others = [result for result in reproduction.failures if result not in targets]
     prelude = reproduction.prelude
-    related = related_files(project, own, mentions.names)
+    files = related_files(project, own, mentions.names)[:_COVERAGE_FILES]
+    neighbours = tests_in(project, files)
+    related = nearest_tests(neighbours, mentions.wording)[:_COVERAGE_TESTS]
+    if len(related) < _COVERAGE_TESTS:
+        # Doctests and inherited tests do not show in the text.
+        related += files
 
     report = _trace(environment, prelude, targets, others, related)
     if passing := next((t.node_id for t in targets if report.passed(t.node_id)), None):
@@ -73,11 +80,11 @@ def collect_evidence(
     if not any(map(_hangs, traced)):
         code = executed_code(project, traced)
         require_steady(environment, baseline, evidence.target_ids, code, prelude)
-    suspects, line_scores = localise(environment, evidence, mentions)
+    suspects, line_scores = localise(environment, evidence, mentions, neighbours.values())
     names = {part for suspect in suspects[:5] for part in suspect.function.split(".")}
     names |= {suspect.file.removesuffix(".py").rpartition("/")[2] for suspect in suspects[:5]}
-    related = related_files(project, own, names | mentions.names)
-    return replace(evidence, suspects=suspects, line_scores=line_scores, related=related)
+    files = related_files(project, own, names | mentions.names)
+    return replace(evidence, suspects=suspects, line_scores=line_scores, related=files)
 
 
 def _trace(
@@ -85,16 +92,16 @@ def _trace(
     prelude: tuple[str, ...],
     targets: Sequence[TestResult],
     others: Sequence[TestResult],
-    related: tuple[str, ...],
+    related: Sequence[str],
 ) -> RunReport:
     failing = [*targets[:_MOST_TRACED], *others[:_MOST_TRACED]]
     ids = [result.node_id for result in failing]
-    files = related[:_COVERAGE_FILES]
+    order = tuple(dict.fromkeys((*prelude, *ids, function_of(ids[0]), *related)))
     slowest = max((result.seconds for result in failing if not _hangs(result)), default=0.0)
     return environment.run(
         RunRequest(
-            files,
-            first=tuple(dict.fromkeys((*prelude, *ids, function_of(ids[0]), *files))),
+            order,
+            first=order,
             trace=True,
             budget_seconds=_COVERAGE_SECONDS + (30.0 if prelude else slowest),
             test_seconds=2.0 + _TRACING_SLOWDOWN * slowest,

@@ -1,17 +1,20 @@
 """Ranks the functions and lines that may hold the fault.
 
-Coverage alone ties many functions, so it is weighed with the traceback, with what the test
-names, and with what changed since the last commit.
+Coverage alone ties many functions, so it is weighed with the traceback, with the words that
+they share with the test, and with what changed since the last commit.
 """
 
 import ast
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
-from reflexion_engine.diagnose.mentions import Mentions, module_file, stems
+from reflexion_engine.diagnose.mentions import Mentions, module_file
+from reflexion_engine.diagnose.node_ids import file_of
+from reflexion_engine.diagnose.wording import IDENTIFIER, rarity, stems, terms
 from reflexion_engine.environment import Environment
 from reflexion_engine.evidence import Evidence
 from reflexion_engine.guards.scope import is_read_only
@@ -23,19 +26,22 @@ from reflexion_sandbox.report import TestResult
 MODULE = "<module>"
 Line = tuple[str, int]
 
+# Each signal runs from 0 to 1.
 _WEIGHTS = {
-    "spectrum": 1.0,
-    "traceback": 0.35,
-    "named": 0.2,
-    "topic": 0.35,
-    "substance": 0.3,
-    "recent": 0.15,
-    "changed": 1.0,
+    "spectrum": 1.0,  # its most suspicious line
+    "mass": 0.6,  # all of its suspicious lines, which sets a getter behind real logic
+    "traceback": 1.0,
+    "wording": 1.0,  # rare words that its text shares with the test's
+    "topic": 0.6,  # rare words that its text shares with the test's name
+    "name": 0.8,  # rare words of its name that the test uses
+    "file": 0.4,  # its file is named like the test's
+    "recent": 0.2,
+    "changed": 3.0,
 }
-_DATA_DISCOUNT = 0.55
+_DATA_DISCOUNT = 0.45
+_COMPANION_DISCOUNT = 0.7
 _UNEXECUTED_DISCOUNT = 0.3
 _MOST_SUSPECTS = 60
-_IDENTIFIER = re.compile(r"[^\W\d]\w*")
 _MISSING_IN_MODULE = re.compile(
     r"cannot import name '\w+' from '([\w.]+)'|module '([\w.]+)' has no"
 )
@@ -59,15 +65,17 @@ class _Candidate:
 
 
 def localise(
-    environment: Environment, evidence: Evidence, mentions: Mentions
+    environment: Environment,
+    evidence: Evidence,
+    mentions: Mentions,
+    other_tests: Collection[frozenset[str]],
 ) -> tuple[tuple[Suspect, ...], dict[Line, float]]:
     project = environment.project
     board = _Board(project, environment.settings.read_only)
     _add_spectrum(board, evidence)
     _add_traceback(board, evidence.targets[0])
     _add_unexecuted(board, evidence, mentions)
-    for candidate in board.values():
-        _add_naming(candidate, mentions)
+    _add_wording(board, evidence.targets[0], mentions, rarity(other_tests))
     _add_recency(board, evidence.targets[0])
     _add_data(board, evidence, mentions)
     paths = sorted({candidate.path for candidate in board.values()})
@@ -100,6 +108,12 @@ class _Board(dict[tuple[str, str], _Candidate]):
         symbol = owners.get(line)
         return self.setdefault((path, symbol.name if symbol else MODULE), _Candidate(path, symbol))
 
+    def normalise(self, signal: str) -> None:
+        having = [candidate.signals for candidate in self.values() if signal in candidate.signals]
+        top = max((signals[signal] for signals in having), default=0.0) or 1.0
+        for signals in having:
+            signals[signal] /= top
+
     def _owners_in(self, path: str) -> dict[int, Symbol] | None:
         if path not in self._owners:
             project = self.project
@@ -115,10 +129,10 @@ def _add_spectrum(board: _Board, evidence: Evidence) -> None:
     siblings = (evidence.baseline[sibling] for sibling in evidence.siblings)
     failing = [t for t in (*evidence.targets, *siblings, *evidence.companions) if t.lines]
     own = {line for target in evidence.targets for line in _executed(target)}
-    failed = Counter(line for result in failing for line in _executed(result) if line in own)
+    failed = Counter(line for result in failing for line in _executed(result))
     passed: Counter[Line] = Counter()
     by_file: dict[str, set[int]] = defaultdict(set)
-    for path, number in own:
+    for path, number in failed:
         by_file[path].add(number)
     for result in evidence.baseline.values():
         if result.outcome == "passed":
@@ -131,10 +145,12 @@ def _add_spectrum(board: _Board, evidence: Evidence) -> None:
     top = max((max(candidate.lines.values()) for candidate in board.values()), default=1.0)
     for candidate in board.values():
         candidate.signals["spectrum"] = max(candidate.lines.values()) / top
-        # A getter or a one-line wrapper is seldom where a fault hides.
-        candidate.signals["substance"] = min(math.log(len(candidate.lines), 12), 1.0)
+        candidate.signals["mass"] = math.log1p(sum(v * v for v in candidate.lines.values()))
         if candidate.symbol is None:
             candidate.discount = _DATA_DISCOUNT
+        elif own.isdisjoint((candidate.path, number) for number in candidate.lines):
+            candidate.discount = _COMPANION_DISCOUNT
+    board.normalise("mass")
 
 
 def _add_traceback(board: _Board, target: TestResult) -> None:
@@ -155,10 +171,10 @@ def _add_unexecuted(board: _Board, evidence: Evidence, mentions: Mentions) -> No
     blind = not board
     message = target.failure.message if target.failure else ""
     if match := _MISSING_IN_MODULE.search(message):
-        path = module_file(project, match[1] or match[2], target.node_id.partition("::")[0])
+        path = module_file(project, match[1] or match[2], file_of(target.node_id))
         if path and (candidate := board.at(path, 0)):
             candidate.lines.setdefault(max(len(project.lines(path)), 1), 1.0)
-            candidate.signals |= {"spectrum": 1.0, "traceback": 1.0}
+            candidate.signals |= {"spectrum": 1.0, "traceback": 1.0, "name": 1.0, "wording": 1.0}
     if not blind:
         return
     named = (p for p in project.python_files if p.rpartition("/")[2][:-3] in mentions.names)
@@ -169,15 +185,31 @@ def _add_unexecuted(board: _Board, evidence: Evidence, mentions: Mentions) -> No
                 candidate.signals["spectrum"] = _UNEXECUTED_DISCOUNT
 
 
-def _add_naming(candidate: _Candidate, mentions: Mentions) -> None:
-    *owners, own = candidate.name.split(".")
-    called = owners[-1] if owners and own in ("__init__", "__new__") else own
-    named = 1.0 if called in mentions.at_failure else 0.6 if called in mentions.names else 0.0
-    candidate.signals["named"] = named
-    words = stems(own)
-    shared = len(words & mentions.topic) / len(words) if words else 0.0
-    in_owner = any(stems(owner) & mentions.topic for owner in owners)
-    candidate.signals["topic"] = 0.8 * shared + 0.2 * in_owner
+def _add_wording(
+    board: _Board, target: TestResult, mentions: Mentions, in_tests: Mapping[str, float]
+) -> None:
+    """A word counts as far as it is rare, both in the code that ran and in the other tests."""
+    functions = [(candidate, candidate.symbol) for candidate in board.values() if candidate.symbol]
+    texts = [terms(f"{symbol.name} {board.project.text_of(symbol)}") for _, symbol in functions]
+    names = [terms(symbol.node.name) for _, symbol in functions]
+    in_texts, in_names = rarity(texts), rarity(names)
+    test_file = stems(PurePosixPath(file_of(target.node_id)).stem)
+    for (candidate, _), text, name in zip(functions, texts, names, strict=True):
+        shared = math.fsum(
+            in_texts[term] * in_tests.get(term, 1.0) * (2 if term in mentions.topic else 1)
+            for term in text & mentions.wording
+        )
+        candidate.signals |= {
+            "wording": shared / (len(text) + 10) ** 0.25,
+            "topic": math.fsum(in_texts[term] for term in text & mentions.topic),
+            "name": math.fsum(in_names[t] * in_tests.get(t, 1.0) for t in name & mentions.wording),
+            "file": float(bool(stems(PurePosixPath(candidate.path).stem) & test_file)),
+        }
+        # pytest calls these to describe the failure, so only failing tests seem to run them.
+        if candidate.name.endswith(".__repr__") and "repr" not in mentions.wording:
+            candidate.discount *= 1.0 if "traceback" in candidate.signals else _UNEXECUTED_DISCOUNT
+    for signal in ("wording", "topic", "name"):
+        board.normalise(signal)
 
 
 def _add_recency(board: _Board, target: TestResult) -> None:
@@ -200,7 +232,7 @@ def _add_data(board: _Board, evidence: Evidence, mentions: Mentions) -> None:
         header = range(candidate.symbol.start, candidate.symbol.end + 1) if candidate.symbol else ()
         shown = [*candidate.lines, *header[:1]]
         text = "".join(lines[number - 1] for number in shown if number <= len(lines))
-        readers |= dict.fromkeys(_IDENTIFIER.findall(text), candidate.score)
+        readers |= dict.fromkeys(IDENTIFIER.findall(text), candidate.score)
     strongest = max(readers.values(), default=0.0) or 1.0
     readers |= {name: 0.5 * strongest for name in mentions.at_failure if not readers[name]}
 

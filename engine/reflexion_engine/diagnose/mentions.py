@@ -1,18 +1,13 @@
 """What a failing test says about the code that it is aimed at."""
 
 import ast
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from reflexion_engine.diagnose.node_ids import file_of, function_of
+from reflexion_engine.diagnose.wording import IDENTIFIER, terms
 from reflexion_engine.project import Project
 from reflexion_sandbox.report import TestResult
-
-_IDENTIFIER = re.compile(r"[^\W\d]\w*")
-_WORD_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_SUFFIX = re.compile(r"(ing|ed|es|s|e)$")
-_FILLER = frozenset({"test", "tests", "the", "and", "with", "for", "not", "get", "init", "self"})
 
 
 @dataclass(frozen=True)
@@ -22,7 +17,9 @@ class Mentions:
     at_failure: frozenset[str]
     """Identifiers in the statement of the test that failed."""
     topic: frozenset[str]
-    """The word stems of the test's name."""
+    """The terms of the test's name."""
+    wording: frozenset[str]
+    """The terms of the test's text and of its failure."""
     modules: tuple[str, ...]
     """The project files that the test's file imports."""
 
@@ -31,21 +28,16 @@ class Mentions:
         target = targets[0]
         path = target.place.path if target.place else file_of(target.node_id)
         test = project.function_at(path, target.place.line) if target.place else None
-        text = "".join(project.lines(path)[test.start - 1 : test.end]) if test else ""
+        text = project.text_of(test) if test else ""
         frames = target.failure.frames if target.failure else ()
         failing = " ".join(_statement(project, path, f.line) for f in frames if f.path == path)
         return cls(
-            frozenset(_IDENTIFIER.findall(text or failing)),
-            frozenset(_IDENTIFIER.findall(failing)),
-            stems(function_of(target.node_id).partition("::")[2]),
+            frozenset(IDENTIFIER.findall(text or failing)),
+            frozenset(IDENTIFIER.findall(failing)),
+            terms(function_of(target.node_id).rpartition("::")[2]),
+            terms(f"{text} {failing} {target.failure.message[:500] if target.failure else ''}"),
             tuple(dict.fromkeys(imported_files(project, path))),
         )
-
-
-def stems(name: str) -> frozenset[str]:
-    """`parse_Headers` and `parsing_header` have the same stems."""
-    words = (word.lower() for word in _WORD_PART.findall(name))
-    return frozenset(_SUFFIX.sub("", w) for w in words if len(w) > 2 and w not in _FILLER)
 
 
 def imported_files(project: Project, path: str) -> Iterator[str]:

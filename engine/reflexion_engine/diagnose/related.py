@@ -4,8 +4,9 @@ import math
 import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+from reflexion_engine.diagnose.wording import rarity, terms
 from reflexion_engine.project import Project
 
 _TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
@@ -28,3 +29,24 @@ def related_files(project: Project, own: Sequence[str], names: Collection[str]) 
         return sum(math.log(1 + len(mentions) / spread[name]) for name in mentions[path])
 
     return (*own, *sorted(filter(mentions.get, mentions), key=relevance, reverse=True))
+
+
+def tests_in(project: Project, files: Sequence[str]) -> dict[str, frozenset[str]]:
+    """The node id and the terms of each test function that the files' text shows."""
+    return {
+        f"{path}::{symbol.name.replace('.', '::')}": terms(project.text_of(symbol))
+        for path in files
+        for symbol in project.symbols(path)
+        if symbol.node.name.startswith("test") and not symbol.is_class and not symbol.nested
+    }
+
+
+def nearest_tests(tests: Mapping[str, frozenset[str]], target: frozenset[str]) -> list[str]:
+    """A passing test that is much like the failing one clears the most code."""
+    weights = rarity(tests.values())
+
+    def likeness(node_id: str) -> float:
+        shared = sum(weights[term] for term in sorted(tests[node_id] & target))
+        return shared / math.sqrt(len(tests[node_id]) + 1)
+
+    return sorted(tests, key=likeness, reverse=True)

@@ -6,6 +6,8 @@ import re
 import sys
 from pathlib import PurePosixPath
 
+from reflexion_engine.diagnose.mentions import module_file
+from reflexion_engine.diagnose.node_ids import file_of
 from reflexion_engine.environment import Environment
 from reflexion_engine.project import Project
 from reflexion_sandbox.report import Failure, TestResult
@@ -65,6 +67,17 @@ def environment_hint(environment: Environment, result: TestResult) -> str | None
     if re.search(r"\.env\b", message) and not environment.settings.include_dotenv:
         return "The copy has no `.env` file. If tests need it, set `include_dotenv`."
     return None
+
+
+def missing_file(project: Project, result: TestResult) -> str | None:
+    """Where the module that the test fails to import would go, in test-first work."""
+    match = _NO_MODULE.search(result.failure.message) if result.failure else None
+    if match is None:
+        return None
+    package, _, name = match[1].rpartition(".")
+    parent = module_file(project, package, file_of(result.node_id)) if package else None
+    folder = parent.rpartition("/")[0] if parent else package.replace(".", "/")
+    return f"{folder}/{name}.py".lstrip("/")
 
 
 def _may_be_a_slip(project: Project, module: str, failure: Failure) -> bool:

@@ -1,5 +1,6 @@
 """The part that every prompt repeats: the task, the failure, the test and the suspects."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -16,7 +17,13 @@ from reflexion_engine.source import clip
 from reflexion_sandbox.report import Lines
 
 _CODE_HEADING = "# Suspect code (> marks the lines that the failing test ran)"
+# The most of the room for code that each of the first suspects may take.
+_LEADING_SHARES = (0.5, 0.3)
 _LEADING_SUSPECTS = 5
+_GIST_REACH = 3
+_ODDS = 5
+"""The log-odds of holding the fault that separate a score of 1 from a score of 0."""
+_MOST_DATA_LINES = 25
 _SMALL_FILE = 1500
 _MOST_CALLS = 6
 
@@ -102,11 +109,19 @@ class Briefing:
         """Breadth before comfort: every suspect's code, then imports and whole docstrings."""
         project, suspects = self._project, self._evidence.suspects
         excerpt = Excerpt(project, self._executed, room)
-        for rank, suspect in enumerate(suspects):
-            most = room // 2 if rank < _LEADING_SUSPECTS else room // 4
-            self._add_suspect(excerpt, suspect, most, partly=rank < 2 * _LEADING_SUSPECTS)
-            if rank == 0:
-                excerpt.add(suspect.file, import_lines(project, suspect.file), room // 25)
+        lines = {suspect: self._lines_of(suspect) for suspect in suspects}
+        gist = {suspect: self._gist(suspect.file, *lines[suspect]) for suspect in suspects}
+        for suspect, share in zip(suspects, _LEADING_SHARES, strict=False):
+            (whole, focus), path, most = lines[suspect], suspect.file, int(room * share)
+            if not (excerpt.add(path, whole, most) or excerpt.add(path, gist[suspect], most)):
+                excerpt.add_nearest(path, gist[suspect], focus, most)
+        for path in [suspect.file for suspect in suspects[:1]]:
+            excerpt.add(path, import_lines(project, path), room // 40)
+        # Further down the list, several short functions are a better bet than one long one.
+        for suspect in sorted(gist, key=lambda s: math.log(len(gist[s]) + 4) - _ODDS * s.score):
+            excerpt.add(suspect.file, gist[suspect])
+        for suspect in suspects:
+            excerpt.add(suspect.file, lines[suspect][0])
         for suspect in suspects[:_LEADING_SUSPECTS]:
             if function := project.function_at(suspect.file, suspect.line):
                 excerpt.add(suspect.file, range(function.start, function.end + 1), room // 5)
@@ -116,21 +131,27 @@ class Briefing:
                 excerpt.add(path, range(1, len(project.lines(path)) + 1), _SMALL_FILE)
         return excerpt
 
-    def _add_suspect(self, excerpt: Excerpt, suspect: Suspect, most: int, partly: bool) -> None:
+    def _gist(self, path: str, lines: list[int], focus: list[int]) -> list[int]:
+        """The code near what ran, without comments and long stretches that did not run."""
+        source = self._project.lines(path)
+        code = [line for line in lines if source[line - 1].strip()[:1] not in ("", "#")]
+        wanted = {*focus, *code[:1]}
+        marks = [index for index, line in enumerate(code) if line in wanted]
+        near = {index + step for index in marks for step in range(-1, _GIST_REACH + 1)}
+        return [line for index, line in enumerate(code) if index in near]
+
+    def _lines_of(self, suspect: Suspect) -> tuple[list[int], list[int]]:
+        """The suspect's lines, and those of them that matter most."""
         project, path = self._project, suspect.file
-        function = None if suspect.function == MODULE else project.function_at(path, suspect.line)
         scored = [line for file, line in self._evidence.line_scores if file == path]
-        if function:
+        if suspect.function != MODULE and (function := project.function_at(path, suspect.line)):
             lines = code_lines(project, function)
-            focus = [function.node.lineno, *(line for line in scored if line in lines)]
-        else:
-            focus = [line for line in scored if not project.function_at(path, line)]
-            # A file that does not parse has no functions, so its error needs a wide berth.
-            reach = 1 if project.tree(path) else 15
-            lines = sorted({n for line in focus for n in range(line - reach, line + reach + 1)})
-            most //= 3
-        if not excerpt.add(path, lines, most) and partly:
-            excerpt.add_nearest(path, lines, focus, min(most, excerpt.room // 2))
+            return lines, [function.node.lineno, *(line for line in scored if line in lines)]
+        focus = [line for line in scored if not project.function_at(path, line)][:_MOST_DATA_LINES]
+        # A file that does not parse has no functions, so its error needs a wide berth.
+        reach = 1 if project.tree(path) else 15
+        near = {n for line in focus for n in range(line - reach, line + reach + 1)}
+        return [n for n in sorted(near) if 1 <= n <= len(project.lines(path))], focus
 
     def _calls(self, room: int) -> str:
         leading = {(s.file, s.function) for s in self._evidence.suspects[:_LEADING_SUSPECTS]}
