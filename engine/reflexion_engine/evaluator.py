@@ -55,7 +55,7 @@ class Evaluator:
         LimitReached if time runs out before the answer is known."""
         if not patch:
             return Rejected("no_edit", "The patch changes nothing.")
-        if refusal := self._guards.check_scope(patch):
+        if refusal := self._guards.check_scope(patch, self._environment.sandbox.root):
             return refusal
         if rejection := self._check_compiles(patch):
             return rejection

@@ -34,7 +34,7 @@ class FileChange:
     def keeping(self, hunks: Iterable[Hunk]) -> "FileChange":
         """The change that only these of its hunks make."""
         lines = split_lines(self.before or "")
-        for hunk in sorted(hunks, key=lambda hunk: hunk.start, reverse=True):
+        for hunk in sorted(hunks, key=lambda hunk: (hunk.start, hunk.stop), reverse=True):
             lines[hunk.start : hunk.stop] = hunk.lines
         return replace(self, after="".join(lines))
 
@@ -49,6 +49,16 @@ class FileChange:
                 return max(min(hunk.start + offset + 1, hunk.stop), 1)
             shift += len(hunk.lines) - (hunk.stop - hunk.start)
         return line - shift
+
+    @cached_property
+    def added_lines(self) -> frozenset[int]:
+        """The lines of the new text that the hunks wrote, counted from 1."""
+        lines: set[int] = set()
+        shift = 1
+        for hunk in self.hunks:
+            lines.update(range(hunk.start + shift, hunk.start + shift + len(hunk.lines)))
+            shift += len(hunk.lines) - (hunk.stop - hunk.start)
+        return frozenset(lines)
 
     def before_bytes(self) -> bytes | None:
         return None if self.before is None else SourceText(self.before, self.encoding).encode()
@@ -91,7 +101,8 @@ class Patch:
     def diff_bytes(self) -> bytes:
         """The diff in each file's own bytes, BOM included, which is what `git apply` needs."""
         parts = []
-        for change in self.changes:
+        # An empty new file has a header alone, which would claim a plain diff that came after it.
+        for change in sorted(self.changes, key=lambda c: not (c.before or c.after)):
             before = change.before_bytes()
             old = None if before is None else before.decode("utf-8", "surrogateescape")
             new = change.after_bytes().decode("utf-8", "surrogateescape")

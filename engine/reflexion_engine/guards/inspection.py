@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from reflexion_engine.diagnose.node_ids import file_of
 from reflexion_engine.evidence import Evidence
 from reflexion_engine.guards.cheating import GUARDS
 from reflexion_engine.guards.cheating.facts import Facts, gather_facts
 from reflexion_engine.guards.safety import STARTS_A_PROCESS, added_unsafe_calls
-from reflexion_engine.guards.scope import is_read_only, why_read_only
+from reflexion_engine.guards.scope import is_read_only, why_not_a_plain_file, why_read_only
 from reflexion_engine.guards.versions import Edited, Finding
 from reflexion_engine.patch import FileChange, Patch
 from reflexion_engine.project import Project, find_symbols, parse
@@ -39,9 +40,10 @@ class Guards:
         self._contained = contained
         self._rulings: dict[Patch, Ruling] = {}
 
-    def check_scope(self, patch: Patch) -> Rejected | None:
+    def check_scope(self, patch: Patch, root: Path) -> Rejected | None:
         for change in patch.changes:
             kind = why_read_only(self._project, change.path, self._settings.read_only)
+            kind = kind or why_not_a_plain_file(self._project, change.path, root)
             if kind := kind or ("test data" if self._is_test_data(change) else None):
                 reason = f"{change.path} is {kind}, so it is read-only."
             elif self._changes_inline_test(change):
@@ -109,7 +111,7 @@ class Guards:
     def _findings(self, file: Edited) -> Iterator[Finding]:
         for guard in GUARDS:
             yield from guard(file, self._facts)
-        if file.after.unread_lines & file.added_lines:
+        if file.after.unread_lines & file.change.added_lines:
             what = "uses syntax that is too new for the guards, which could not read all of it"
             yield Finding(
                 None, what, sure=not (self._contained or self._settings.allow_unsafe_calls)

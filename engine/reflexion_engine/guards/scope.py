@@ -1,10 +1,12 @@
 """Which files a patch may touch: source, and never what judges the source."""
 
+import os
 import re
 from bisect import bisect_left
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from pathlib import Path
 
 from reflexion_engine.project import Project
 
@@ -62,10 +64,21 @@ def why_read_only(project: Project, path: str, extra_globs: Iterable[str] = ()) 
     return None
 
 
+def why_not_a_plain_file(project: Project, path: str, root: Path) -> str | None:
+    """What the workspace holds there that the snapshot does not show."""
+    place = root.resolve() / path
+    if Path(os.path.realpath(place)) != place:
+        return "reached through a symbolic link"
+    if path not in project.files and os.path.lexists(place):
+        return "left out of the copy"
+    return None
+
+
 def leaves_workspace(path: str) -> bool:
     parts = path.replace("\\", "/").split("/")
     odd = any(part in ("", ".", "..") for part in parts)
-    return odd or bool(re.match(r"~|[A-Za-z]:", path) or re.search(r"[\x00-\x1f]", path))
+    unwritable = re.search(r"[\x00-\x1f\ud800-\udc7f\udd00-\udfff]", path)
+    return odd or bool(unwritable or re.match(r"~|[A-Za-z]:", path))
 
 
 def is_test_file(project: Project, path: str) -> bool:

@@ -201,16 +201,8 @@ class Edited:
         """Those of the findings that the patch brought, placed on its lines where possible."""
         surplus = Counter((f.what, f.key) for f in after) - Counter((f.what, f.key) for f in before)
         fresh = [finding for finding in after if (finding.what, finding.key) in surplus]
-        return sorted(fresh, key=lambda f: getattr(f.node, "lineno", 0) not in self.added_lines)
-
-    @cached_property
-    def added_lines(self) -> set[int]:
-        lines: set[int] = set()
-        shift = 1
-        for hunk in self.change.hunks:
-            lines.update(range(hunk.start + shift, hunk.start + shift + len(hunk.lines)))
-            shift += len(hunk.lines) - (hunk.stop - hunk.start)
-        return lines
+        written = self.change.added_lines
+        return sorted(fresh, key=lambda finding: getattr(finding.node, "lineno", 0) not in written)
 
 
 _IMPORTERS = (

@@ -128,4 +128,6 @@ def _read_hunk(path: str | None, creates: bool, header: str, body: list[str]) ->
     start, section = (match[1], match[3].strip()) if match else (None, "")
     line = None if start is None else int(start) + (not old)
     final_newline = False if unended == {"+"} else True if unended == {"-"} else None
-    return Replacement(path, old, new, line, section, True, creates, final_newline)
+    return Replacement(
+        path, old, new, line, section, from_diff=True, creates=creates, final_newline=final_newline
+    )

@@ -16,6 +16,8 @@ class Replacement:
     """Where a diff says that `old` starts."""
     section: str = ""
     """The text after a hunk's `@@`, which names the definition around it."""
+    titled: bool = True
+    """False if the path was only mentioned in a sentence, or named above an earlier edit."""
     from_diff: bool = False
     creates: bool = False
     final_newline: bool | None = None

@@ -4,6 +4,7 @@ import ast
 import difflib
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from reflexion_engine.fingerprint import meaning
 from reflexion_engine.outline import Block, outline
@@ -23,7 +24,7 @@ class Code:
         self.text = text
         self.lines = bare_lines(text)
         self.tree = parse(text)
-        self.blocks = outline(text)
+        self.blocks = [self._with_last_comments(block) for block in outline(text)]
 
     @classmethod
     def from_fence(cls, lines: Sequence[str]) -> "Code":
@@ -44,21 +45,25 @@ class Code:
         symbols = find_symbols("", self.tree) if self.tree else ()
         return next((s.node for s in symbols if s.node.lineno == block.header + 1), None)
 
+    def _with_last_comments(self, block: Block) -> Block:
+        """A syntax tree ends a function at its last statement, above any `# rest unchanged`."""
+        stop = block.stop
+        for index in range(block.stop, len(self.lines)):
+            line = self.lines[index]
+            if line.lstrip().startswith("#") and width(line) > width(self.lines[block.header]):
+                stop = index + 1
+            elif line.strip():
+                break
+        return replace(block, stop=stop)
+
 
 def likeness(listing: Code, block: Block, file: Code, other: Block) -> float:
     """How surely `block` is a new version of `other`, which has the same name."""
-
-    def words(lines: list[str]) -> list[str]:
-        return re.findall(r"\w+|\S", "\n".join(lines))[:600]
-
-    def ratio(first: list[str], second: list[str]) -> float:
-        return difflib.SequenceMatcher(None, words(first), words(second), autojunk=False).ratio()
-
-    heads = (
-        listing.lines[block.start : block.header + 1],
-        file.lines[other.start : other.header + 1],
-    )
-    return ratio(*heads) / 2 + ratio(listing.source(block), file.source(other))
+    decorated = block.start < block.header
+    new, old = _words(listing, block, decorated), _words(file, other, decorated)
+    ratio = 1.0 if new == old else difflib.SequenceMatcher(None, new, old, autojunk=False).ratio()
+    new_names, old_names = ({word for word in words if word.isidentifier()} for words in (new, old))
+    return ratio + len(new_names & old_names) / max(len(new_names | old_names), 1)
 
 
 def is_whole_file(listing: Code, file: Code, titled: bool) -> bool:
@@ -95,16 +100,17 @@ def merge(listing: Code, text: str, path: str) -> str:
 
 
 def _merge(listing: Code, text: str, path: str, keep_decorators: bool) -> str:
-    def place(text: str, block: Block, owner: str | None, beside: Block | None) -> str:
-        file = Code(text)
+    def place(file: Code, block: Block, owner: str | None, beside: Block | None) -> Code:
         old = _counterpart(listing, block, file, owner, path)
         if old is None:
-            return _add(listing, block, file, owner, beside)
+            return Code(_add(listing, block, file, owner, beside))
+        if listing.source(block) == file.source(old):
+            return file
         if block.is_class and old.is_class:
             for member in listing.members(block.name):
-                text = place(text, member, old.name, None)
-            return _merge_class_itself(listing, block, text, old.name)
-        return _replace(listing, block, file, old, keep_decorators)
+                file = place(file, member, old.name, None)
+            return Code(_merge_class_itself(listing, block, file.text, old.name))
+        return Code(_replace(listing, block, file, old, keep_decorators))
 
     file = Code(text)
     blocks = listing.members()
@@ -112,8 +118,13 @@ def _merge(listing: Code, text: str, path: str, keep_decorators: bool) -> str:
     anchor = next((old for old in known if old), None)
     for block in blocks:
         if not block.name.startswith(("test_", "Test")) or _named(file, block, None):
-            text = place(text, block, None, anchor)
-    return merge_statements(listing.text, text)
+            file = place(file, block, None, anchor)
+    return merge_statements(listing.text, file.text)
+
+
+def _words(code: Code, block: Block, with_decorators: bool) -> list[str]:
+    text = "\n".join(code.lines[block.start if with_decorators else block.header : block.stop])
+    return re.findall(r"\w+|\S", re.sub(r'(?s)""".*?"""', "", text))[:600]
 
 
 def _named(file: Code, block: Block, owner: str | None) -> list[Block]:
@@ -125,6 +136,9 @@ def _counterpart(
     listing: Code, block: Block, file: Code, owner: str | None, path: str
 ) -> Block | None:
     candidates = _named(file, block, owner)
+    candidates = [old for old in candidates if file.source(old) == listing.source(block)][
+        :1
+    ] or candidates
     if len(candidates) < 2:
         return candidates[0] if candidates else None
     scored = [(likeness(listing, block, file, old), old) for old in candidates]

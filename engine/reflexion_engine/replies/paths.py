@@ -16,6 +16,8 @@ _TITLE = re.compile(
     r"(?::[\d-]+)?[\s*`\"'>\]:=-]*(?:\([^()]*\)[\s*:]*)?",
     re.IGNORECASE,
 )
+_NEW_FILE = re.compile(r"\w[\w .-]*\.\w+")
+_PRETEND_FOLDER = re.compile(r"^[ab]/|^path/to/")
 _LONGEST_TITLE = 240
 
 
@@ -43,15 +45,13 @@ def normalise(name: str) -> str:
 
 
 def existing_files(project: Project, name: str) -> list[str]:
-    """The files that a name may mean: itself, else those whose paths share its whole ending."""
+    """The files that a name may mean: itself, else those whose paths end with it."""
     path = normalise(name)
-    for exact in (path, re.sub(r"^[ab]/|^path/to/", "", path)):
+    for exact in (path, _PRETEND_FOLDER.sub("", path)):
         if exact in project.files:
             return [exact]
-    if longer := sorted(file for file in project.files if file.endswith(f"/{path}")):
-        return longer
-    shorter = [file for file in project.files if path.endswith(f"/{file}")]
-    return [max(shorter, key=len)] if shorter else []
+    ending = f"/{_PRETEND_FOLDER.sub('', path)}"
+    return sorted(file for file in project.files if file.endswith(ending))
 
 
 def namesakes(project: Project, name: str) -> list[str]:
@@ -60,16 +60,15 @@ def namesakes(project: Project, name: str) -> list[str]:
 
 
 def new_file(project: Project, name: str) -> str:
-    """Where a new file goes: `pkg/new.py` joins `src/pkg` if that is the only `pkg`."""
+    """Where a new file goes: `pkg/new.py` joins `src/pkg` if there is no `pkg`."""
     path = normalise(name)
     folder, _, base = path.rpartition("/")
     if folder and not any(file.startswith(f"{folder}/") for file in project.files):
-        folders = {file.rpartition("/")[0] for file in project.python_files}
-        homes = [home for home in folders if home == f"src/{folder}"]
-        path = f"{homes[0]}/{base}" if homes else path
+        in_src = any(file.startswith(f"src/{folder}/") for file in project.files)
+        path = f"src/{path}" if in_src else path
     parts = path.split("/")
     in_a_file = any("/".join(parts[:n]) in project.files for n in range(1, len(parts)))
-    too_long = any(len(part.encode(errors="replace")) > 255 for part in parts)
-    if in_a_file or too_long or any(file.startswith(f"{path}/") for file in project.files):
+    is_sane = _NEW_FILE.fullmatch(base) and all(re.fullmatch(r"[\w .-]{1,80}", p) for p in parts)
+    if in_a_file or not is_sane or any(file.startswith(f"{path}/") for file in project.files):
         raise BadReply(f"No file can be created at {path}.")
     return path

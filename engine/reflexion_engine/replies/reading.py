@@ -100,6 +100,8 @@ class _Draft:
         path = self._home(listing, code)
         if path is None or path in edited:
             return
+        if self.patch() and not listing.titled and is_read_only(self._project, path):
+            return  # After the fix, small models like to write out a test for it.
         text = self._text(path)
         if not text.strip():
             self._write(path, code.lines)
@@ -110,8 +112,12 @@ class _Draft:
         else:
             original = self._project.source(path).text
             # A quotation of the old code must not undo the new.
-            is_quotation = meaning(path, merge(code, original, path)) == meaning(path, original)
-            self.texts[path] = text if is_quotation else merge(code, text, path)
+            merged = merge(code, original, path)
+            if meaning(path, merged) == meaning(path, original):
+                merged = text
+            elif text != original:
+                merged = merge(code, text, path)
+            self.texts[path] = merged
 
     def replace_quotation(self, listings: list[Listing]) -> None:
         """Two fences, as in "change this ... to this"."""
@@ -141,7 +147,7 @@ class _Draft:
         files = self._files(name)
         if len(files) > 1:
             raise _ambiguous(name, files)
-        if files and not paths.normalise(name).endswith(f"/{files[0]}"):
+        if files:
             return files[0]
         wished = [path for path in self._wished if f"/{path}".endswith(f"/{name}")]
         return paths.new_file(self._project, wished[0] if wished else name)
@@ -176,16 +182,17 @@ class _Draft:
         self.texts[path] = _with_final_newline(self._text(path), edit.final_newline)
 
     def _find(self, edit: Replacement, name: str) -> tuple[str, list[placing.Match]]:
-        if edit.path is None:
-            groups = [list(self.texts) + self._preferred, self._files_with(edit.old)]
-        else:
-            files = self._files(edit.path) or paths.namesakes(self._project, edit.path)
-            if not files:
-                raise BadReply(
-                    f"{name} is for {edit.path}, which does not exist. "
-                    "To create a file, leave the SEARCH part empty."
-                )
-            groups = [files]
+        named = []
+        if edit.path:
+            named = self._files(edit.path) or paths.namesakes(self._project, edit.path)
+        if edit.path and edit.titled and not named:
+            raise BadReply(
+                f"{name} is for {edit.path}, which does not exist. "
+                "To create a file, leave the SEARCH part empty."
+            )
+        groups = [named] if named else []
+        if not (edit.path and edit.titled):
+            groups += [[*self.texts, *self._preferred], self._files_with(edit.old)]
         for group in groups:
             found = {path: placing.find(self._text(path), edit) for path in group}
             found = {path: matches for path, matches in found.items() if matches}
@@ -195,7 +202,7 @@ class _Draft:
                 raise _ambiguous(edit.path or name, best)
             if best:
                 return best[0], found[best[0]]
-        raise self._no_match(edit, name, groups[0])
+        raise self._no_match(edit, name, [path for group in groups for path in group])
 
     def _no_match(self, edit: Replacement, name: str, files: list[str]) -> BadReply:
         nearest = [(placing.nearest_text(self._text(path), edit.old), path) for path in files[:5]]
@@ -233,16 +240,18 @@ class _Draft:
             if path := self._best_claim(code, group):
                 return path
         if not code.tree or all(b.name.startswith(("test", "Test")) for b in code.members()):
-            return self._best_claim(code, mentioned)
+            return self._best_claim(code, mentioned or self._defining(code, tests=True))
         if listing.path and listing.path.endswith(".py") and len(mentioned) == len(writable):
             return self._one_file(listing.path)
         return next(iter(self._wished + self._preferred), None)
 
-    def _defining(self, code: Code) -> Iterator[str]:
+    def _defining(self, code: Code, tests: bool = False) -> Iterator[str]:
         names = [re.escape(block.name) for block in code.members()]
         pattern = re.compile(rf"(?:def|class) +(?:{'|'.join(names)})\b".encode(errors="replace"))
         for path in self._project.python_files if names else ():
-            if not is_read_only(self._project, path) and pattern.search(self._project.files[path]):
+            if is_read_only(self._project, path) == tests and pattern.search(
+                self._project.files[path]
+            ):
                 yield path
 
     def _best_claim(self, code: Code, files: Iterator[str] | list[str]) -> str | None:

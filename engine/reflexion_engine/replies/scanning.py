@@ -62,6 +62,8 @@ class _Scanner:
             except BadReply as problem:
                 self._scan.problem = self._scan.problem or problem
             self._index = max(self._index, start + 1)
+        if self._lines and re.fullmatch(r"<{2,9} ?S?E?A?R?C?", self._lines[-1].strip()):
+            self._scan.problem = self._scan.problem or BadReply(_CUT_OFF)
         if not self._scan.edits:
             self._scan.edits += self._unfenced
         return self._scan
@@ -153,6 +155,7 @@ class _Scanner:
         opening = self._lines[self._index]
         name = title_in(opening.strip().lstrip("<- ").partition(" ")[2])
         path = name or (self._title if self._title_is_fresh else self._mention or self._title)
+        titled = bool(name) or self._title_is_fresh
         self._title = name or self._title
         self._index += 1
         start = stop = self._index
@@ -172,7 +175,7 @@ class _Scanner:
         if all(line.startswith(margin) or not line.strip() for line in body):
             body = [line.removeprefix(margin) for line in body]
         old, new = _divide(body)
-        self._scan.edits.append(Replacement(path, _unfenced(old), _unfenced(new)))
+        self._scan.edits.append(Replacement(path, _unfenced(old), _unfenced(new), titled=titled))
 
     def _worded_block(self) -> bool:
         """`SEARCH:` and `REPLACE:` as headings, each over a fence."""
@@ -182,13 +185,18 @@ class _Scanner:
             word, fence = next(filled, None), next(filled, None)
             if word is None or fence is None or not heading.fullmatch(self._lines[word].strip()):
                 return False
-            end = next((n for n in filled if self._lines[n].strip() == "```"), None)
-            if end is None or not _FENCE.fullmatch(self._lines[fence].strip()):
+            ends = (n for n in filled if self._lines[n].strip() == "```")
+            end = next(ends, None) if _FENCE.fullmatch(self._lines[fence].strip()) else None
+            if end is None:
                 return False
             parts.append(tuple(self._lines[fence + 1 : end]))
             index = end + 1
         self._index = index
-        self._scan.edits.append(Replacement(self._title or self._mention, parts[0], parts[1]))
+        self._scan.edits.append(
+            Replacement(
+                self._title or self._mention, parts[0], parts[1], titled=self._title_is_fresh
+            )
+        )
         return True
 
 

@@ -13,13 +13,16 @@ _Assignment = ast.Assign | ast.AnnAssign
 
 def merge_statements(listing: str, text: str, listed_class: str = "", own_class: str = "") -> str:
     """At module level, or else from one class's body into another's."""
+    body = _body(text, own_class)
     for statement in _body(listing, listed_class):
-        body = _body(text, own_class)
+        unmerged = text
         if isinstance(statement, _Import) and not own_class:
             text = _merge_import(statement, text, body)
         elif isinstance(statement, _Assignment) and bound_names([statement]) and body:
             lines = bare_lines(listing)[statement.lineno - 1 : statement.end_lineno]
             text = _merge_assignment(statement, lines, text, body, bool(own_class))
+        if text != unmerged:
+            body = _body(text, own_class)
     return text
 
 

@@ -1,0 +1,20 @@
+import textwrap
+
+import pytest
+
+from reflexion_engine.project import Project
+from reflexion_engine.records import Rejected
+from reflexion_engine.replies import read_edits
+from tests.support.projects import split_files
+
+
+@pytest.fixture
+def read():
+    """The changed files' bytes by path, or the rejection."""
+
+    def read(files, reply, preferred=(), **options):
+        project = Project(split_files(files) if isinstance(files, str) else files)
+        result = read_edits(textwrap.dedent(reply), project, preferred, **options)
+        return result if isinstance(result, Rejected) else result.files()
+
+    return read
