@@ -8,6 +8,7 @@ from reflexion_engine.evidence import Evidence
 from reflexion_engine.patch import Patch
 from reflexion_engine.project import Project
 from reflexion_engine.repair.candidate import Candidate
+from reflexion_engine.repair.pointless import adds_pointless_code
 from reflexion_sandbox.report import TIMEOUT, Failure, TestResult
 from reflexion_sandbox.screening import Swap
 
@@ -27,6 +28,7 @@ class Finding:
     unfixed: tuple[str, ...] = ()
     """Tests that failed along with the targets, and still do."""
     swaps: tuple[Swap, ...] = ()
+    is_pointless: bool = False
     examples_held: int = 0
     examples_broken: tuple[str, ...] = ()
 
@@ -108,7 +110,18 @@ class TestPlan:
         checks = {
             test: self._assertions(r) for test, r in report.results.items() if report.passed(test)
         }
-        return Finding(candidate, patch, checks, tuple(failed))
+        return self.finding(candidate, patch, checks, tuple(failed))
+
+    def finding(
+        self,
+        candidate: Candidate,
+        patch: Patch,
+        checks: Mapping[str, int],
+        unfixed: tuple[str, ...],
+    ) -> Finding:
+        is_guess = not candidate.has("rule") and not candidate.has("undo")
+        is_pointless = is_guess and adds_pointless_code(self._project, patch)
+        return Finding(candidate, patch, checks, unfixed, is_pointless=is_pointless)
 
     def _assertions(self, result: TestResult) -> int:
         place = result.place

@@ -8,7 +8,13 @@ from reflexion_engine.phrase import Phrase
 from reflexion_engine.repair.checks import Finding, TestPlan
 from reflexion_engine.repair.history import History
 from reflexion_engine.repair.notes import describe_change, place_of
-from reflexion_engine.repair.ranking import RIVAL_MARGIN, score, unfixed_nearby
+from reflexion_engine.repair.ranking import (
+    CLOSE_SECOND,
+    rival_limit,
+    score,
+    support,
+    unfixed_nearby,
+)
 from reflexion_engine.repair.search.screener import Screener
 from reflexion_sandbox.screening import Difference
 
@@ -23,8 +29,9 @@ _UNDOES = Phrase(
     "此补丁撤销了上次提交之后的部分改动。如果那是有意的改动，那么过时的可能是测试。",
 )
 _REMOVES = Phrase(
-    "This deletes code, which can pass a test by dropping behaviour that nothing checks.",
-    "此补丁删除了代码，可能只是去掉了没有测试覆盖的行为才得以通过。",
+    "This deletes code or cancels its effect, which can pass a test by dropping behaviour that "
+    "nothing checks.",
+    "此补丁删除了代码或使其失效，可能只是去掉了没有测试覆盖的行为才得以通过。",
 )
 _DISABLES = Phrase(
     "With this patch the related tests no longer reach {place}, so it may only bypass the fault.",
@@ -69,7 +76,8 @@ class Scrutiny:
     differences: tuple[tuple[Finding, Difference], ...]
     bypassed: tuple[tuple[str, int], ...]
     """Lines of the changed functions that the tests ran before, and no longer run."""
-    failed_before: int
+    checks_gained: int
+    """How many more of the targets' checks hold than did before."""
 
 
 def scrutinise(screener: Screener, plan: TestPlan, findings: Sequence[Finding]) -> Scrutiny:
@@ -90,8 +98,9 @@ def scrutinise(screener: Screener, plan: TestPlan, findings: Sequence[Finding]) 
         still.update(line for h in change.hunks for line in range(h.start + 1, h.stop + 1))
         before = {n for t in tests for n in plan.evidence.baseline[t].lines.get(swap.path, ())}
         bypassed += [(swap.path, n) for n in sorted(before - still) if swap.first < n <= swap.last]
+    gained = sum(best.checks.get(test, 0) for test in plan.targets) - screener.passed_before
     differences = tuple(zip(rivals, comparison.differences, strict=True))
-    return Scrutiny(best, differences, tuple(bypassed), screener.failed_before)
+    return Scrutiny(best, differences, tuple(bypassed), gained)
 
 
 @dataclass(frozen=True)
@@ -115,7 +124,7 @@ class Sceptic:
         doubts = list(self._rivalry(finding, findings, scrutiny))[:1]
         if not is_rule and self.history.is_undone_by(finding.patch):
             doubts.append(_UNDOES.say(language))
-        if candidate.has("removal"):
+        if candidate.has("removal") or finding.is_pointless:
             doubts.append(_REMOVES.say(language))
         if finding.examples_broken:
             doubts.append(_CONTRADICTS.say(language, example=finding.examples_broken[0]))
@@ -146,25 +155,23 @@ class Sceptic:
                     theirs=found.other,
                 )
             # With no inputs to compare them on, only a close second is worth a warning.
-            elif found.compared < _ENOUGH_COMPARED and gap < RIVAL_MARGIN / 3:
+            elif found.compared < _ENOUGH_COMPARED and gap < CLOSE_SECOND:
                 yield _RIVALLED.say(self.language, other=other)
 
     def _weakness(self, finding: Finding, scrutiny: Scrutiny | None) -> Iterator[str]:
         """The odder the edit and the more code there was to try, the more it takes to trust it."""
         candidate, plan = finding.candidate, self.plan
         failed = (*plan.targets, *plan.also_failing)
-        reaching = (t for t in finding.checks if t in failed or plan.reaches(t, finding.patch))
-        checks = finding.checks if plan.fails_to_collect else reaching
-        support = sum(finding.checks[test] for test in checks) + finding.examples_held
+        checks = support(finding, plan)
         needed = 2 if candidate.oddness <= 2 else 3 if candidate.oddness <= 3.5 else 5
-        if support < needed + 3 * (candidate.parts - 1):
+        if checks < needed + 3 * (candidate.parts - 1):
             place = place_of(finding.patch)
-            yield _THIN.say(self.language, place=f"{place[0]}:{place[1]}", count=support)
+            yield _THIN.say(self.language, place=f"{place[0]}:{place[1]}", count=checks)
         if scrutiny and scrutiny.bypassed:
             path, line = scrutiny.bypassed[0]
             yield _DISABLES.say(self.language, place=f"{path}:{line}")
         fixed = sum(test in finding.checks for test in failed)
-        fixed = max(fixed, scrutiny.failed_before if scrutiny else 0)
+        fixed = max(fixed, scrutiny.checks_gained if scrutiny else 0)
         is_small = len(plan.evidence.line_scores) <= _SMALL_PROGRAM_LINES
         allowed = 2.5 + min(fixed, 4) if is_small else 1.7 + 0.5 * min(fixed, 3)
         if candidate.cost > allowed:
@@ -172,7 +179,7 @@ class Sceptic:
 
 
 def _rivals(finding: Finding, findings: Sequence[Finding], plan: TestPlan) -> list[Finding]:
-    limit = score(finding, plan) + RIVAL_MARGIN
+    limit = rival_limit(finding, plan)
     near = [other for other in findings if other is not finding and score(other, plan) < limit]
     near = [other for other in near if len(other.unfixed) <= len(finding.unfixed)]
     own = fingerprint(finding.patch) if near else ""

@@ -16,6 +16,12 @@ _YIELDS = re.compile(
 )
 
 
+_STATED = re.compile(
+    r"(?:\bInput:\s*|\b[Ff]or (?=\w+ ?=))(.+?),?\s*"
+    r"(?:Output:|(?:the )?(?:output|result) (?:should be|is))\s*(.+)"
+)
+
+
 def examples_near(project: Project, patch: Patch, suspects: Sequence[Suspect]) -> list[Example]:
     """Those of the changed functions, and of the top suspects, which may well call them."""
     places = [(c.path, max(h.stop, 1)) for c in patch.changes for h in c.hunks]
@@ -46,12 +52,17 @@ def read_examples(docstring: str, function: str) -> Iterator[tuple[str, str | No
                 if result and (expected := _literal(result[1])):
                     yield source, expected
                 break
+    for match in _STATED.finditer(docstring):
+        arguments = re.sub(r"(^|, ?)\w+ ?= ?", r"\1", match[1])
+        source = f"{function}({arguments})"
+        if parse(source) and (expected := _literal(match[2])):
+            yield source, expected
 
 
 def _literal(text: str) -> str | None:
     """The literal that the text starts with, if what follows is a remark or nothing."""
     text = re.sub(r"^(true|false)\b", lambda word: word[0].title(), text.strip())
-    ends = [len(text), *(m.start() for m in re.finditer(r"[.,;]?(?:\s+[(#a-z]|$)", text))]
+    ends = [match.start() for match in re.finditer(r"[.,;]?(?:\s+[(#a-z]|$)", text)]
     for end in ends[:12]:
         if tree := parse(text[:end]):
             try:

@@ -10,6 +10,7 @@ import math
 import os
 import random
 import sys
+import traceback
 from collections import defaultdict
 from contextlib import suppress
 from functools import partial
@@ -43,6 +44,19 @@ class _Call(NamedTuple):
     arguments: dict[str, Any]
 
 
+class _NoResult:
+    """A call that returns None may still have changed its arguments."""
+
+    def __init__(self, arguments: list[Any]) -> None:
+        self._text = describe(arguments, 2000)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _NoResult) and self._text == other._text
+
+    def __repr__(self) -> str:
+        return f"None (leaving {self._text[1:-1]})"
+
+
 def try_examples(runner: Runner, job: Message) -> Message:
     """For each example: whether it holds, or None if it cannot be judged."""
     _forbid_side_effects()
@@ -58,8 +72,10 @@ def try_examples(runner: Runner, job: Message) -> Message:
                     verdict = _agree(eval(source, namespaces[path]), ast.literal_eval(expected))
         except (NameError, SyntaxError, PermissionError, Stop):
             pass
-        except BaseException:
-            verdict = False if expected is not None and path in namespaces else None
+        except BaseException as error:
+            # An error in the example's own frame means that it was misread.
+            depth = len(list(traceback.walk_tb(error.__traceback__)))
+            verdict = False if expected is not None and depth > 2 else None
         verdicts.append(verdict)
     return {"verdicts": verdicts}
 
@@ -221,7 +237,7 @@ def _answer(call: Callable[[], Any], arguments: dict[str, Any]) -> Any:
             result = call()
             if isinstance(result, GeneratorType):
                 return list(islice(result, 100))
-            return list(arguments.values()) if result is None else result
+            return _NoResult(list(arguments.values())) if result is None else result
     except BaseException:
         return _RAISED
 

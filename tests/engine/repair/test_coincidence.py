@@ -1,6 +1,9 @@
 import pytest
 
+from reflexion_engine.patch import Patch
+from reflexion_engine.project import Project
 from reflexion_engine.repair.examples import read_examples
+from reflexion_engine.repair.pointless import adds_pointless_code
 from tests.engine.repair.harness import added, program, repair
 
 
@@ -71,8 +74,35 @@ def test_an_edit_that_only_switches_a_branch_off_carries_a_warning(project):
         ("f((1, 2), 3) == -4  # why", [("f((1, 2), 3)", "-4")]),
         ("So f(1) should return 'a b'.", [("f(1)", "'a b'")]),
         ("f(1) # => 2.5 (rounded)", [("f(1)", "2.5")]),
+        ("Input: a = [1], b = 2\nOutput: 3", [("f([1], 2)", "3")]),
+        ("For a = 'x', the result is 1.", [("f('x')", "1")]),
         ("f(n) = f(n - 1) + 1, and off(1) == 2", []),
     ],
 )
 def test_examples_are_read_from_docstrings(docstring, examples):
     assert list(read_examples(docstring, "f")) == examples
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_pointless"),
+    [
+        ("return a + 1", "return a * 1", True),
+        ("return a > 8 and a < 8", "return a > 8 and a > 8", True),
+        ("return a in (1, 2, 3, 5)", "return a in (1, 1, 3, 5)", True),
+        ("return [x for x in a]", "return [b for x in a]", True),
+        ("a.append(b)", "sorted(a).append(b)", True),
+        ("a = 1; b = 2", "a = 1; a = 2", True),
+        ("return a * 1 + b", "return a * 1 - b", False),
+        ("return a + b", "return a * a", False),
+    ],
+)
+def test_pointless_code_is_noticed_only_if_the_patch_adds_it(before, after, is_pointless):
+    project = Project({"a.py": f"def f(a, b):\n    {before}\n".encode()})
+    patch = Patch.of([project.change("a.py", f"def f(a, b):\n    {after}\n")])
+    assert adds_pointless_code(project, patch) == is_pointless
+
+
+def test_a_needless_term_is_dropped_rather_than_cancelled(project):
+    code = "def f(a):\n    return a % 7 + 1\n"
+    outcome = repair(project(program(code, "f(3) == 3", "f(13) == 6", "f(7) == 0")))
+    assert (added(outcome), outcome.warnings) == (["return a % 7"], ())

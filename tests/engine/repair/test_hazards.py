@@ -51,4 +51,5 @@ def test_a_rule_leaves_such_arguments_alone_too(project):
         "import os\ndef f(path):\n    open(path, 'w').close()\n    os.remove(paht)\n    return 1\n"
     )
     outcome = repair(project(program(code, "f('scratch.txt') == 1")), search_seconds=3.0)
-    assert outcome.status == "gave_up"
+    assert all("os.remove(paht)" in change.after for change in outcome.patch.changes)
+    assert outcome.origin != "rule"

@@ -99,11 +99,6 @@ def test_the_failure_suggests_constants():
     assert 'def f(a):\n    return a * 60, "Hello " + a\n' in found
 
 
-def test_a_pointless_term_costs_more_than_dropping_it():
-    found = candidates(function("return a % b + 1"))
-    assert found[function("return a % b * 1")].cost > found[function("return a % b")].cost
-
-
 def test_using_an_unread_variable_costs_less_than_reusing_another():
     found = candidates(function("return a + a + items"))
     assert found[function("return a + b + items")].cost < 2

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,12 +41,12 @@ class Scope:
         return (ast.get_docstring(self.root) or "") if isinstance(self.root, Function) else ""
 
     @cached_property
-    def constants(self) -> list[object]:
+    def constants(self) -> Sequence[object]:
         values = (node.value for node in self.nodes if isinstance(node, ast.Constant))
         return list({repr(value): value for value in values}.values())[:20]
 
     @cached_property
-    def phrases(self) -> list[ast.expr]:
+    def phrases(self) -> Sequence[ast.expr]:
         """Short expressions such as `len(items)` or `row[i]`, one for each spelling."""
         found = {
             self.module.source(node): node

@@ -112,7 +112,9 @@ def result_of_change_in_place(clue: Clue) -> Iterator[Guess]:
                         yield 0.6, module.rewrite(node, module.source(call))
                 case ast.Call(func=ast.Attribute(owner, name)) if name in _IN_PLACE:
                     if not isinstance(module.parents[node], ast.Expr):
-                        parts = ", ".join(module.source(p) for p in (owner, *node.keywords))
+                        parts = ", ".join(
+                            [module.source(owner), *map(module.source, node.keywords)]
+                        )
                         yield 0.5, module.rewrite(node, _IN_PLACE[name].format(parts))
 
 

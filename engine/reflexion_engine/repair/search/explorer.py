@@ -15,7 +15,7 @@ from reflexion_engine.repair.checks import Finding, TestPlan
 from reflexion_engine.repair.code.module import Modules
 from reflexion_engine.repair.coincidence import Scrutiny, scrutinise
 from reflexion_engine.repair.notes import Tally
-from reflexion_engine.repair.ranking import RIVAL_MARGIN, ranked, score
+from reflexion_engine.repair.ranking import CLOSE_SECOND, ranked, rival_limit
 from reflexion_engine.repair.search.agenda import Agenda, Entry
 from reflexion_engine.repair.search.screener import Baseline, Screener, measure
 from reflexion_engine.repair.search.swaps import SwapBuilder, Swaps
@@ -63,7 +63,7 @@ class Explorer:
         self._lock = Lock()
         self._findings: list[Finding] = []
         self._scrutiny: Scrutiny | None = None
-        self._found_at = math.inf
+        self._found_at = self._rival_limit = math.inf
 
     @property
     def is_exhausted(self) -> bool:
@@ -73,11 +73,12 @@ class Explorer:
     def was_cut_short(self) -> bool:
         """Whether time ran out while a rival as likely as the best finding could still turn up."""
         costs = (finding.candidate.cost for finding in self._findings)
-        return self._next_cost() < min(costs, default=0.0) + RIVAL_MARGIN / 3
+        return self._next_cost() < min(costs, default=0.0) + CLOSE_SECOND
 
     def next_findings(self) -> tuple[list[Finding], Scrutiny | None]:
         """The next that pass, best first, with a closer look at the best. No launch stays open."""
-        self._findings, self._scrutiny, self._found_at = [], None, math.inf
+        self._findings, self._scrutiny = [], None
+        self._found_at = self._rival_limit = math.inf
         turn = _FIRST_TURN_SECONDS
         # Swapping and importing take turns, because the sandbox cannot do both at once.
         while not self._must_stop() and self._next_cost() < self._limit():
@@ -89,12 +90,9 @@ class Explorer:
 
     def _limit(self) -> float:
         """Candidates that cost more could not rival the best finding."""
-        if not self._findings:
-            return math.inf
         is_late = time.monotonic() > self._found_at + _RIVAL_SECONDS
-        if is_late or len(self._findings) >= _MOST_FINDINGS:
-            return 0.0
-        return min(score(finding, self._plan) for finding in self._findings) + RIVAL_MARGIN
+        is_plenty = sum(not f.is_pointless for f in self._findings) >= _MOST_FINDINGS
+        return 0.0 if is_late or is_plenty else self._rival_limit
 
     def _next_cost(self) -> float:
         return min(self._agenda.frontier, self._to_import[0][0] if self._to_import else math.inf)
@@ -213,6 +211,7 @@ class Explorer:
         self._tally.count(entry.candidate, passes)
         if finding:
             self._findings.append(finding)
+            self._rival_limit = min(self._rival_limit, rival_limit(finding, self._plan))
             self._found_at = min(self._found_at, time.monotonic())
         if passes and entry.candidate.parts == 1 and (finding is None or finding.unfixed):
             self._agenda.pair_with(entry.candidate, 0.5 if finding else 0.1, bool(finding))

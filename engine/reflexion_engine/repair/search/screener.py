@@ -46,7 +46,7 @@ class Screener:
         self._project = project
         self._plan = plan
         self._baseline = baseline
-        self.failed_before = baseline.result.failed_checks
+        self.passed_before = baseline.result.passed_checks
 
     def try_targets(self, batch: Sequence[tuple[Entry, tuple[Swap, ...]]]) -> list[TrialResult]:
         known = self._baseline.result
@@ -83,7 +83,8 @@ class Screener:
             [result] = self.screen.run([replace(self.trial(swaps, others), tolerance=1000)])
             checks |= {test: result.checks[test] for test in result.passed}
         unfixed = tuple(test for test in others if test not in checks)
-        return self._with_examples(Finding(entry.candidate, entry.patch, checks, unfixed, swaps))
+        finding = self._plan.finding(entry.candidate, entry.patch, checks, unfixed)
+        return self._with_examples(replace(finding, swaps=swaps))
 
     def trial(self, swaps: tuple[Swap, ...], tests: Sequence[str], patience: float = 1) -> Trial:
         """With roomy limits, for the few candidates that get this far."""

@@ -1,13 +1,15 @@
 """The kinds of slip that the search tries. A new kind is one function and one entry here."""
 
 import ast
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import UnionType
 from typing import Any
 
 from reflexion_engine.phrase import Phrase
-from reflexion_engine.repair.candidate import Candidate, Guess, Nature, Slip
+from reflexion_engine.repair.candidate import Candidate, Edit, Guess, Nature, Slip
 from reflexion_engine.repair.code.site import Site
 from reflexion_engine.repair.templates import (
     calls,
@@ -17,9 +19,9 @@ from reflexion_engine.repair.templates import (
     statements,
     variables,
 )
-from reflexion_engine.repair.templates.naturalness import unnaturalness
 
 CHEAPEST = 0.8
+_WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")
 
 
 @dataclass(frozen=True)
@@ -107,5 +109,21 @@ def candidates_at(site: Site, distance: float = 0.0) -> Iterator[Candidate]:
                 for cost, *edits in template.guess(site, node):
                     real = sorted(e for e in edits if text[e.start : e.stop] != e.text)
                     if real:
-                        oddness = max(cost + unnaturalness(site, real), CHEAPEST)
+                        oddness = max(cost + _effect_on_variables(site, real), CHEAPEST)
                         yield Candidate(tuple(real), (template.slip,), oddness, distance)
+
+
+def _effect_on_variables(site: Site, edits: list[Edit]) -> float:
+    """Code that reads each of its variables is more natural than code that leaves one unused."""
+    scope = site.scope
+    change: Counter[str] = Counter()
+    for edit in edits:
+        change.update(_WORD.findall(edit.text))
+        change.subtract(_WORD.findall(site.module.text, edit.start, edit.stop))
+    effect = 0.0
+    for name, count in change.items():
+        if count > 0 and name in scope.bound and not scope.reads[name]:
+            effect -= 1.0
+        elif count < 0 and name in scope.bound and scope.reads[name] + count == 0:
+            effect += 1.2
+    return max(min(effect, 1.2), -1.0)

@@ -75,7 +75,8 @@ def needless_test(site: Site, node: ast.If) -> Iterator[Guess]:
         return
     if not node.orelse:
         header = module.edit(module.line_span(node)[0], module.line_span(node.body[0])[0], "")
-        yield 4.2, header, *(e for s in node.body for e in module.reindent(s, inner, outer))
+        edits = [header, *(e for s in node.body for e in module.reindent(s, inner, outer))]
+        yield 4.2, *edits
     elif first_line(node.orelse[0]) > last_line(node.body[-1]):
         yield 5.0, module.edit(module.line_span(node.body[-1])[1], module.line_span(node)[1], "")
 

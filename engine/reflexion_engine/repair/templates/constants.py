@@ -29,6 +29,7 @@ def wrong_number(site: Site, node: ast.Constant | ast.UnaryOp) -> Iterator[Guess
                 options += [(2.6 if seen == value else 3.8, wanted), (3.4, value + wanted - seen)]
                 if seen and abs(seen) < 1e15 and abs(wanted) < 1e15:
                     options.append((3.4, value * wanted / seen))
+    in_table = len(getattr(site.parent(node), "elts", ())) > 3
     for cost, option in options:
         if not abs(option) < 1e15:
             continue
@@ -36,7 +37,7 @@ def wrong_number(site: Site, node: ast.Constant | ast.UnaryOp) -> Iterator[Guess
         if isinstance(value, int) and option == int(option):
             option = int(option)
         if option != value and len(repr(option)) <= len(repr(value)) + 4:
-            yield cost, site.module.replace(node, repr(type(value)(0) + option))
+            yield cost + in_table, site.module.replace(node, repr(type(value)(0) + option))
     if isinstance(site.parent(node), ast.Assign) and value == 0:
         for text in ('float("inf")', 'float("-inf")'):
             yield 3.6, site.module.replace(node, text)

@@ -1,0 +1,102 @@
+"""Code that nobody would write on purpose. A patch that adds some is a deletion in disguise."""
+
+import ast
+from collections.abc import Sequence
+from itertools import pairwise
+
+from reflexion_engine.patch import Patch
+from reflexion_engine.project import Project, parse
+from reflexion_engine.repair.code.module import last_name
+from reflexion_engine.repair.code.site import names_in, stored
+
+_MAKES_A_COPY = ("sorted", "list", "set", "tuple", "dict", "copy")
+
+
+def adds_pointless_code(project: Project, patch: Patch) -> bool:
+    for change in patch.changes:
+        before, after = project.tree(change.path), parse(change.after)
+        if before and after:
+            first = change.hunks[0].start
+            last = change.hunks[-1].stop + 1
+            growth = sum(len(hunk.lines) - (hunk.stop - hunk.start) for hunk in change.hunks)
+            if _count(after, first, last + growth) > _count(before, first, last):
+                return True
+    return False
+
+
+def _count(node: ast.AST, first: int, last: int) -> int:
+    """Within the statements that touch these lines."""
+    if isinstance(node, ast.stmt) and (node.lineno > last or (node.end_lineno or 0) < first):
+        return 0
+    inside = sum(_count(child, first, last) for child in ast.iter_child_nodes(node))
+    blocks = (getattr(node, field, None) for field in ("body", "orelse"))
+    pairs = (pair for block in blocks if isinstance(block, list) for pair in pairwise(block))
+    return inside + _is_pointless(node) + sum(_is_wasted(*pair) for pair in pairs)
+
+
+def _is_pointless(node: ast.AST) -> bool:
+    match node:
+        case ast.BinOp(left, op, right) | ast.AugAssign(left, op, right):
+            return _is_idle_arithmetic(left, op, right)
+        case ast.Compare(left, _, [right]):
+            return _repeats([left, right]) or all(map(_is_literal, (left, right)))
+        case ast.BoolOp(values=values):
+            return _repeats(values) or any(isinstance(v, ast.Constant) for v in values[:-1])
+        case ast.IfExp(test, body, orelse):
+            return _is_literal(test) or _repeats([body, orelse])
+        case ast.If(test=test):
+            return _is_literal(test)
+        case ast.UnaryOp(op, ast.UnaryOp(inner)):
+            return type(op) is type(inner)
+        case ast.Assign([target], value):
+            return ast.unparse(target) == ast.unparse(value)
+        case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items):
+            return len(items) > 3 and _repeats(items)
+        case ast.ListComp(item, [loop]) | ast.GeneratorExp(item, [loop]):
+            return not loop.ifs and not set(stored(loop.target)) & set(names_in(item))
+        case ast.Expr(ast.Call(func=ast.Attribute(owner))):
+            return _is_copy(owner)
+    return False
+
+
+def _is_idle_arithmetic(left: ast.expr, op: ast.operator, right: ast.expr) -> bool:
+    first, second = ast.unparse(left).removesuffix(".0"), ast.unparse(right).removesuffix(".0")
+    match op:
+        case ast.Add():
+            return "0" in (first, second) or (first == second and first.isidentifier())
+        case ast.Mult():
+            return not {"0", "1"}.isdisjoint((first, second))
+        case ast.Sub():
+            return second in ("0", first) or first == "0"
+        case ast.Div() | ast.FloorDiv():
+            return second in ("1", "-1", first)
+        case ast.Pow():
+            return second in ("0", "1", "-1") or first in ("0", "1")
+        case ast.Mod():
+            return second == first or second.startswith("-")
+    return False
+
+
+def _is_wasted(first: ast.stmt, second: ast.stmt) -> bool:
+    """The first of two statements is overwritten at once, or keeps the second from running."""
+    match first, second:
+        case ast.Assign([ast.Name(name)]), ast.Assign([ast.Name(again)], value):
+            is_read = name in names_in(value)
+            return name == again and (not is_read or _repeats([first, second]))
+    return isinstance(first, ast.Return | ast.Break | ast.Continue)
+
+
+def _is_copy(node: ast.expr) -> bool:
+    if isinstance(node, ast.Call):
+        return last_name(node.func) in _MAKES_A_COPY
+    return isinstance(getattr(node, "slice", None), ast.Slice) or isinstance(
+        node, ast.BinOp | ast.List
+    )
+
+
+def _is_literal(node: ast.expr) -> bool:
+    return not names_in(node)
+
+
+def _repeats(nodes: Sequence[ast.AST]) -> bool:
+    return len({ast.dump(node) for node in nodes}) < len(nodes)
