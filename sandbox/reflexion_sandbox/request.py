@@ -20,6 +20,8 @@ class SandboxOptions:
     max_files: int = 200_000
     max_copy_mb: int = 4096
     memory_mb: int = 4096
+    cache: Path | None = None
+    """A folder in which to keep compiled libraries from one sandbox to the next."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from reflexion_sandbox.runner.launchpad import (
     library_folders,
     prepare_support,
 )
+from reflexion_sandbox.runner.library_cache import library_cache
 from reflexion_sandbox.runner.runner import Channel, Runner
 from reflexion_sandbox.scratch import Scratch, sweep
 from reflexion_sandbox.workspace.installed import installed_sources
@@ -154,6 +155,7 @@ class Sandbox:
                 given_root=os.path.abspath(self.root),
                 copy=parts.copy,
                 support=parts.support,
+                library_cache=library_cache(self.options.cache, installation),
                 large_files=tuple((path, stamp.inode) for path, stamp in listing.shared.items()),
                 installed=tuple(installed_sources(root, installation, listing.files).items()),
                 packages_stamp=parts.packages_stamp,

@@ -131,6 +131,13 @@ def test_imports_that_work_only_under_python_m_pytest(start):
     assert list(endings(driver.run()).values()) == ["AssertionError"]
 
 
+@pytest.mark.parametrize("name", ["queue", "calendar"])
+def test_a_module_named_like_one_of_pythons(start, name):
+    driver = start(CALC.replace("calc.py", f"{name}.py").replace("from calc", f"from {name}"))
+    assert list(endings(driver.run()).values()) == ["AssertionError"]
+    assert not driver.run(patch={f"{name}.py": b"add = int.__add__"}).failed
+
+
 def test_imports_that_work_only_under_bare_pytest(start):
     files = CALC.replace("test_calc.py", "tests/test_calc.py")
     driver = start(files + "    from colorsys import rgb_to_hls\n    --- colorsys.py\n")

@@ -53,6 +53,20 @@ def test_a_package_installed_between_syncs_is_seen(with_library):
     assert driver.output("import library; print(library.NEW)") == "1"
 
 
+def test_compiled_libraries_are_kept_and_never_stale(start, make_environment, project, tmp_path):
+    root, cache = project(CALC), tmp_path / "cache"
+    site = site_packages(make_environment(root / ".venv"))
+    (site / "library.py").write_text("VALUE = 1\n")
+    (root / "conftest.py").write_text("import library\n")
+    first = start(root, python=None, cache=cache)
+    assert not first.run().passed(ADD) and first.run(patch=add_that("pass")).passed(ADD)
+    kept = b"".join(path.read_bytes() for path in cache.glob("*/*/*"))
+    assert b"library.py" in kept and b"test_calc.py" not in kept
+    (site / "library.py").write_text("VALUE = 2\n")
+    second = start(root, python=None, cache=cache)
+    assert second.output("import library; print(library.VALUE)") == "2"
+
+
 def test_state_in_memory_does_not_reach_the_next_run(start):
     driver = start(CALC)
     for _ in range(3):

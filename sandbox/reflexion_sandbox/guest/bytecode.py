@@ -1,12 +1,13 @@
 """Compiled code, stored under a hash of its source so that it can never be stale.
 
 Python's own cache trusts size and whole seconds, and is switched off. This one serves the
-project, rewritten test modules, and environments that have no `.pyc` files. The folder is
-read-only here: the host fills it, with what unpatched runs offer.
+project, rewritten test modules, and environments that have no `.pyc` files. The folders are
+read-only here: the host fills them, with what unpatched runs offer.
 """
 
 from __future__ import annotations
 
+import _imp
 import marshal
 import os
 import sys
@@ -16,13 +17,20 @@ from importlib.util import source_hash
 from types import CodeType
 from typing import Any, Callable
 
+from .places import GUEST
 from .wire import Message
 
 
 class BytecodeCache:
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
-        self.offer: Callable[[Message], None] | None = None
+    def __init__(self, folders: list[str], offer: Callable[[Message], None]) -> None:
+        self._all_folders = folders
+        self._folders = folders[:1]
+        self._offer: Callable[[Message], None] | None = offer
+
+    def begin_job(self, offer: Callable[[Message], None] | None) -> None:
+        """The first folder may outlast the sandbox, so what jobs compile goes in the last."""
+        self._folders = self._all_folders
+        self._offer = offer
 
     def serve_imports(self) -> None:
         compile_source: Any = SourceFileLoader.source_to_code
@@ -54,16 +62,21 @@ class BytecodeCache:
             setattr(rewrite, "_rewrite_test", cached)  # noqa: B010
 
     def _code(self, kind: str, path: str, data: bytes, build: Callable[[], CodeType]) -> Any:
-        label = os.fsencode(f"{kind} {sys.flags.optimize} {path}")
+        label = os.fsencode(f"{kind} {sys.flags.optimize} {path.replace(GUEST, '')}")
         name = (source_hash(label) + source_hash(data)).hex()
-        try:
-            with open(os.path.join(self._folder, name), "rb") as file:
-                return marshal.loads(file.read())
-        except (OSError, EOFError, ValueError):
-            code = build()
-        if self.offer:
+        for folder in self._folders:
+            try:
+                with open(os.path.join(folder, name), "rb") as file:
+                    code = marshal.loads(file.read())
+            except (OSError, EOFError, ValueError):
+                continue
+            # The guest's own folder differs from one sandbox to the next.
+            _imp._fix_co_filename(code, path)  # type: ignore[attr-defined, unused-ignore]
+            return code
+        code = build()
+        if self._offer:
             text = b2a_base64(marshal.dumps(code), newline=False).decode()
-            self.offer({"kind": "bytecode", "name": name, "code": text})
+            self._offer({"kind": "bytecode", "name": name, "code": text})
         return code
 
 

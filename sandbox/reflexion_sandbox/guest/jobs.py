@@ -29,12 +29,12 @@ def perform(job: Message, link: Link, alarm: Alarm, bytecode: BytecodeCache) -> 
     try:
         cap_resources(job["memory_bytes"])
         os.chdir(COPY)
-        sys.path.insert(0 if job["root_first"] else len(sys.path), COPY)
+        modules.add_root(job["root_order"])
         sys.path[:0] = [entry for entry in job["import_path"] if entry not in sys.path]
         modules.forget_project_listings()
         os.environ[PATCHED_VARIABLE] = "\n".join([modules.LOADED_LOG, *job["patched"]])
         note_patched_files()
-        bytecode.offer = link.send if job["offer_bytecode"] else None
+        bytecode.begin_job(link.send if job["offer_bytecode"] else None)
         if job["task"] == "tests":
             code = _run_tests(job, link, alarm)
         elif job["task"] == "script":
@@ -67,7 +67,7 @@ def _run_tests(job: Message, link: Link, alarm: Alarm) -> int:
             "kind": "end",
             "exit_code": code,
             "stopped": reporter.stopped,
-            **modules.reached(job["root_first"]),
+            **modules.reached(job["root_order"]),
             **modules.survey(before),
         }
     )

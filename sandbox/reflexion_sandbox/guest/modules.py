@@ -20,7 +20,15 @@ _SOURCE_FOLDERS = ("", "src", "lib")
 _ACT_ON_IMPORT = frozenset({"this", "antigravity", "__main__", "readline", "rlcompleter"})
 
 
-def reached(root_first: bool) -> Message:
+def add_root(order: str) -> None:
+    """Put the root on the path: "first", "last", or "over" modules that are already imported."""
+    sys.path.insert(len(sys.path) if order == "last" else 0, COPY)
+    hidden = _hidden_in_root() if order == "over" else []
+    for name in [name for name in sys.modules if name.partition(".")[0] in hidden]:
+        del sys.modules[name]
+
+
+def reached(root_order: str) -> Message:
     """The patched files that have run, and the project files that another copy stands in for."""
     try:
         with open(LOADED_LOG, "rb") as file:
@@ -28,7 +36,7 @@ def reached(root_first: bool) -> Message:
     except OSError:
         loaded = []
     loaded += imported_at_start()
-    return {"loaded": loaded, "bypassed": sorted(_bypassed(root_first))}
+    return {"loaded": loaded, "bypassed": sorted(_bypassed(root_order != "last"))}
 
 
 def survey(before: set[str]) -> Message:
@@ -38,7 +46,7 @@ def survey(before: set[str]) -> Message:
     return {
         "standard_modules": [name for name in new if _is_runners(name, files[name])],
         "library_modules": [name for name in new if not _is_runners(name, files[name])],
-        "root_hides_library": any(_hides_library(name, files[name]) for name in files),
+        "other_root_order": _other_root_order(files),
     }
 
 
@@ -121,6 +129,19 @@ def _bypassed(root_first: bool) -> Iterator[str]:
         path = f"{tops[top]}/{name.replace('.', '/')}{ending}".lstrip("/")
         if os.path.isfile(os.path.join(COPY, path)):
             yield path
+
+
+def _other_root_order(files: dict[str, str]) -> str | None:
+    """Worth trying if imports fail: a name in the root is also that of a library."""
+    if any(_hides_library(name, file) for name, file in files.items()):
+        return "last"
+    return "over" if _hidden_in_root() else None
+
+
+def _hidden_in_root() -> list[str]:
+    """Such as a `calendar.py`, which `python -m pytest` would have found before Python's own."""
+    names = [name[: -len(".py")] for name in os.listdir(COPY) if name.endswith(".py")]
+    return [name for name, file in _files(names) if _is_standard(file)]
 
 
 def _hides_library(name: str, file: str) -> bool:

@@ -70,7 +70,7 @@ class Reporter:
             test.fail(failures.from_stack(frame, "Timeout", message, test.phase))
             test.output = test.output or self._unread_output()
             self._send_result(test)
-        self._link.send({"kind": "imports", **modules.reached(self._job["root_first"])})
+        self._link.send({"kind": "imports", **modules.reached(self._job["root_order"])})
 
     # Collection
 
@@ -148,7 +148,7 @@ class Reporter:
                 "cpu_seconds": process_time() - self._started_cpu,
                 "import_path": [str(entry) for entry in sys.path],
                 **self._traced(),
-                **modules.reached(self._job["root_first"]),
+                **modules.reached(self._job["root_order"]),
             }
         )
 

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import threading
-from queue import SimpleQueue
+from collections import deque
 from time import sleep
 
 from .bytecode import BytecodeCache
@@ -19,16 +19,18 @@ def main() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     host = Link(replies, lambda: None, WORKER_MARK)
-    bytecode = BytecodeCache(os.environ["REFLEXION_BYTECODE"])
-    bytecode.offer = host.send
+    bytecode = BytecodeCache(os.environ["REFLEXION_BYTECODE"].split("\n"), host.send)
     bytecode.serve_imports()
     import pytest
 
     if int(pytest.__version__.partition(".")[0]) < 7:
         sys.exit(f"pytest {pytest.__version__} is too old; install pytest 7 or later")
     bytecode.serve_pytest()
+    from _pytest import config
+
     from . import jobs, modules  # noqa: F401
 
+    modules.preload(f"_pytest.{name}" for name in getattr(config, "default_plugins", ()))
     forks = hasattr(os, "fork") and hasattr(signal, "setitimer")
     ready = {"kind": "ready", "pure": not modules.imported_at_start(), "forks": forks}
     if forks:
@@ -46,7 +48,9 @@ def _serve_one_job(commands: LineReader, replies: int, bytecode: BytecodeCache) 
     from .limits import Alarm
 
     alarm = Alarm()
-    inbox: SimpleQueue[Message] = SimpleQueue()
+    # Not `queue`: pytest leaves that name free, and projects do use it.
+    inbox: deque[Message] = deque()
+    arrived = threading.Semaphore(0)
     main_thread = threading.get_ident()
 
     def ring() -> None:
@@ -57,8 +61,13 @@ def _serve_one_job(commands: LineReader, replies: int, bytecode: BytecodeCache) 
             for command in map(json.loads, commands.read()):
                 if command["do"] == "interrupt":
                     ring()
-                inbox.put(command["body"])
+                inbox.append(command["body"])
+                arrived.release()
         os._exit(1)
+
+    def receive() -> Message:
+        arrived.acquire()
+        return inbox.popleft()
 
     def watch_cpu() -> None:
         while not alarm.is_due():
@@ -67,4 +76,4 @@ def _serve_one_job(commands: LineReader, replies: int, bytecode: BytecodeCache) 
 
     for watcher in (listen, watch_cpu):
         threading.Thread(target=watcher, daemon=True).start()
-    perform(inbox.get(), Link(replies, inbox.get, JOB_MARK), alarm, bytecode)
+    perform(receive(), Link(replies, receive, JOB_MARK), alarm, bytecode)

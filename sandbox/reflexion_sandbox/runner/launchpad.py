@@ -41,6 +41,7 @@ class Launchpad:
     copy: str
     support: str
     """A folder that holds the guest package and the bytecode cache."""
+    library_cache: str | None
     large_files: tuple[tuple[str, int], ...]
     """Each with its inode, since a mount goes on showing a file that has been replaced."""
     installed: tuple[tuple[str, str], ...]
@@ -75,6 +76,9 @@ class Launchpad:
         names = {self.copy: self.root, temporary: "/tmp", home: "~", self.support: "<reflexion>"}
         return Start(confined.command, variables, names)
 
+    def _caches(self) -> list[str]:
+        return [folder for folder in (self.library_cache, self.bytecode) if folder]
+
     def _view(self) -> View:
         installation = self.installation
         named = (
@@ -83,7 +87,7 @@ class Launchpad:
             *exposed_paths(self.root, self.options),
         )
         large = (os.path.join(self.root, path) for path, _ in self.large_files)
-        readable = {*map(os.path.realpath, named), *large, self.support}
+        readable = {*map(os.path.realpath, named), *large, self.support, *self._caches()}
         aliases = (
             *(installation.executable, self.given_root),
             *(*installation.prefixes, *installation.extra_folders, *named),
@@ -118,7 +122,7 @@ class Launchpad:
             "REFLEXION_ORIGINAL": self.root,
             "REFLEXION_LIBRARIES": "\n".join({*libraries, *map(os.path.realpath, libraries)}),
             "REFLEXION_INSTALLED": "\n".join(installed),
-            "REFLEXION_BYTECODE": self.bytecode,
+            "REFLEXION_BYTECODE": "\n".join(self._caches()),
             "REFLEXION_PYTEST_ARGS": "\n".join(self.options.pytest_args),
         }
 

@@ -17,18 +17,17 @@ class Pool:
         self._warm: list[Worker] = []
         self._spare: Worker | None = None
         self._everyone: set[Worker] = set()
+        self._is_first = True
         self._starts_early = True
         """False if start-up imports the project, and so has to wait until the patch is written."""
 
-    def configure(self, launchpad: Launchpad) -> bool:
-        """Returns whether anything changed. Starts the first worker."""
-        changed = launchpad != self._launchpad
-        if changed:
+    def configure(self, launchpad: Launchpad) -> None:
+        """Workers are kept if nothing has changed. Else the first one starts."""
+        if launchpad != self._launchpad:
             self.close()
-            self._launchpad, self._starts_early = launchpad, True
+            self._launchpad, self._starts_early, self._is_first = launchpad, True, True
         if not self._warm:
             self.prepare_spare()
-        return changed
 
     def prepare_spare(self) -> None:
         with self._lock:
@@ -87,6 +86,8 @@ class Pool:
     def _start(self) -> Worker:
         assert self._launchpad is not None
         folder = os.path.join(self._scratch, f"{next(self._numbers):05}")
-        worker = Worker(self._launchpad, folder)
+        # Only the first is sure to start before any patch has been written.
+        worker = Worker(self._launchpad, folder, fills_cache=self._is_first)
+        self._is_first = False
         self._everyone.add(worker)
         return worker

@@ -45,8 +45,8 @@ class Channel:
 class _Habits:
     """What has been learnt since the last sync."""
 
-    root_first: bool = True
-    """As under `python -m pytest`. Otherwise the root comes last, much as under `pytest`."""
+    root_order: str = "first"
+    """Where the root stands on `sys.path`; see `guest.modules.add_root`."""
     root_order_settled: bool = False
     import_path: list[str] | None = None
     collected_files: set[str] = field(default_factory=set)
@@ -130,8 +130,9 @@ class Runner:
             changed.update(self._changed)
         report = replace(transcript.report(), changed_files=tuple(sorted(changed)))
         self._learn(request, report, transcript, plain)
-        if transcript.survey.root_hides_library and not habits.root_order_settled:
-            return self._try_root_last(request, report, cancel)
+        order = transcript.survey.other_root_order
+        if order and not habits.root_order_settled and not request.files:
+            return self._try_root_order(order, request, report, cancel)
         return report
 
     @contextmanager
@@ -170,7 +171,7 @@ class Runner:
         try:
             worker.begin(
                 {
-                    "root_first": habits.root_first,
+                    "root_order": habits.root_order,
                     "import_path": [] if task["task"] == "tests" else habits.import_path or [],
                     "patched": [path for path in files if path.endswith(".py")],
                     "offer_bytecode": not files and task["task"] == "tests",
@@ -257,17 +258,19 @@ class Runner:
                 habits.warm = False
                 self._pool.discard_warm()
 
-    def _try_root_last(self, request: RunRequest, report: RunReport, cancel: Event) -> RunReport:
-        """Some projects work only under bare `pytest`, as a file in the root hides a library."""
+    def _try_root_order(
+        self, order: str, request: RunRequest, report: RunReport, cancel: Event
+    ) -> RunReport:
+        """Some projects import only under bare `pytest`, and some only under `python -m pytest`."""
         habits = self._habits
-        if request.files or not _import_failures(report):
+        if not _import_failures(report):
             return report
-        habits.root_order_settled, habits.root_first = True, False
-        self._habits = replace(habits, witnesses={}, import_path=None)
+        habits.root_order_settled = True
+        self._habits = replace(habits, root_order=order, witnesses={}, import_path=None)
         other = self._run(request, cancel)
-        if _import_failures(other) < _import_failures(report):
+        if other.ending != "aborted" and _import_failures(other) < _import_failures(report):
             return other
-        habits.root_first, self._habits = True, habits
+        self._habits = habits
         return report
 
 

@@ -36,7 +36,7 @@ class Survey:
 
     standard_modules: tuple[str, ...] = ()
     library_modules: tuple[str, ...] = ()
-    root_hides_library: bool = False
+    other_root_order: str | None = None
 
 
 class Transcript:
@@ -145,7 +145,7 @@ class Transcript:
             self.survey = Survey(
                 tuple(map(str, record["standard_modules"])),
                 tuple(map(str, record["library_modules"])),
-                bool(record["root_hides_library"]),
+                record["other_root_order"],
             )
             return _AFTER_THE_END_SECONDS
         elif kind != "imports":

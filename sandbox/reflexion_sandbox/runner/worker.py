@@ -37,7 +37,7 @@ class Exit:
 
 
 class Worker:
-    def __init__(self, launchpad: Launchpad, folder: str) -> None:
+    def __init__(self, launchpad: Launchpad, folder: str, fills_cache: bool) -> None:
         """Returns at once; the process starts in the background."""
         self.launchpad = launchpad
         self.pure = True
@@ -55,6 +55,7 @@ class Worker:
         """Replies to wait for before it can take a job."""
         self._exit: Exit | None = Exit(0)
         self._excess: str | None = None
+        self._fills_cache = fills_cache
         self._trusts_job = False
         # bubblewrap dies with the thread that started it, so that thread lasts as long as it does.
         self._thread = threading.Thread(target=self._attend, name="sandbox worker", daemon=True)
@@ -221,15 +222,17 @@ class Worker:
             if not isinstance(message, dict):
                 continue
             if message.get("kind") == "bytecode":
-                if own or self._trusts_job:
-                    self._store_bytecode(message)
+                if own and self._fills_cache and self._awaited:
+                    self._store(message, self.launchpad.library_cache or self.launchpad.bytecode)
+                elif not own and self._trusts_job:
+                    self._store(message, self.launchpad.bytecode)
             elif own or self._messages.qsize() < _MAX_WAITING_MESSAGES:
                 self._messages.put((own, message))
 
-    def _store_bytecode(self, message: Message) -> None:
+    def _store(self, message: Message, cache: str) -> None:
         with suppress(OSError, ValueError, TypeError, KeyError):
             if re.fullmatch(r"[0-9a-f]{32}", message["name"]):
-                unfinished = os.path.join(self._folder, "bytecode")
+                unfinished = os.path.join(cache, f"new-{os.getpid()}-{threading.get_ident()}")
                 with open(unfinished, "wb") as file:
                     file.write(a2b_base64(message["code"]))
-                os.replace(unfinished, os.path.join(self.launchpad.bytecode, message["name"]))
+                os.replace(unfinished, os.path.join(cache, message["name"]))
