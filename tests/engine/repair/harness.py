@@ -1,6 +1,7 @@
 """Repairs of small projects: whole runs in the real sandbox, and candidates without one."""
 
 import threading
+from dataclasses import replace
 from textwrap import dedent
 
 from reflexion_engine.evidence import Evidence
@@ -8,10 +9,9 @@ from reflexion_engine.project import Project
 from reflexion_engine.records import Task
 from reflexion_engine.repair.code.hints import Hints
 from reflexion_engine.repair.code.module import Modules
-from reflexion_engine.repair.code.site import Site
 from reflexion_engine.repair.hazards import Hazards
 from reflexion_engine.repair.search.sites import Sites
-from reflexion_engine.repair.templates import candidates_at
+from reflexion_engine.repair.templates import FLOORS, candidates_at
 from reflexion_engine.run import fix
 from reflexion_engine.settings import Settings
 
@@ -48,7 +48,8 @@ def candidates(text, hints=NO_HINTS):
     found = {}
     for _, statement in sites.statements("sample.py"):
         site = sites.site("sample.py", statement)
-        for candidate in candidates_at(Site(site.module, statement, site.scope, hints)):
+        site = replace(site, hints=hints)
+        for candidate in (c for floor in FLOORS for c in candidates_at(site, floor)):
             if hazards.allow(candidate) and (patch := candidate.patch(modules.project)):
                 known = found.setdefault(patch.changes[0].after, candidate)
                 if candidate.cost < known.cost:

@@ -1,4 +1,6 @@
 import threading
+import venv
+from pathlib import Path
 
 import pytest
 
@@ -148,7 +150,7 @@ def test_a_check_made_at_import_is_repaired_by_importing(project):
     assert added(repair(project(files))) == ["return max(low, min(x, high))"]
 
 
-def test_search_works_with_no_fork_and_no_timers(project):
+def test_search_works_with_no_fork_and_no_timers(project, tmp_path):
     code = """
         def f(n):
             steps = 0
@@ -158,8 +160,15 @@ def test_search_works_with_no_fork_and_no_timers(project):
             return steps
     """
     files = program(code, "f(0) == 0", "f(1) == 1", "f(4) == 4")
-    files["conftest.py"] = b"import os, signal\ndel os.fork, signal.setitimer\n"
-    assert added(repair(project(files))) == ["steps += 1"]
+    venv.create(tmp_path / "env")
+    [packages] = (tmp_path / "env").glob("lib/*/site-packages")
+    (packages / "like_windows.pth").write_text(
+        f"{Path(pytest.__file__).parents[1]}\n"
+        "import os, signal; del os.fork, os.killpg, signal.setitimer, signal.SIGPROF\n"
+    )
+    python = str(tmp_path / "env" / "bin" / "python")
+    outcome = repair(project(files), python=python, isolation="process")
+    assert added(outcome) == ["steps += 1"]
 
 
 def test_giving_up_names_the_line_what_was_ruled_out_and_the_way_on(project):

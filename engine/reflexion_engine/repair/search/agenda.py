@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from itertools import count
 
 from reflexion_engine.patch import Patch
@@ -14,7 +14,7 @@ from reflexion_engine.repair.code.module import Modules
 from reflexion_engine.repair.code.site import Site
 from reflexion_engine.repair.hazards import Hazards
 from reflexion_engine.repair.search.sites import Sites
-from reflexion_engine.repair.templates import CHEAPEST, candidates_at
+from reflexion_engine.repair.templates import FLOORS, candidates_at
 
 _HORIZON = 10.0
 _REPEATABLE = 2.4
@@ -96,12 +96,13 @@ class Agenda:
 
     def _open_file(self, path: str) -> None:
         for distance, statement in self._sites.statements(path):
-            site = partial(self._sites.site, path, statement)
-            self._push(distance + CHEAPEST, partial(self._open_site, site, distance))
+            site = cache(partial(self._sites.site, path, statement))
+            for floor in FLOORS:
+                self._push(distance + floor, partial(self._open_site, site, floor, distance))
 
-    def _open_site(self, make_site: Callable[[], Site], distance: float) -> None:
+    def _open_site(self, make_site: Callable[[], Site], floor: float, distance: float) -> None:
         site = make_site()
-        for candidate in candidates_at(site, distance):
+        for candidate in candidates_at(site, floor, distance):
             self._push(candidate.cost, candidate)
             if candidate.oddness <= _REPEATABLE and len(candidate.edits) == 1:
                 self._repeat(site, candidate)

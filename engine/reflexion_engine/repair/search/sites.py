@@ -47,9 +47,13 @@ class Sites:
             for statement in module.statements[same_line : index + 1]:
                 if line <= last_line(statement):
                     distances.setdefault(statement, distance)
+        expanded: set[Function] = set()
         leading = [s.function for s in self._evidence.suspects[:_WHOLE_FUNCTIONS] if s.file == path]
         for statement, distance in list(distances.items()):
             for function in module.functions_around(statement):
+                if function in expanded:
+                    continue
+                expanded.add(function)
                 distances.setdefault(function, distance + _DEFAULTS)
                 # A hang or an early failure hides the lines after it from the tracer.
                 if any(name.rpartition(".")[2] == function.name for name in leading):

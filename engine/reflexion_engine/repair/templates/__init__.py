@@ -20,7 +20,7 @@ from reflexion_engine.repair.templates import (
     variables,
 )
 
-CHEAPEST = 0.8
+FLOORS = _COMMON, _RARE, _RAREST = 0.8, 2.4, 3.0
 _WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")
 
 
@@ -29,6 +29,8 @@ class Template:
     guess: Callable[[Site, Any], Iterator[Guess]]
     applies_to: type | UnionType
     slip: Slip
+    floor: float = _COMMON
+    """Its least cost. It is not run until the search gets that far."""
 
 
 def _slip(english: str, chinese: str, nature: Nature = "tweak") -> Slip:
@@ -63,29 +65,31 @@ TEMPLATES = (
     Template(operators.swapped_operands, ast.BinOp | ast.Compare, _ORDER),
     Template(operators.wrong_grouping, ast.BinOp | ast.BoolOp, _ORDER),
     Template(operators.needless_term, ast.BinOp | ast.BoolOp | ast.IfExp, _EXCESS),
-    Template(operators.missing_term, ast.expr, _TERM),
-    Template(conditions.missing_clause, ast.expr, _TERM),
-    Template(conditions.missing_test, ast.stmt, _TERM),
-    Template(conditions.missing_filter, ast.comprehension, _TERM),
-    Template(conditions.constant_for_test, ast.Constant, _TERM),
-    Template(conditions.needless_test, ast.If, _slip("a needless test", "多余的判断", "removal")),
+    Template(operators.missing_term, ast.expr, _TERM, _RAREST),
+    Template(conditions.missing_clause, ast.expr, _TERM, _RAREST),
+    Template(conditions.missing_test, ast.stmt, _TERM, _RAREST),
+    Template(conditions.missing_filter, ast.comprehension, _TERM, _RAREST),
+    Template(conditions.constant_for_test, ast.Constant, _TERM, _RAREST),
+    Template(
+        conditions.needless_test, ast.If, _slip("a needless test", "多余的判断", "removal"), _RAREST
+    ),
     Template(constants.wrong_number, ast.Constant | ast.UnaryOp, _CONSTANT),
     Template(constants.wrong_truth, ast.Constant, _CONSTANT),
     Template(constants.wrong_empty_value, ast.expr, _CONSTANT),
     Template(constants.wrong_text, ast.Constant, _CONSTANT),
     Template(constants.wrong_format, ast.JoinedStr, _CONSTANT),
     Template(constants.wrong_items, _LITERAL, _slip("wrong items", "元素有误")),
-    Template(constants.missing_item, _LITERAL, _TERM),
+    Template(constants.missing_item, _LITERAL, _TERM, _RAREST),
     Template(variables.wrong_variable, ast.Name, _VARIABLE),
     Template(variables.wrong_attribute, ast.Attribute, _VARIABLE),
     Template(variables.exchanged_variables, ast.stmt, _VARIABLE),
-    Template(variables.wrong_expression, ast.expr, _EXPRESSION),
+    Template(variables.wrong_expression, ast.expr, _EXPRESSION, _RARE),
     Template(calls.sibling_function, ast.Name | ast.Attribute, _FUNCTION),
     Template(calls.swapped_arguments, ast.Call, _ORDER),
     Template(calls.needless_argument, ast.Call, _EXCESS),
     Template(calls.missing_argument, ast.Call, _WRAPPER),
     Template(calls.needless_wrapper, ast.Call | ast.Subscript | ast.List, _EXCESS),
-    Template(calls.missing_wrapper, ast.expr, _WRAPPER),
+    Template(calls.missing_wrapper, ast.expr, _WRAPPER, _RARE),
     Template(calls.wrong_slice, ast.Subscript, _BOUND),
     Template(calls.wrong_iteration, ast.For | ast.comprehension, _FLOW),
     Template(statements.wrong_keyword, ast.stmt | ast.Yield | ast.YieldFrom, _FLOW),
@@ -93,23 +97,24 @@ TEMPLATES = (
     Template(statements.swapped_results, ast.Return | ast.Assign | ast.AugAssign, _ORDER),
     Template(statements.wrong_order, ast.stmt, _ORDER),
     Template(statements.wrong_indentation, ast.stmt, _FLOW),
-    Template(statements.needless_statement, ast.stmt, _STATEMENT),
-    Template(statements.missing_statement, ast.stmt, _STEP),
-    Template(statements.missing_guard, ast.stmt, _GUARD),
-    Template(statements.missing_default, ast.Subscript | ast.Name | ast.Attribute, _GUARD),
-    Template(statements.missing_none_check, ast.expr, _GUARD),
+    Template(statements.needless_statement, ast.stmt, _STATEMENT, _RAREST),
+    Template(statements.missing_statement, ast.stmt, _STEP, _RARE),
+    Template(statements.missing_guard, ast.stmt, _GUARD, _RARE),
+    Template(statements.missing_default, ast.Subscript | ast.Name | ast.Attribute, _GUARD, _RARE),
+    Template(statements.missing_none_check, ast.expr, _GUARD, _RARE),
 )
 
 
-def candidates_at(site: Site, distance: float = 0.0) -> Iterator[Candidate]:
+def candidates_at(site: Site, floor: float, distance: float = 0.0) -> Iterator[Candidate]:
     text = site.module.text
+    templates = [template for template in TEMPLATES if template.floor == floor]
     for node in site.module.own_nodes(site.statement):
-        for template in TEMPLATES:
+        for template in templates:
             if isinstance(node, template.applies_to):
                 for cost, *edits in template.guess(site, node):
                     real = sorted(e for e in edits if text[e.start : e.stop] != e.text)
                     if real:
-                        oddness = max(cost + _effect_on_variables(site, real), CHEAPEST)
+                        oddness = max(cost + _effect_on_variables(site, real), floor)
                         yield Candidate(tuple(real), (template.slip,), oddness, distance)
 
 

@@ -10,6 +10,7 @@ from reflexion_engine.repair.candidate import Guess
 from reflexion_engine.repair.code.site import Site
 
 _SEPARATORS = ("", " ", ",", ", ", "\n", "-", "_", ".")
+_LARGEST = 1e15
 _MIRROR = str.maketrans("()[]{}<>", ")(][}{><")
 _EMPTY = ("[]", "None", "0", '""', "{}", "set()", "()")
 
@@ -25,13 +26,14 @@ def wrong_number(site: Site, node: ast.Constant | ast.UnaryOp) -> Iterator[Guess
     options += [(3.4, usual) for usual in (10, 100)] + [(4.2, small) for small in range(3, 10)]
     for left, right in site.hints.mismatches:
         if isinstance(left, int | float) and isinstance(right, int | float):
-            for seen, wanted in ((left, right), (right, left)):
+            is_modest = abs(left) < _LARGEST and abs(right) < _LARGEST
+            for seen, wanted in ((left, right), (right, left)) if is_modest else ():
                 options += [(2.6 if seen == value else 3.8, wanted), (3.4, value + wanted - seen)]
-                if seen and abs(seen) < 1e15 and abs(wanted) < 1e15:
+                if seen:
                     options.append((3.4, value * wanted / seen))
     in_table = len(getattr(site.parent(node), "elts", ())) > 3
     for cost, option in options:
-        if not abs(option) < 1e15:
+        if not abs(option) < _LARGEST:
             continue
         option = round(option, 10)
         if isinstance(value, int) and option == int(option):
@@ -164,7 +166,7 @@ def _number(node: ast.expr) -> float | None:
     match node:
         case ast.Constant(value=bool()):
             return None
-        case ast.Constant(value=int(value) | float(value)) if abs(value) < 1e15:
+        case ast.Constant(value=int(value) | float(value)) if abs(value) < _LARGEST:
             return value
         case ast.UnaryOp(ast.USub(), inner) if (size := _number(inner)) is not None:
             return -size
