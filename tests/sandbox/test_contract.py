@@ -12,6 +12,7 @@ import pytest
 
 from reflexion_sandbox.errors import Cancelled
 from tests.sandbox.driver import ADD, CALC, add_that, endings, eventually, processes_naming
+from tests.support.programs import missing
 from tests.support.projects import read_tree, write_project
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
@@ -164,6 +165,30 @@ def test_another_process_can_be_neither_read_nor_signalled(contained):
             assert attempt(contained, f"os.kill({other.pid}, 0)") == "stopped"
 
 
+@pytest.mark.parametrize("version", [3, 4, 6])
+def test_landlock_closes_sockets_and_files_on_older_kernels(version, working_backends, tmp_path):
+    if "landlock" not in working_backends:
+        missing("landlock does not work here")
+    (canary := tmp_path / "canary").write_text("alive")
+    code = f"""if True:
+        import asyncio, os, socket
+        from reflexion_sandbox.isolation.landlock_launcher import landlock_version, restrict
+        restrict(["read:/"], False, min({version}, landlock_version()))
+        asyncio.run(asyncio.sleep(0))
+        for action in (
+            lambda: os.truncate({str(canary)!r}, 0),
+            lambda: socket.socket(socket.AF_INET, socket.SOCK_DGRAM),
+            lambda: socket.socket(socket.AF_UNIX),
+            lambda: socket.socketpair(type=socket.SOCK_DGRAM),
+        ):
+            try:
+                action()
+            except PermissionError:
+                print("stopped")
+    """
+    assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"stopped"] * 4
+
+
 def test_the_user_can_allow_the_network_and_dotenv(start, backend):
     driver = start("--- .env\nA=1\n", isolation=backend, allow_network=True, include_dotenv=True)
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -171,7 +196,10 @@ def test_the_user_can_allow_the_network_and_dotenv(start, backend):
     assert driver.output("print(open('.env').read())") == "A=1"
 
 
-def test_start_up_code_of_the_environment_is_contained(start, backend, make_environment, tmp_path):
+def test_start_up_code_of_the_environment_is_contained(
+    start, backend, make_environment, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     python, canary = make_environment(tmp_path / "env"), tmp_path / "outside" / "canary"
     canary.parent.mkdir()
     site = next(python.parent.parent.glob("lib/*/site-packages"))
@@ -226,6 +254,12 @@ def test_memory_is_capped_across_processes(world):
     body = "os.fork(); os.fork(); hoard = b'x' * (150 << 20); time.sleep(300)"
     failure = world.run(ADD, patch=add_that(body)).results[ADD].failure
     assert "more than 400 MB" in failure.message
+
+
+def test_the_number_of_processes_is_capped(start, backend):
+    body = "for _ in range(520): os.posix_spawnp('sleep', ['sleep', '300'], {})\ntime.sleep(300)"
+    report = start(CALC, isolation=backend).run(ADD, patch=add_that(body), test_seconds=120)
+    assert "more than 512 processes" in report.results[ADD].failure.message
 
 
 def test_a_daemon_is_noticed_and_killed(world, sleeper):

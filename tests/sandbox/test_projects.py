@@ -55,6 +55,10 @@ def by_link_farm(root, site):
     (site / "sample.pth").write_text(f"{farm.parent}\n")
 
 
+def by_link(root, site):
+    (site / "sample").symlink_to(root / "src" / "sample")
+
+
 def from_a_wheel(root, site, name="sample"):
     shutil.copytree(root / "src" / "sample", site / "sample")
     (site / "sample" / "built.py").write_text("VERSION = 1\n")
@@ -74,7 +78,8 @@ def from_the_folder_as_a_plugin(root, site):
 
 
 @pytest.mark.parametrize(
-    "install", [by_path_file, by_finder, by_link_farm, from_a_wheel, from_the_folder_as_a_plugin]
+    "install",
+    [by_path_file, by_finder, by_link_farm, by_link, from_a_wheel, from_the_folder_as_a_plugin],
 )
 def test_the_copy_runs_however_the_project_is_installed(
     install, start, backend, make_environment, tmp_path
@@ -205,6 +210,25 @@ def test_a_missing_dependency_and_a_blocked_database_show_in_the_failure(start):
     report = start(test).run()
     assert report.passed("test_needs.py::test_generated")
     assert report.failed[0].failure.message == "No module named 'not_installed'"
+
+
+def test_a_root_that_is_itself_a_package(start, backend):
+    files = CALC.replace("from calc", "from .calc") + "    --- __init__.py\n"
+    assert endings(start(files, isolation=backend).run()) == {ADD: "AssertionError"}
+
+
+def test_tests_that_mock_the_file_system_do_not_notice_the_tracing(start):
+    test = """
+        --- late.py
+        --- test_mocks.py
+        from unittest import mock
+
+        def test_it():
+            with mock.patch("builtins.open") as opened, mock.patch("os.path.exists") as asked:
+                import late
+            assert not opened.called and not asked.called
+    """
+    assert start(test).run(trace=True).passed("test_mocks.py::test_it")
 
 
 def test_no_scratch_path_reaches_a_report(start):

@@ -14,6 +14,7 @@ import sys
 from binascii import b2a_base64
 from importlib.machinery import SourceFileLoader
 from importlib.util import source_hash
+from io import FileIO  # Tests mock `open`, and import while it is mocked.
 from types import CodeType
 from typing import Any, Callable
 
@@ -51,7 +52,7 @@ class BytecodeCache:
         rewrite_test: Any = getattr(rewrite, "_rewrite_test", None)
 
         def cached(path: Any, config: Any) -> Any:
-            with open(path, "rb") as file:
+            with FileIO(path) as file:
                 data = file.read()
             kind = f"test {config.getini('enable_assertion_pass_hook')}"
             # The first item only serves to write a `.pyc` file.
@@ -66,7 +67,7 @@ class BytecodeCache:
         name = (source_hash(label) + source_hash(data)).hex()
         for folder in self._folders:
             try:
-                with open(os.path.join(folder, name), "rb") as file:
+                with FileIO(f"{folder}/{name}") as file:
                     code = marshal.loads(file.read())
             except (OSError, EOFError, ValueError):
                 continue

@@ -59,6 +59,7 @@ def preload(names: Iterable[str]) -> None:
                     importlib.import_module(name)
         added = [entry for entry in warnings.filters if entry not in filters]
     warnings.filters[:0] = added  # type: ignore[index]
+    sys.stdout.flush()  # Else each job would print what imports left in the buffer.
 
 
 def is_pure() -> bool:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 from functools import lru_cache
+from os.path import exists, join, realpath  # Bound now, since tests mock these.
 
 
 def _paths(name: str) -> list[str]:
@@ -26,12 +27,12 @@ GUEST = os.path.dirname(os.path.abspath(__file__))
 @lru_cache(maxsize=None)
 def project_path(filename: str) -> str | None:
     """The path from the root, with forward slashes, or None for a file outside the project."""
-    if not filename or filename.startswith("<"):
+    if not filename or filename.startswith(("<", GUEST)) or in_nested_library(filename, COPY):
         return None
-    real = os.path.realpath(os.path.join(COPY, filename))
-    if not is_within(real, COPY) or in_nested_library(real, COPY) or not os.path.exists(real):
+    real = realpath(join(COPY, filename))
+    if not is_within(real, COPY) or in_nested_library(real, COPY) or not exists(real):
         return None
-    return os.path.relpath(real, COPY).replace(os.sep, "/")
+    return real[len(COPY) :].replace(os.sep, "/").lstrip("/")
 
 
 def is_within(path: str, folder: str) -> bool:

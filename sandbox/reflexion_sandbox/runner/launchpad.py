@@ -88,6 +88,8 @@ class Launchpad:
         )
         large = (os.path.join(self.root, path) for path, _ in self.large_files)
         readable = {*map(os.path.realpath, named), *large, self.support, *self._caches()}
+        if not self.backend.mounts:
+            readable.add(os.path.dirname(self.copy))  # To import a root that is a package.
         aliases = (
             *(installation.executable, self.given_root),
             *(*installation.prefixes, *installation.extra_folders, *named),

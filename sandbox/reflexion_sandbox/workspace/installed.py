@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 
 from reflexion_sandbox.installation import Distribution, Installation, distributions
 from reflexion_sandbox.paths import is_within, relative_to
@@ -15,7 +16,7 @@ def installed_sources(
     root: str, installation: Installation, files: Collection[str]
 ) -> dict[str, str]:
     """Each installed top-level package or module, with its path in the project."""
-    found = {}
+    found = dict(_linked_packages(root, installation))
     own_name = _project_name(root)
     for distribution in distributions(installation.site_folders):
         source = distribution.source and os.path.realpath(distribution.source)
@@ -33,6 +34,16 @@ def installed_sources(
             if match := _source_of(top, inner, sources):
                 found[os.path.join(site, top)] = match
     return found
+
+
+def _linked_packages(root: str, installation: Installation) -> Iterator[tuple[str, str]]:
+    """As `flit install --symlink` leaves them."""
+    for site in installation.site_folders:
+        with suppress(OSError), os.scandir(site) as entries:
+            links = [entry.path for entry in entries if entry.is_symlink()]
+            for link in links:
+                if is_within(real := os.path.realpath(link), root):
+                    yield link, relative_to(real, root)
 
 
 def _installed_files(distribution: Distribution) -> dict[str, set[str]]:
