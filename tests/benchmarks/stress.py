@@ -102,7 +102,7 @@ def random_fixes(home, count, seed):
             tally[one_random_fix(editor, model, chance)] += 1
         editor.configuration = lambda _: {}
         start_afresh(editor)
-        assert editor.fix("test_calc.py")["status"] == "fixed"
+        assert_fixes(editor)
     return tally
 
 
@@ -150,6 +150,11 @@ def meddle(editor, fix, chance):
             editor.notify("workspace/didChangeConfiguration", {"settings": None})
 
 
+def assert_fixes(editor):
+    outcome = editor.fix("test_calc.py")
+    assert outcome["status"] == "fixed", outcome["reason"]
+
+
 def start_afresh(editor):
     for path in ("calc.py", "test_calc.py"):
         if editor.uri(path) in editor.buffers:
@@ -193,7 +198,7 @@ def kills(home, stages, number):
                     editor.process.wait(PATIENCE)
                 assert family.survivors() == [], stage
         with LspClient(root, env=env) as editor:
-            assert editor.fix("test_calc.py")["status"] == "fixed"
+            assert_fixes(editor)
     return Counter({"kills": len(stages)})
 
 

@@ -14,6 +14,8 @@ def serve() -> int:
     """Serve one client on stdio, and return the exit status."""
     incoming, outgoing = _take_stdio()
     logging.basicConfig(stream=sys.stderr, format="%(name)s: %(message)s")
+    # pygls warns about routine races, such as a cancel that crosses its answer.
+    logging.getLogger("pygls").setLevel(logging.ERROR)
     # A run works in a thread, which by default keeps requests waiting for 5 ms at each hand-over.
     sys.setswitchinterval(_SWITCH_SECONDS)
 
