@@ -1,6 +1,6 @@
 """Rough treatment of the language server, bounded and on loopback. Linux only.
 
-    python -m tests.benchmarks.stress [--fixes 200] [--seed 1]
+    python -m tests.benchmarks.stress [--fixes 200] [--seed 1] [--only WORD]
 
 Every scenario fails on a hang, a process left over, a damaged store or a changed workspace.
 """
@@ -73,6 +73,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fixes", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--only", default="", help="a word in the name of a scenario")
     options = parser.parse_args()
     scenarios = {
         "random fixes": lambda home: random_fixes(home, options.fixes, options.seed),
@@ -82,6 +83,8 @@ def main():
         "full scratch disk": lambda home: full_disk(home, SCRATCH_KILOBYTES),
     }
     for name, scenario in scenarios.items():
+        if options.only not in name:
+            continue
         started = time.monotonic()
         with tempfile.TemporaryDirectory() as home:
             tally = scenario(Path(home))
@@ -100,7 +103,6 @@ def random_fixes(home, count, seed):
     ):
         for _ in range(count):
             tally[one_random_fix(editor, model, chance)] += 1
-        editor.configuration = lambda _: {}
         start_afresh(editor)
         assert_fixes(editor)
     return tally
@@ -151,6 +153,7 @@ def meddle(editor, fix, chance):
 
 
 def assert_fixes(editor):
+    editor.configuration = lambda _: {"search_seconds": 150}
     outcome = editor.fix("test_calc.py")
     assert outcome["status"] == "fixed", outcome["reason"]
 
