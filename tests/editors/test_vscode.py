@@ -52,10 +52,9 @@ def test_nothing_runs_before_trust_and_then_the_workspace_chooses_nothing(
             editor.toast("needs a trusted workspace").get_by_text("Manage Trust").click()
             assert not started.exists()
 
-            editor.page.get_by_role("button", name="Trust", exact=False).filter(
-                has_text="TrustCtrl"
-            ).click()
+            editor.page.locator(".workspace-trust-buttons .monaco-button").first.click()
             wait_for(started.exists, editor.screen)
+            editor.page.locator(".workspace-trust-editor.trusted").wait_for()
             editor.page.keyboard.press("Escape")
             editor.open(invoice / TESTS, 9)
             editor.command("Reflexion: Fix Test at Cursor")
@@ -74,7 +73,7 @@ def test_first_use_from_a_missing_server_to_a_fix(browser, code_server, account,
         editor.open(invoice / TESTS)
         editor.see("Reflexion: no server")
         editor.toast("uv tool install").get_by_text("Install from Clone").click()
-        editor.page.locator(".quick-input-list .monaco-list-row", has_text="tests").wait_for()
+        editor.page.locator(".quick-input-list .monaco-list-row", has_text="..").first.wait_for()
         editor.page.locator(".quick-input-box input").fill(f"{REPOSITORY}/")
         editor.page.locator(".quick-input-list .monaco-list-row", has_text="editors").wait_for()
         editor.page.keyboard.press("Enter")
@@ -115,7 +114,7 @@ def test_config_file_stored_key_and_selected_interpreter_all_count(
         editor.enter("API key", "sk-from-storage")
         editor.see("The API key is stored")
         editor.command("Reflexion: Fix Failing Tests")
-        editor.see_review("model")
+        editor.see_review("Written by the model")
         assert model.requests[0].headers["authorization"] == "Bearer sk-from-storage"
         editor.discard()
 

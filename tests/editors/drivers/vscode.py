@@ -15,6 +15,7 @@ LINES_IN_ORDER = """lines => lines
 class VSCode:
     def __init__(self, browser, code_server, folder, trusted=True, width=1280, height=800):
         self._context = browser.new_context(viewport={"width": width, "height": height})
+        self._last_picture = folder.parent / "vscode.png"
         self.page = self._context.new_page()
         self.page.set_default_timeout(PATIENCE * 1000)
         self.page.goto(f"{code_server.url}/?folder={quote(str(folder))}")
@@ -24,7 +25,10 @@ class VSCode:
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure, *_):
+        if failure:
+            self.page.screenshot(path=self._last_picture)
+            print(f"The window at the failure: {self._last_picture}")
         # Leaving the page ends its extension host, which a closed browser would leave waiting.
         self.page.on("dialog", lambda dialog: dialog.accept())
         with contextlib.closing(self._context):
