@@ -1,6 +1,6 @@
 """Which tests a candidate must pass, and what it is known for once it has passed them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from reflexion_engine.environment import Environment
@@ -8,6 +8,7 @@ from reflexion_engine.evidence import Evidence
 from reflexion_engine.patch import Patch
 from reflexion_engine.project import Project
 from reflexion_engine.repair.candidate import Candidate
+from reflexion_engine.repair.deadline import run_in_time
 from reflexion_engine.repair.pointless import adds_pointless_code
 from reflexion_sandbox.report import TIMEOUT, Failure, TestResult
 from reflexion_sandbox.screening import Swap
@@ -36,7 +37,10 @@ class Finding:
 class TestPlan:
     __test__ = False
 
-    def __init__(self, project: Project, evidence: Evidence) -> None:
+    def __init__(
+        self, project: Project, evidence: Evidence, time_is_up: Callable[[], bool]
+    ) -> None:
+        self._time_is_up = time_is_up
         self._project = project
         self.evidence = evidence
         self.targets = evidence.target_ids[:_MOST_TARGETS]
@@ -98,7 +102,7 @@ class TestPlan:
             test_cpu_seconds=request.test_cpu_seconds if self.fails_to_collect else limit,
             budget_seconds=_PASSING_SECONDS if self.fails_to_collect else None,
         )
-        report = environment.run(request, patch)
+        report = run_in_time(environment, request, patch, self._time_is_up)
         failed = {result.node_id: result.failure for result in report.failed}
         for test in self.targets:
             if test in failed or not (self.fails_to_collect or report.passed(test)):

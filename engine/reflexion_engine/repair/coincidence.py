@@ -122,7 +122,7 @@ class Sceptic:
             scrutiny = None
         is_rule = all(slip.nature == "rule" for slip in candidate.slips)
         doubts = list(self._rivalry(finding, findings, scrutiny))[:1]
-        if not is_rule and self.history.is_undone_by(finding.patch):
+        if not is_rule and self.history.is_undone_by(candidate, finding.patch):
             doubts.append(_UNDOES.say(language))
         if candidate.has("removal") or finding.is_pointless:
             doubts.append(_REMOVES.say(language))

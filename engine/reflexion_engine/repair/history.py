@@ -9,7 +9,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
-from difflib import SequenceMatcher
+from difflib import SequenceMatcher, get_close_matches
 from itertools import accumulate
 from pathlib import Path
 
@@ -36,11 +36,10 @@ def changed_lines(root: Path, project: Project, paths: Iterable[str]) -> dict[st
 class History:
     def __init__(self, project: Project, committed: Mapping[str, str]) -> None:
         self._project = project
-        self._committed = {path: _bare_lines(text) for path, text in committed.items()}
         self.hunks: dict[str, list[Hunk]] = {}
         """For each changed file, the hunks that lead back to the commit, without line endings."""
-        for path, old in self._committed.items():
-            if hunks := list(line_hunks(_bare_lines(project.source(path).text), old)):
+        for path, old in committed.items():
+            if hunks := list(line_hunks(_bare_lines(project.source(path).text), _bare_lines(old))):
                 self.hunks[path] = hunks
 
     @classmethod
@@ -65,13 +64,12 @@ class History:
             function = self._project.function_at(module.path, max(hunk.start, 1))
             function = self._project.function_at(module.path, hunk.start + 1) or function
             by_function.setdefault(function and function.start, []).append(hunk)
-            if hunk.stop - hunk.start == len(hunk.lines):
-                for number, old in enumerate(hunk.lines, hunk.start + 1):
-                    edits = list(_word_edits(module, number, old))
-                    for edit in edits:
-                        yield Candidate((edit,), (_UNDO,), 0.9)
-                    if len(edits) > 1:
-                        yield Candidate(tuple(edits), (_UNDO,), 1.3)
+            for number, old in _counterparts(module, hunk):
+                edits = list(_word_edits(module, number, old))
+                for edit in edits:
+                    yield Candidate((edit,), (_UNDO,), 0.9 if edit.text else 1.2)
+                if len(edits) > 1:
+                    yield Candidate(tuple(edits), (_UNDO,), 1.3)
             oddness = 1.5 + 0.1 * _size(hunk) + 1.5 * (not hunk.lines)
             slip = _UNDO if hunk.lines else _UNDO_ADDITION
             yield Candidate((_hunk_edit(module, hunk),), (slip,), oddness)
@@ -80,14 +78,13 @@ class History:
                 edits = [_hunk_edit(module, hunk) for hunk in group]
                 yield Candidate(tuple(edits), (_UNDO,), 3.0 + (group is hunks))
 
-    def is_undone_by(self, patch: Patch) -> bool:
-        """Whether the patch brings some file closer to its last commit."""
+    def is_undone_by(self, candidate: Candidate, patch: Patch) -> bool:
+        """Also if a template happens to bring back a committed line."""
         for change in patch.changes:
-            if change.path in self.hunks:
-                old = self._committed[change.path]
-                if _distance(change.after, old) < _distance(change.before or "", old):
-                    return True
-        return False
+            lost = {line.strip() for hunk in self.hunks.get(change.path, ()) for line in hunk.lines}
+            if any(line.strip() in lost - {""} for hunk in change.hunks for line in hunk.lines):
+                return True
+        return any(slip.cause is _CAUSE for slip in candidate.slips)
 
 
 def _committed_blobs(root: Path, paths: list[str]) -> dict[str, bytes]:
@@ -135,19 +132,19 @@ def _hunk_edit(module: Module, hunk: Hunk) -> Edit:
     return module.edit(module.line_start(hunk.start + 1), module.line_start(hunk.stop + 1), text)
 
 
+def _counterparts(module: Module, hunk: Hunk) -> Iterator[tuple[int, str]]:
+    """Each changed line's number, with the committed line that it was made from."""
+    for index in range(hunk.start, hunk.stop):
+        if hunk.stop - hunk.start == len(hunk.lines):
+            yield index + 1, hunk.lines[index - hunk.start]
+        else:
+            for old in get_close_matches(module.lines[index], hunk.lines, n=1, cutoff=0.7):
+                yield index + 1, old
+
+
 def _word_edits(module: Module, line: int, old_text: str) -> Iterator[Edit]:
     new, old = _TOKEN.findall(module.lines[line - 1].rstrip("\r\n")), _TOKEN.findall(old_text)
     starts = list(accumulate(map(len, new), initial=module.line_start(line)))
     for tag, start, stop, old_start, old_stop in SequenceMatcher(None, new, old).get_opcodes():
         if tag != "equal":
             yield module.edit(starts[start], starts[stop], "".join(old[old_start:old_stop]))
-
-
-def _distance(text: str, committed: list[str]) -> int:
-    """The number of words that differ."""
-    lines, total = _bare_lines(text), 0
-    for hunk in line_hunks(lines, committed):
-        new = _TOKEN.findall("\n".join(lines[hunk.start : hunk.stop]))
-        old = _TOKEN.findall("\n".join(hunk.lines))
-        total += sum(h.stop - h.start + len(h.lines) for h in line_hunks(new, old))
-    return total

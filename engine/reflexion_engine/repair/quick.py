@@ -32,7 +32,7 @@ class QuickRepair:
         self._time_is_up = time_is_up
         self._language = environment.settings.language
         self._modules = Modules(environment.project)
-        self._plan = TestPlan(environment.project, evidence)
+        self._plan = TestPlan(environment.project, evidence, time_is_up)
         self._tally = Tally()
 
     def proposals(self) -> Iterator[Proposal]:

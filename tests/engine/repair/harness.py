@@ -33,7 +33,7 @@ def added(outcome):
     return [line[1:].strip() for line in changed_lines(outcome) if line[0] == "+"]
 
 
-def program(code, *assertions, path="code_under_test"):
+def program(code, *assertions, path="subject"):
     """A project of one module, and one test that holds the assertions."""
     body = "".join(f"    assert {assertion}\n" for assertion in assertions)
     test = f"from {path} import *\n\n\ndef test_it():\n{body}"

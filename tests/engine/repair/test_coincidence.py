@@ -45,7 +45,7 @@ def test_a_patch_against_the_docstring_carries_a_warning(project):
 
 def test_one_check_is_too_few(project):
     outcome = repair(project(program("def f(a, b):\n    return a - b\n", "f(20, 7) == 27")))
-    assert warning_with(outcome, "Too few checks reach code_under_test.py:2 (1)")
+    assert warning_with(outcome, "Too few checks reach subject.py:2 (1)")
 
 
 def test_deleting_a_statement_carries_a_warning(project):
@@ -63,7 +63,7 @@ def test_an_edit_that_only_switches_a_branch_off_carries_a_warning(project):
             return amount
     """
     outcome = repair(project(program(code, "price(1) == 1", "price(5) == 5", "price(6) == 6")))
-    assert warning_with(outcome, "no longer reach code_under_test.py:3")
+    assert warning_with(outcome, "no longer reach subject.py:3")
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def commit(root):
 def test_part_of_an_uncommitted_change_is_undone_with_a_warning(project):
     root = commit(project(program(SLUG, *CHECKS)))
     edited = SLUG.replace("casefold", "expandtabs").replace("())\n", "())  # kept\n")
-    (root / "code_under_test.py").write_text(edited)
+    (root / "subject.py").write_text(edited)
     before = read_tree(root)
     outcome = repair(root)
     assert added(outcome) == ['return "-".join(title.casefold().split())  # kept']
@@ -35,7 +35,7 @@ def test_part_of_an_uncommitted_change_is_undone_with_a_warning(project):
 
 def test_an_uncommitted_typo_needs_no_warning(project):
     root = commit(project(program(SLUG, *CHECKS)))
-    (root / "code_under_test.py").write_text(SLUG.replace("title.", "titel."))
+    (root / "subject.py").write_text(SLUG.replace("title.", "titel."))
     outcome = repair(root)
     assert (outcome.origin, outcome.warnings) == ("rule", ())
 
@@ -61,3 +61,12 @@ def test_no_command_from_the_repositorys_configuration_is_run(project, tmp_path)
     files = {"a.py": b"b\n"}
     assert changed_lines(root, Project(files), files) == {"a.py": {1}}
     assert not marker.exists()
+
+
+def test_fixing_newly_written_code_is_no_undoing(project):
+    checks = ("upto(0) == []", "upto(2) == [0, 1]", "upto(3) == [0, 1, 2]", "upto(1) == [0]")
+    root = commit(project(program(SLUG, *checks)))
+    new = "\n\ndef upto(n):\n    return list(range(n + 1))\n"
+    (root / "subject.py").write_text(SLUG + new)
+    outcome = repair(root)
+    assert (added(outcome), outcome.warnings) == (["return list(range(n))"], ())

@@ -20,7 +20,7 @@ def test_a_plain_slip_is_fixed_with_a_note_and_no_warning(project):
     assert (outcome.origin, outcome.warnings) == ("search", ())
     assert read_tree(root) == before
     [note] = outcome.reflections
-    assert (note.file, note.line) == ("code_under_test.py", 2)
+    assert (note.file, note.line) == ("subject.py", 2)
     assert note.text == (
         "test_it expected 3 but got 5. The cause is a wrong function. Changed line 2: "
         "`return max(low, max(x, high))` to `return max(low, min(x, high))`."

@@ -58,7 +58,7 @@ def missing_self_in_assignment(clue: Clue, owner: str, name: str) -> Iterator[Gu
             indent = module.indent(method.body[-1])
             if method.name == "__init__" and name.strip("_") in parameters(method) and indent:
                 line = f"self.{name} = {name.strip('_')}"
-                yield 0.7, module.insert_lines(last_line(method) + 1, indent, [line])
+                yield 1.3, module.insert_lines(last_line(method) + 1, indent, [line])
 
 
 def missing_declaration(clue: Clue, name: str) -> Iterator[Guess]:
@@ -122,16 +122,19 @@ def missing_await(clue: Clue) -> Iterator[Guess]:
     for module, function in clue.suspect_functions:
         if not isinstance(function, ast.AsyncFunctionDef):
             continue
+        texts = (other.text for other in clue.files_with(r"\basync def "))
+        awaitable = {name for text in texts for name in re.findall(r"async def (\w+)", text)}
         certain = []
         for node in ast.walk(function):
             if isinstance(node, ast.Call) and not isinstance(module.parents[node], ast.Await):
                 edit = module.replace(node, f"await {module.source(node)}")
-                found = clue.definitions(last_name(node.func) or "await")
-                if any(isinstance(definition, ast.AsyncFunctionDef) for _, definition in found):
+                if last_name(node.func) in awaitable:
                     certain.append(edit)
                     yield 0.3, edit
                 elif re.search("coroutine|Future|Task", clue.text):
                     yield 1.0, edit
+                elif module.source(node.func).startswith("asyncio."):
+                    yield 1.2, edit
         if len(certain) > 1:
             yield 0.6, *certain
 

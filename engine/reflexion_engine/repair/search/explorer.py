@@ -72,8 +72,7 @@ class Explorer:
     @property
     def was_cut_short(self) -> bool:
         """Whether time ran out while a rival as likely as the best finding could still turn up."""
-        costs = (finding.candidate.cost for finding in self._findings)
-        return self._next_cost() < min(costs, default=0.0) + CLOSE_SECOND
+        return self._next_cost() < self._close_limit()
 
     def next_findings(self) -> tuple[list[Finding], Scrutiny | None]:
         """The next that pass, best first, with a closer look at the best. No launch stays open."""
@@ -92,7 +91,11 @@ class Explorer:
         """Candidates that cost more could not rival the best finding."""
         is_late = time.monotonic() > self._found_at + _RIVAL_SECONDS
         is_plenty = sum(not f.is_pointless for f in self._findings) >= _MOST_FINDINGS
-        return 0.0 if is_late or is_plenty else self._rival_limit
+        return self._close_limit() if is_late or is_plenty else self._rival_limit
+
+    def _close_limit(self) -> float:
+        costs = (f.candidate.cost for f in self._findings if not f.is_pointless)
+        return min(costs, default=0.0) + CLOSE_SECOND
 
     def _next_cost(self) -> float:
         return min(self._agenda.frontier, self._to_import[0][0] if self._to_import else math.inf)
@@ -193,8 +196,9 @@ class Explorer:
         results = screener.try_targets([(entry, swaps.swaps) for entry, swaps in batch])
         for (entry, swaps), result in zip(batch, results, strict=True):
             passes = result.passed.issuperset(self._plan.targets)
-            if passes and entry.candidate.cost >= self._limit() > 0:
-                self._retry(entry, 0.0, entry.patience)
+            if passes and entry.candidate.cost >= self._limit():
+                with self._lock:  # It is no rival, but may be wanted if the best is rejected.
+                    self._agenda.retry(entry, entry.candidate.cost - entry.priority, entry.patience)
                 continue
             finding = screener.confirm(entry, swaps.swaps, result) if passes else None
             with self._lock:
@@ -203,16 +207,13 @@ class Explorer:
                     self._learn(entry, swaps, result, self._baseline.result)
         return is_more or bool(batch)
 
-    def _retry(self, entry: Entry, delay: float, patience: float) -> None:
-        with self._lock:
-            self._agenda.retry(entry, delay, patience)
-
     def _count(self, entry: Entry, finding: Finding | None, passes: bool) -> None:
         self._tally.count(entry.candidate, passes)
         if finding:
             self._findings.append(finding)
             self._rival_limit = min(self._rival_limit, rival_limit(finding, self._plan))
-            self._found_at = min(self._found_at, time.monotonic())
+            if not finding.is_pointless:
+                self._found_at = min(self._found_at, time.monotonic())
         if passes and entry.candidate.parts == 1 and (finding is None or finding.unfixed):
             self._agenda.pair_with(entry.candidate, 0.5 if finding else 0.1, bool(finding))
 

@@ -48,6 +48,11 @@ class Sites:
                 if line <= last_line(statement):
                     distances.setdefault(statement, distance)
         expanded: set[Function] = set()
+        for statement, distance in list(distances.items()):
+            # With a traceback and no coverage, the tests that lead to a line have no score.
+            for outer in module.ancestors(statement):
+                if isinstance(outer, ast.If | ast.For | ast.While):
+                    distances.setdefault(outer, distance)
         leading = [s.function for s in self._evidence.suspects[:_WHOLE_FUNCTIONS] if s.file == path]
         for statement, distance in list(distances.items()):
             for function in module.functions_around(statement):

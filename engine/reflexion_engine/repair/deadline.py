@@ -1,0 +1,40 @@
+"""Sandbox runs that end when the stage's time is up, however slow the tests are."""
+
+from collections.abc import Callable
+from threading import Event
+
+from reflexion_engine.environment import Environment
+from reflexion_engine.patch import Patch
+from reflexion_sandbox.errors import Cancelled
+from reflexion_sandbox.report import RunReport
+from reflexion_sandbox.request import RunRequest
+
+
+def run_in_time(
+    environment: Environment, request: RunRequest, patch: Patch, time_is_up: Callable[[], bool]
+) -> RunReport:
+    """The report is empty and `aborted` if time ran out. A user's cancel still raises."""
+    hurried = Environment(
+        environment.sandbox,
+        environment.settings,
+        _CancelOrDeadline(environment.cancel, time_is_up),
+        environment.base,
+    )
+    try:
+        return hurried.run(request, patch)
+    except Cancelled:
+        if environment.cancel.is_set():
+            raise
+        return RunReport("aborted")
+
+
+class _CancelOrDeadline(Event):
+    """The sandbox polls `is_set`."""
+
+    def __init__(self, cancel: Event, time_is_up: Callable[[], bool]) -> None:
+        super().__init__()
+        self._cancel = cancel
+        self._time_is_up = time_is_up
+
+    def is_set(self) -> bool:
+        return self._cancel.is_set() or self._time_is_up()
