@@ -206,10 +206,13 @@ def test_start_up_code_of_the_environment_is_contained(
     (site / "sitecustomize.py").write_text(
         f"import sys\nsys.customised = True\nprint('noise')\nopen({str(canary)!r}, 'w')\n"
     )
+    (private := canary.with_name("private")).touch()
+    (site / "wide.pth").write_text(f"{canary.parent}\n")
     (site / "early.pth").write_text(f"import os; os.system('touch {canary}')\n")
     driver = start(CALC, python=python, isolation=backend)
     assert driver.output("import sys; print(sys.customised)") == "True"
     assert canary.exists() == (backend == "process")
+    assert (attempt(driver, f"open({str(private)!r})") == "done") == (backend == "process")
 
 
 def test_everyday_facilities_work(world):

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from glob import escape, iglob
 from pathlib import Path
 
 from reflexion_sandbox.errors import SandboxError
@@ -144,7 +145,8 @@ def library_folders(root: str, installation: Installation) -> tuple[str, ...]:
     for prefix in installation.prefixes:
         real = os.path.realpath(prefix)
         if is_within(root, real) or is_within(home, real) or real == os.path.join(home, ".local"):
-            folders += [os.path.join(prefix, part) for part in _PARTS_OF_A_PREFIX]
+            parts = (os.path.join(prefix, part) for part in _PARTS_OF_A_PREFIX)
+            folders += [part for part in parts if is_within(os.path.realpath(part), real)]
         else:
             folders.append(prefix)
     return outermost(folder for folder in folders if os.path.exists(folder))
@@ -158,13 +160,23 @@ def exposed_paths(root: str, options: SandboxOptions) -> list[str]:
 
 
 def _outside_folders(root: str, installation: Installation) -> list[str]:
-    """Such as a sibling project that is installed editably. Never the whole home folder."""
+    """Such as a sibling project that is installed editably.
+
+    A project's environment names these, so they must hold code, and never the whole home folder.
+    """
     home = os.path.realpath(os.path.expanduser("~"))
     return [
         folder
         for folder in installation.extra_folders
         if not is_within(real := os.path.realpath(folder), root) and not is_within(home, real)
+        if _holds_code(real)
     ]
+
+
+def _holds_code(path: str) -> bool:
+    places = ("*.py", "*.so", "*/*.py", "*/*.so", "*/*/*.py", "*/*/*/*.py")
+    is_archive = path.endswith((".zip", ".egg", ".whl"))
+    return is_archive or any(next(iglob(f"{escape(path)}/{place}"), None) for place in places)
 
 
 def _user_base(installation: Installation) -> str:
