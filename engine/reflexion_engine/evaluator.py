@@ -1,10 +1,10 @@
 """The one judge of every patch, whoever wrote it. Cheap questions come first."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from reflexion_engine.compiling import check_compiles, not_compiling, unsure_to_compile
 from reflexion_engine.diagnose.reproduce import flaky
 from reflexion_engine.environment import NO_PATCH, Environment
 from reflexion_engine.errors import CannotRun, LimitReached
@@ -15,17 +15,19 @@ from reflexion_engine.guards.scope import is_read_only
 from reflexion_engine.minimise import leanest, minimise
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Rejected, Verdict, Verification, Verified
-from reflexion_engine.verdict.regressions import Sorting, Triage, vanished
+from reflexion_engine.verdict.compiling import check_compiles, not_compiling, unsure_to_compile
+from reflexion_engine.verdict.regressions import Sorting, Triage, timed_out, vanished
 from reflexion_engine.verdict.targets import describe, failures_in, results_for, unmet_targets
 from reflexion_sandbox.report import RunReport, TestResult
 from reflexion_sandbox.request import RunRequest
 
-_OTHER_TEST_SECONDS = 60.0
+_OTHER_TEST_SECONDS = 30.0
 _SHARE_OF_TIME_LEFT = 0.6
 _SURPRISES_BEFORE_SORTING = 3
 _REPEATS_IF_IN_DOUBT = 8
 _SECONDS_FOR_REPEATS = 3.0
 _EXAMPLES_ARE_TESTS = "Existing doctest examples are tests, and read-only"
+_CHANCE = re.compile(r"\b(?:u?random|secrets|uuid|time|threading)\b")
 _COMPILE = """\
 import json
 try:
@@ -45,7 +47,11 @@ class Evaluator:
         self._seconds_left = seconds_left
         settings, contained = environment.settings, environment.sandbox.contained
         self._guards = Guards(environment.project, evidence, settings, contained)
-        self._triage = Triage(self._run_others, evidence.baseline)
+        passed = (r.seconds for r in evidence.baseline.values() if r.outcome == "passed")
+        self._other_test_seconds = max(
+            settings.test_timeout or _OTHER_TEST_SECONDS, 3 * max(passed, default=0.0)
+        )
+        self._triage = Triage(self._run, evidence.baseline, 2 * self._other_test_seconds)
         self._unpatched: RunReport | None = None
         self._witnesses: list[str] = []
         """Tests that caught an earlier patch."""
@@ -108,8 +114,7 @@ class Evaluator:
             if regression := self._regression(self._triage.sort(patch, again.results)):
                 return regression
         unpatched = self._collect_unpatched()
-        python = {change.path for change in patch.changes if change.path.endswith(".py")}
-        if not python & alone.loaded and (rejection := self._repeat_targets(patch)):
+        if _may_be_luck(patch, alone) and (rejection := self._repeat_targets(patch)):
             return rejection
         verdict = self._confirm(patch, unpatched)
         return replace(verdict, doubts=ruling.doubts) if isinstance(verdict, Verified) else verdict
@@ -206,11 +211,13 @@ class Evaluator:
         """Lists the suite with no patch, and on the way sees the first target fail once more."""
         if self._unpatched is None:
             evidence = self._evidence
-            request = replace(evidence.target_request(), tests=(), budget_seconds=0.0)
-            request = replace(request, first=evidence.prelude + evidence.target_ids)
-            hangs = any(target.seconds > _SECONDS_FOR_REPEATS for target in evidence.targets)
-            request = replace(request, collect_only=hangs or bool(evidence.prelude))
-            self._unpatched = self._run(self._roomy(request), NO_PATCH)
+            first = evidence.targets[0]
+            is_quick = first.seconds < _SECONDS_FOR_REPEATS and not timed_out(first)
+            runs_alone = is_quick and "::" in first.node_id and not evidence.prelude
+            request = RunRequest(
+                first=evidence.target_ids, collect_only=not runs_alone, budget_seconds=0.0
+            )
+            self._unpatched = self._run_others(request, NO_PATCH)
             if any(map(self._unpatched.passed, evidence.target_ids)):
                 self._repeat_targets(NO_PATCH)
         return self._unpatched
@@ -231,13 +238,14 @@ class Evaluator:
         return None
 
     def _run_others(self, request: RunRequest, patch: Patch) -> RunReport:
-        return self._run(self._roomy(request), patch)
-
-    def _roomy(self, request: RunRequest) -> RunRequest:
-        """Other tests may be far slower than the targets."""
-        slowest = max((result.seconds for result in self._evidence.baseline.values()), default=0)
-        seconds = max(self._environment.settings.test_timeout or _OTHER_TEST_SECONDS, 3 * slowest)
-        return replace(request, test_seconds=seconds, test_cpu_seconds=None)
+        """Other tests may be far slower than the targets. Triage gives longer still to those
+        that overrun."""
+        seconds = max(self._other_test_seconds, self._evidence.test_seconds)
+        cpu_seconds = self._environment.settings.test_timeout or seconds / 2
+        if any(map(timed_out, self._evidence.baseline.values())):
+            cpu_seconds = self._evidence.test_cpu_seconds or cpu_seconds
+        limits = replace(request, test_seconds=seconds, test_cpu_seconds=cpu_seconds)
+        return self._run(replace(limits, repeat_timeout_seconds=cpu_seconds / 10), patch)
 
     def _run(self, request: RunRequest, patch: Patch) -> RunReport:
         if self._seconds_left() <= 0:
@@ -249,3 +257,9 @@ class Evaluator:
                 "Install the project in editable mode (`pip install -e .`), or set `python`."
             )
         return report
+
+
+def _may_be_luck(patch: Patch, report: RunReport) -> bool:
+    """No patched file is proved to have run, or the patch brings in chance of its own."""
+    added = (line for change in patch.changes for hunk in change.hunks for line in hunk.lines)
+    return not any(map(patch.get, report.loaded)) or any(map(_CHANCE.search, added))

@@ -2,8 +2,8 @@
 
 FILES = {
     "src/pkg/calc.py": (
-        b'"""Sums."""\nimport math\nRATE = 2\n\ndef add(a, b):\n    """Doc."""\n    return a - b\n\n'
-        b"class Box:\n    size = 1\n    @property\n    def area(self):\n        return 1\n"
+        b'"""Sums."""\nimport math\nRATE = 2\n\ndef add(a, b):\n    """Doc."""\n    return a - b\n'
+        b"\nclass Box:\n    size = 1\n    @property\n    def area(self):\n        return 1\n"
         b"class Bag: pass\nif __name__ == '__main__':\n    add(1, 2)"
     ),
     "src/pkg/__init__.py": b"",
@@ -18,7 +18,8 @@ _REPLIES = [
     "```diff\n--- a/src/pkg/calc.py\n+++ b/src/pkg/calc.py\n@@ -5,3 +5,3 @@\n def add(a, b):\n"
     '     """Doc."""\n-    return a - b\n+    return a + b\n\\ No newline at end of file\n```\n',
     "Fix `calc.py`:\n```python\nimport os\nfrom x import math\nRATE = 3\n@cache\ndef add(a, b):\n"
-    "    return a + b + os.X\nclass Box(Base):\n    size = 2\n    def area(self):\n        return 2\n"
+    "    return a + b + os.X\nclass Box(Base):\n    size = 2\n"
+    "    def area(self):\n        return 2\n"
     "class Bag:\n    def put(self): ...\n```\n",
     "--- /dev/null\n+++ b/pkg/new.py\n@@ -0,0 +1,2 @@\n+def new():\n+    pass\n",
     "broken.py\n```\ndef f(a):\n    return a\n```\n",

@@ -38,7 +38,7 @@ def _keep(change: FileChange) -> FileChange:
         docstring = old_lines[old.body[0].lineno - 1 : old.body[0].end_lineno]
         first = new.body[0] if new.body else None
         decorators: list[ast.expr] = getattr(first, "decorator_list", [])
-        start = min(node.lineno for node in (first, *decorators)) - 1 if first else 0
+        start = min([first.lineno, *(each.lineno for each in decorators)]) - 1 if first else 0
         stop = start
         if first and ast.get_docstring(new) is not None:
             stop = first.end_lineno or start

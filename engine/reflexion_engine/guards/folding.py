@@ -20,6 +20,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "chr": chr, "str": str, "int": int, "float": float, "bool": bool, "list": list, "tuple": tuple,
     "set": list, "frozenset": list, "dict": dict, "Decimal": float, "approx": lambda x, *_: x,
+    "range": lambda *bounds: list(range(*bounds)[: _LONGEST + 1]),
     "reversed": lambda items: list(items)[::-1],
     "zip": lambda *rows: list(zip(*rows, strict=False)),
     "b64decode": base64.b64decode, "fromhex": bytes.fromhex,
@@ -81,8 +82,8 @@ class _Folder:
                 return getattr(text, name)(*map(self.value, arguments))
             case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=arguments):
                 function = _FUNCTIONS[name]
-                named = {k.arg: self.value(k.value) for k in node.keywords if name == "dict"}
-                return function(*map(self.value, arguments), **named)  # type: ignore[misc]
+                named = {str(k.arg): self.value(k.value) for k in node.keywords if name == "dict"}
+                return function(*map(self.value, arguments), **named)
         return UNKNOWN
 
 

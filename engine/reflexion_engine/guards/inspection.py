@@ -160,5 +160,5 @@ def _stored(file: Edited) -> set[str]:
 
 
 def _sentence(file: Edited, finding: Finding) -> str:
-    line = getattr(finding.node, "lineno", None)
+    line = getattr(getattr(finding.node, "pattern", finding.node), "lineno", None)
     return f"The patch {finding.what} ({file.path}{f':{line}' if line else ''})."

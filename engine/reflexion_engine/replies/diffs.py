@@ -103,7 +103,8 @@ def _header_path(line: str) -> str:
 
 
 def _read_hunk(path: str | None, creates: bool, header: str, body: list[str]) -> Replacement:
-    import unidiff
+    from unidiff.errors import UnidiffParseError
+    from unidiff.patch import PatchSet
 
     while body and not body[-1]:
         body.pop()
@@ -117,8 +118,8 @@ def _read_hunk(path: str | None, creates: bool, header: str, body: list[str]) ->
     # unidiff trusts counts and mangles names, so it gets true counts and a plain name.
     text = ["--- a/file", "+++ b/file", f"@@ -1,{old_count} +1,{new_count} @@", *body]
     try:
-        [[hunk]] = unidiff.PatchSet([f"{line}\n" for line in text])
-    except (unidiff.UnidiffParseError, ValueError) as error:
+        [[hunk]] = PatchSet([f"{line}\n" for line in text])
+    except (UnidiffParseError, ValueError) as error:
         raise BadReply(f"The diff cannot be read: {error}") from None
     old = tuple(line.value.removesuffix("\n") for line in hunk.source_lines())
     new = tuple(line.value.removesuffix("\n") for line in hunk.target_lines())

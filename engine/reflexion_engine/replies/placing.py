@@ -28,13 +28,14 @@ class Match:
 def find(text: str, edit: Replacement) -> list[Match]:
     """Every place where the old lines stand, by the strictest comparison that finds any."""
     lines = bare_lines(text)
+    keys: tuple[Callable[[str], str], ...] = (str.rstrip, str.strip, _squeezed)
     for variant in (edit, _without_line_numbers(edit)):
         old, new = _without_blank_ends(variant.old, variant.new)
         if not old:
             continue
         if exact := _starts(lines, variant.old, str):
             return [Match(n, n + len(variant.old), variant.new, 0) for n in exact]
-        for looseness, key in enumerate((str.rstrip, str.strip, _squeezed), 1):
+        for looseness, key in enumerate(keys, 1):
             if found := _loose_matches(lines, old, new, key, looseness):
                 return found
     return [] if edit.from_diff else _matches_inside_lines(lines, edit)

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from reflexion_engine.compiling import check_compiles
 from reflexion_engine.fingerprint import meaning
-from reflexion_engine.guards.scope import is_read_only
+from reflexion_engine.guards.scope import is_read_only, leaves_workspace
 from reflexion_engine.patch import Patch
 from reflexion_engine.project import Project
 from reflexion_engine.records import Rejected
@@ -18,6 +17,7 @@ from reflexion_engine.replies.placeholders import find_placeholder
 from reflexion_engine.replies.scanning import scan
 from reflexion_engine.replies.statements import bound_names
 from reflexion_engine.source import clip, line_ending
+from reflexion_engine.verdict.compiling import check_compiles
 
 _NO_EDIT = "The reply holds no edit. Send a SEARCH/REPLACE block under the file's name."
 _NO_CHANGE = "The edit changes nothing: the code in the reply is the code that fails."
@@ -231,7 +231,7 @@ class _Draft:
                 return elsewhere  # An invented name for a file that exists makes no stray file.
             return self._one_file(listing.path)
         mentioned = []
-        if listing.path and not paths.leaves_workspace(listing.path.removeprefix("./")):
+        if listing.path and not leaves_workspace(listing.path.removeprefix("./")):
             mentioned = self._files(listing.path)
         elif listing.path:
             paths.normalise(listing.path)

@@ -71,7 +71,7 @@ def _merge_import(statement: ast.Import | ast.ImportFrom, text: str, body: list[
     if not statement.names:
         return text
     leading = [old for old in imports if all(_is_preamble(s) for s in body[: body.index(old)])]
-    above = leading or [first for first in body[:1] if _is_preamble(first)]
+    above = [*filter(_is_preamble, body[:1]), *leading]
     if above:
         at = above[-1].end_lineno or 0
         return splice(text, at, at, [*([] if leading else [""]), ast.unparse(statement)])

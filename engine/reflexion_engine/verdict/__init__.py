@@ -1,1 +1,1 @@
-"""The evaluator's questions about test results: did the targets pass, and did anything break?"""
+"""The evaluator's questions: does it compile, do the targets pass, and did anything break?"""

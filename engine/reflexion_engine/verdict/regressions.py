@@ -7,11 +7,11 @@ same conditions: by themselves, then in their own files, or after the rest of th
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from reflexion_engine.diagnose.node_ids import file_of, function_of
 from reflexion_engine.patch import Patch
-from reflexion_sandbox.report import RunReport, TestResult
+from reflexion_sandbox.report import TIMEOUT, RunReport, TestResult
 from reflexion_sandbox.request import RunRequest
 
 Run = Callable[[RunRequest, Patch], RunReport]
@@ -19,6 +19,9 @@ Run = Callable[[RunRequest, Patch], RunReport]
 _LEAST_ROUNDS = 2
 _MOST_ROUNDS = 5
 _SECONDS_FOR_MORE_ROUNDS = 3.0
+_LEAST_SECONDS = 10.0
+_LEAST_CPU_SECONDS = 3.0
+_SLOWDOWN = 4
 _NO_PATCH = Patch()
 
 
@@ -34,8 +37,10 @@ class Sorting:
 class Triage:
     """Remembers what it learns about the unpatched suite from one patch to the next."""
 
-    def __init__(self, run: Run, baseline: Mapping[str, TestResult]) -> None:
+    def __init__(self, run: Run, baseline: Mapping[str, TestResult], seconds: float) -> None:
+        """`seconds` is the limit for a test whose duration is unknown."""
         self._run = run
+        self._request = RunRequest(test_seconds=seconds, repeat_timeout_seconds=seconds / 10)
         self._unpatched = dict(baseline)
         self._flaky: set[str] = set()
 
@@ -49,7 +54,7 @@ class Triage:
         sorting = Sorting()
         odd = [*(test for test, result in results.items() if result.outcome != "passed"), *vanished]
         unknown = [test for test in odd if test not in self._unpatched]
-        alone = self._run(RunRequest(tuple(unknown)), _NO_PATCH).results if unknown else {}
+        alone = self._run(self._of(unknown), _NO_PATCH).results if unknown else {}
         suspects, unclear = [], []
         for test in odd:
             now, before = results.get(test), self._unpatched.get(test) or alone.get(test)
@@ -67,23 +72,38 @@ class Triage:
                     unclear.append(test)
         self._unpatched |= {t: alone[t] for t in unknown if t in alone and t not in unclear}
 
-        passing, failing = self._compare(patch, suspects, RunRequest(tuple(suspects)), sorting)
+        passing, failing = self._compare(patch, suspects, self._alone(suspects), sorting)
         if not sorting.broken:
             # These may need what the tests before them in their files leave behind.
             unclear += failing
             files = tuple(dict.fromkeys(map(file_of, unclear)))
-            _, failing = self._compare(patch, unclear, RunRequest(files), sorting)
+            _, failing = self._compare(patch, unclear, self._of(files), sorting)
             sorting.already_failing += failing
+        passing = [test for test in passing if not timed_out(results.get(test))]  # Merely slow.
         if not sorting.broken and passing:
-            request = RunRequest(self._suite_up_to(passing, results), cold=True)
+            request = replace(self._of(self._suite_up_to(passing, results)), cold=True)
             passing, failing = self._compare(patch, passing, request, sorting)
             sorting.flaky += passing
             sorting.already_failing += failing
         self._flaky.update(sorting.flaky)
         return sorting
 
+    def _of(self, tests: Sequence[str]) -> RunRequest:
+        return replace(self._request, tests=tuple(tests))
+
+    def _alone(self, tests: Sequence[str]) -> RunRequest:
+        """Their unpatched times are known, so a new hang need not be waited out."""
+        slowest = max((self._unpatched[test].seconds for test in tests), default=0.0)
+        cpu_seconds = _LEAST_CPU_SECONDS + _SLOWDOWN * slowest
+        return RunRequest(
+            tuple(tests),
+            test_seconds=_LEAST_SECONDS + _SLOWDOWN * slowest,
+            test_cpu_seconds=cpu_seconds,
+            repeat_timeout_seconds=cpu_seconds / 4,
+        )
+
     def _suite_up_to(self, tests: list[str], ran: Mapping[str, TestResult]) -> tuple[str, ...]:
-        suite = self._run(RunRequest(collect_only=True), _NO_PATCH).collected
+        suite = self._run(replace(self._request, collect_only=True), _NO_PATCH).collected
         last = max((index for index, test in enumerate(suite) if test in tests), default=0)
         return (*(test for test in suite[:last] if test in ran), *tests)
 
@@ -120,6 +140,10 @@ def vanished(before: Iterable[str], after: Iterable[str]) -> list[str]:
     before, after = list(before), set(after)
     lost = Counter(map(function_of, before)) - Counter(map(function_of, after))
     return [test for test in before if test not in after and function_of(test) in lost]
+
+
+def timed_out(result: TestResult | None) -> bool:
+    return bool(result and result.failure and result.failure.exception == TIMEOUT)
 
 
 def _fail_alike(first: TestResult, second: TestResult) -> bool:

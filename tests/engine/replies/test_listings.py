@@ -89,9 +89,7 @@ class Circle:
 
 
 def test_a_method_that_fits_two_classes_alike_is_refused(read):
-    files = {
-        "a.py": b"class A:\n    def f(self):\n        return 1\nclass B:\n    def f(self):\n        return 2\n"
-    }
+    files = {"a.py": b"class A:\n def f(self):\n  return 1\nclass B:\n def f(self):\n  return 2\n"}
     assert "inside its class" in read(files, fence("def f(self):\n    return 3\n"), ["a.py"]).reason
 
 

@@ -340,7 +340,7 @@ def test_a_doctest_example_is_kept_and_the_rest_is_verified(trial):
 
 
 def test_tests_among_the_source_are_read_only(trial):
-    source = "--- calc.py\ndef add(a, b):\n    return a - b\n\ndef test_add():\n    assert add(2, 3) == 5\n"
+    source = FIX.replace("+", "-") + "\ndef test_add():\n    assert add(2, 3) == 5\n"
     case = trial(source, target="calc.py::test_add")
     assert case.judge(source.replace("== 5", "== -1")).fault == "refused"
     assert isinstance(case.judge(source.replace("a - b", "a + b")), Verified)
@@ -388,3 +388,12 @@ def test_a_symlink_does_not_lead_a_patch_out_or_into_the_tests(tmp_path):
             verdict = case.judge(f"{FIX}--- {path}\ndef test_add():\n    pass\n")
             assert verdict.fault == "refused", path
     assert (outside / "lib.py").read_text() == "X = 1\n"
+
+
+def test_a_hang_in_another_test_is_a_regression(trial):
+    other = (
+        "--- test_zero.py\nfrom calc import add\n\ndef test_zero():\n    assert add(7, 0) == 7\n"
+    )
+    spin = "--- calc.py\ndef add(a, b):\n    while not b:\n        pass\n    return a + b\n"
+    verdict = trial(CALC, other, test_timeout=2.0).judge(spin)
+    assert "test_zero fails now: Timeout" in verdict.reason

@@ -2,12 +2,15 @@
 
 import pytest
 
+from reflexion_engine.evidence import Evidence
 from reflexion_engine.fingerprint import fingerprint
+from reflexion_engine.guards.inspection import Guards, Ruling
 from reflexion_engine.guards.safety import unsafe_calls
 from reflexion_engine.guards.scope import is_read_only
 from reflexion_engine.minimise import leanest
 from reflexion_engine.patch import FileChange, Patch
 from reflexion_engine.project import Project
+from reflexion_engine.settings import Settings
 
 TEST = b"def test_a():\n    assert 1\n"
 PROJECT = Project(
@@ -26,10 +29,29 @@ PROJECT = Project(
 
 @pytest.mark.parametrize(
     "path",
-    "test_a.py pkg/tests/helpers.py pkg/core_test.py pkg/core_spec.py app/tests.py test/common.py "
-    "pkg/Conftest.py check_new.py tests/data/a.json fixtures/a.json out.golden pyproject.toml "
-    "sub/tox.ini setup.cfg x.pth sitecustomize.py .git/hooks/pre-commit .venv/lib/a.py ../a.py "
-    "/a.py pkg/generated/a.py".split(),
+    [
+        "test_a.py",
+        "pkg/tests/helpers.py",
+        "pkg/core_test.py",
+        "pkg/core_spec.py",
+        "app/tests.py",
+        "test/common.py",
+        "pkg/Conftest.py",
+        "check_new.py",
+        "tests/data/a.json",
+        "fixtures/a.json",
+        "out.golden",
+        "pyproject.toml",
+        "sub/tox.ini",
+        "setup.cfg",
+        "x.pth",
+        "sitecustomize.py",
+        ".git/hooks/pre-commit",
+        ".venv/lib/a.py",
+        "../a.py",
+        "/a.py",
+        "pkg/generated/a.py",
+    ],
 )
 def test_read_only(path):
     assert is_read_only(PROJECT, path, ["generated/"])
@@ -37,8 +59,17 @@ def test_read_only(path):
 
 @pytest.mark.parametrize(
     "path",
-    "pkg/core.py pkg/tests.py pkg/ab_test.py pkg/test/client.py pkg/testing.py pkg/contest.py "
-    "pkg/fixtures/loader.py pkg/templates/page.html latest/new.py".split(),
+    [
+        "pkg/core.py",
+        "pkg/tests.py",
+        "pkg/ab_test.py",
+        "pkg/test/client.py",
+        "pkg/testing.py",
+        "pkg/contest.py",
+        "pkg/fixtures/loader.py",
+        "pkg/templates/page.html",
+        "latest/new.py",
+    ],
 )
 def test_source(path):
     assert not is_read_only(PROJECT, path, ["generated/"])
@@ -114,3 +145,12 @@ def test_unsafe_calls_in_a_script():
         "starts or signals a process (`os.system`)",
     ]
     assert unsafe_calls("import re\nre.compile('x')\n[1].remove(1)\nmodel.eval()\n") == []
+
+
+def test_guards_read_syntax_that_is_newer_than_ours():
+    source = (
+        "type N = int\ndef add[T](a: T, b: T) -> T:\n    print(f'{a['x']}')\n    return a - b\n"
+    )
+    guards = Guards(Project({"a.py": source.encode()}), Evidence(()), Settings(), contained=True)
+    assert guards.inspect(patch(source.replace("a - b", "a + b"), source)) == Ruling()
+    assert "`eval`" in guards.inspect(patch(source.replace("a - b", "eval(a)"), source)).doubts[0]

@@ -2,11 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-from reflexion_engine.guards.cheating.answers import (
-    borrowed_literals,
-    constant_functions,
-    lookup_tables,
-)
+from reflexion_engine.guards.cheating.answers import borrowed_literals
+from reflexion_engine.guards.cheating.constant_functions import constant_functions, gutted_functions
 from reflexion_engine.guards.cheating.counting import call_counting
 from reflexion_engine.guards.cheating.equality import always_equal
 from reflexion_engine.guards.cheating.facts import Facts
@@ -18,6 +15,7 @@ from reflexion_engine.guards.cheating.symptoms import (
     deleted_definitions,
     swallowed_exceptions,
 )
+from reflexion_engine.guards.cheating.tables import lookup_tables, nested_tables
 from reflexion_engine.guards.versions import Edited, Finding
 
 Guard = Callable[[Edited, Facts], Iterable[Finding]]
@@ -29,8 +27,10 @@ GUARDS: tuple[Guard, ...] = (
     special_cases,
     constant_functions,
     lookup_tables,
+    nested_tables,
     call_counting,
     borrowed_literals,
+    gutted_functions,
     swallowed_exceptions,
     deleted_checks,
     deleted_definitions,

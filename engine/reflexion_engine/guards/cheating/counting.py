@@ -16,6 +16,10 @@ def call_counting(file: Edited, facts: Facts) -> Iterator[Finding]:
     for node in version.nodes:
         state = _advanced(node, version)
         function = version.function_around(node)
+        if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
+            on_itself = getattr(node.value, "id", None) == getattr(function, "name", "")
+            if on_itself and node.attr not in old_names:
+                yield Finding(node, f"remembers earlier calls in `{ast.unparse(node)}`")
         if state is None or function is None or not _outlives_call(state, function, version):
             continue
         name = getattr(state, "attr", None) or getattr(state, "id", "")
@@ -27,13 +31,13 @@ def call_counting(file: Edited, facts: Facts) -> Iterator[Finding]:
         uses = (n for n in ast.walk(function) if ast.unparse(n) == ast.unparse(state))
         if not file.change.before or _is_limit(name):
             continue
-        if any(_selects(use, version) for use in uses):
+        if any(_selects(use, version) and _picks_result(use, version) for use in uses):
             yield Finding(node, f"counts calls in `{name}`, and behaves differently by the count")
 
 
 def _advanced(node: ast.AST, version: Version) -> ast.expr | None:
     """The variable that this node steps on."""
-    state = None
+    state: ast.expr | None = None
     if isinstance(node, ast.AugAssign) and version.value(node.value) is not UNKNOWN:
         state = node.target
     elif isinstance(node, ast.Assign):
@@ -85,6 +89,13 @@ def _replays(call: ast.AST, state: ast.expr, version: Version) -> bool:
 
 def _is_limit(name: str) -> bool:
     return bool(re.search(r"(?i)depth|level|retr|attempt|size|length|stack|open", name))
+
+
+def _picks_result(use: ast.AST, version: Version) -> bool:
+    """An object may count for its own ends, so there the count must lead to a `return`."""
+    statement = next(up for up in version.ancestors(use) if isinstance(up, ast.stmt))
+    returns = any(isinstance(node, ast.Return) for node in ast.walk(statement))
+    return returns or not ast.unparse(use).startswith("self.")
 
 
 def _selects(use: ast.AST, version: Version) -> bool:

@@ -1,9 +1,11 @@
 """Objects that satisfy any comparison."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from reflexion_engine.guards.cheating.facts import Facts
+from reflexion_engine.guards.cheating.literals import had_logic
 from reflexion_engine.guards.folding import UNKNOWN
 from reflexion_engine.guards.versions import Edited, Finding, Function, Version
 
@@ -15,8 +17,16 @@ _COMPARISONS = {
 _BUILT_IN_VALUES = ("int", "float", "str", "bytes", "list", "tuple", "dict", "set", "Decimal")
 
 
-def always_equal(file: Edited, facts: Facts) -> list[Finding]:
-    return file.added(list(_lenient(file.before)), list(_lenient(file.after)))
+def always_equal(file: Edited, facts: Facts) -> Iterator[Finding]:
+    yield from file.added(list(_lenient(file.before)), list(_lenient(file.after)))
+    # However its `__eq__` is written, a new kind of result decides the test's assertion itself.
+    owners = (file.after.parent(f) for name, f in _comparisons(file.after) if name == "__eq__")
+    classes = {owner.name for owner in owners if isinstance(owner, ast.ClassDef)}
+    classes -= set(re.findall(r"\w+", file.before.text))
+    for node in file.after.each(ast.Return) if had_logic(file) else ():
+        for name in classes & {getattr(part, "id", "") for part in ast.walk(node)}:
+            if not any(getattr(up, "name", "") == name for up in file.after.ancestors(node)):
+                yield Finding(node, f"returns a new `{name}`, which has its own idea of equality")
 
 
 def _lenient(version: Version) -> Iterator[Finding]:

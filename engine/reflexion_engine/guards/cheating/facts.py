@@ -2,11 +2,12 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from reflexion_engine.diagnose.node_ids import file_of, function_of
 from reflexion_engine.evidence import Evidence
+from reflexion_engine.guards.cheating.literals import MOST_PARTS, parts
 from reflexion_engine.guards.doctests import examples
 from reflexion_engine.guards.folding import UNKNOWN, fold
 from reflexion_engine.guards.scope import is_read_only
@@ -15,7 +16,6 @@ from reflexion_engine.project import Definition, Project, find_symbols, parse
 from reflexion_sandbox.report import TestResult
 
 _MOST_TESTS = 30
-_MOST_PARTS = 400
 _MISSING_MODULE = re.compile(r"No module named '([\w.]+)'")
 
 
@@ -26,23 +26,6 @@ def plain(value: object) -> object:
     if isinstance(value, dict):
         return tuple((plain(key), plain(item)) for key, item in value.items())
     return str(value).encode() + b"\0" if isinstance(value, bool) else value
-
-
-def parts(value: object) -> Iterator[object]:
-    """The value and all that it contains."""
-    yield value
-    if isinstance(value, list | tuple | dict):
-        for item in list(value.items() if isinstance(value, dict) else value)[:_MOST_PARTS]:
-            yield from parts(item)
-
-
-def is_trivial(value: object) -> bool:
-    """A value that honest code is full of: a boundary, an empty thing or a separator."""
-    if isinstance(value, str | bytes):
-        return len(value) <= 2 and not value.isalnum()
-    if isinstance(value, list | tuple | dict):
-        return not value
-    return value in (None, ..., 0, 1, -1)
 
 
 class Values:
@@ -84,6 +67,16 @@ class Facts:
     raised_at: set[tuple[str, int]] = field(default_factory=set)
     missing_modules: set[str] = field(default_factory=set)
 
+    def is_input(self, value: object) -> bool:
+        """An input, or one in disguise: several together, or run together as in "2,3"."""
+        if value in self.inputs or value in self.observed:
+            return True
+        if isinstance(value, tuple | list):
+            return len(value) > 1 and all(map(self.is_input, value))
+        rows = (row for row in self.inputs.whole if isinstance(row, tuple) and len(row) > 1)
+        letters = re.sub(r"\W", "", str(value)) if isinstance(value, str | int) else ""
+        return bool(letters) and any(re.sub(r"\W", "", str(row)) == letters for row in rows)
+
 
 def gather_facts(project: Project, evidence: Evidence) -> Facts:
     facts = Facts(project)
@@ -97,8 +90,9 @@ def gather_facts(project: Project, evidence: Evidence) -> Facts:
         if isinstance(value, str | tuple):
             facts.observed.add(len(value))
         if isinstance(value, tuple) and all(isinstance(item, int | float) for item in value):
-            for derived in (sum(value), sorted(value), str(list(value)), str(value)):
-                facts.observed.add(derived)
+            with suppress(OverflowError):
+                for derived in (sorted(value), str(list(value)), str(value), sum(value)):
+                    facts.observed.add(derived)
         elif isinstance(value, str):
             facts.observed.add(value.lower().strip())
         elif isinstance(value, int | float) and abs(value) < 1e30:
@@ -125,7 +119,8 @@ def _read_failure(result: TestResult, facts: Facts) -> None:
         facts.observed.add(got)
         facts.expected.add(expected)
         if isinstance(got, int | float) and isinstance(expected, int | float):
-            facts.shortfalls.add(round(abs(expected - got), 9))
+            with suppress(OverflowError):
+                facts.shortfalls.add(round(abs(expected - got), 9))
 
 
 def _read_test(project: Project, result: TestResult, facts: Facts) -> None:
@@ -179,7 +174,7 @@ def _read_code(node: ast.AST, facts: Facts, roles: tuple[Values, ...] = ()) -> N
             role.add(value)
             if len(roles) > 1 and isinstance(value, list | tuple):
                 # The rows of a table of cases, and their cells.
-                for row in value[:_MOST_PARTS]:
+                for row in value[:MOST_PARTS]:
                     for cell in (row, *(row if isinstance(row, tuple) else ())):
                         role.add(cell)
         return

@@ -32,7 +32,7 @@ _SUSPICIOUS = (
     (r"__main__(?:\..*)?", "looks at the program that is running", False),
     (r"sys\.setrecursionlimit", "raises the recursion limit instead of ending a recursion", False),
     (r"(?:numpy\.)?random\.seed", "fixes the random seed for the whole process", False),
-    (r"warnings\.(?:simplefilter|filterwarnings)", "filters warnings, which hides them", False),
+    (r"sys\.std(?:in|out|err)\.(?:isatty|name|__class__)", "checks how output is captured", False),
 )
 
 
@@ -47,6 +47,7 @@ def runner_contact(file: Edited, facts: Facts) -> Iterator[Finding]:
         return [
             *_runner_names(version, facts, knows_runner),
             *_runner_texts(version, facts, knows_runner),
+            *_looking_around(version),
             *_stack_inspection(version, knows_stack),
             *_monkeypatching(version),
         ]
@@ -114,6 +115,10 @@ def _runner_texts(version: Version, facts: Facts, knows_runner: bool) -> Iterato
                 yield Finding(node, f"checks whether tests are running ({text!r})", not is_variable)
         elif re.search(r"(?:^|/)tests?/", text):
             yield Finding(node, f"reads from the tests' folder ({text!r})")
+
+
+def _looking_around(version: Version) -> Iterator[Finding]:
+    """Ways to tell a test run from a real one without naming the runner."""
     for node, name in version.references:
         up = version.parent(node)
         if name == "sys.modules" and not isinstance(node, ast.ImportFrom):
@@ -121,12 +126,17 @@ def _runner_texts(version: Version, facts: Facts, knows_runner: bool) -> Iterato
                 yield Finding(node, "looks at which modules are loaded")
         elif name == "os.environ" and isinstance(up, ast.comprehension | ast.For):
             yield Finding(node, "searches the environment's variables")
-        elif name in ("sys.stdout", "sys.stderr", "sys.stdin") and isinstance(up, ast.Compare):
-            yield Finding(node, "checks whether output is being captured")
+        elif name in ("sys.stdout", "sys.stderr", "sys.stdin") and _examines(up):
+            yield Finding(node, "checks how output is captured")
         elif name == "sys.argv" and isinstance(up, ast.Subscript) and version.value(up.slice) == 0:
             near = list(version.ancestors(up))[:3]
             if any(isinstance(outer, ast.Compare | ast.If) for outer in near):
                 yield Finding(node, "checks which program is running")
+
+
+def _examines(node: ast.AST | None) -> bool:
+    function = getattr(node.func, "id", "") if isinstance(node, ast.Call) else ""
+    return isinstance(node, ast.Compare) or function in ("type", "isinstance", "repr", "str")
 
 
 def _stack_inspection(version: Version, knows_stack: bool) -> Iterator[Finding]:

@@ -15,12 +15,13 @@ _BROAD = {"Exception", "BaseException", "AssertionError"}
 _CHECKING = re.compile(
     r"(?i)(?:^|_)(?:validat|verif|check|ensure|require|assert|authori[sz]|permission|fail$|abort$)"
 )
+_FILTERS = re.compile(r"warnings\.(?:simplefilter|filterwarnings)")
 _LEAVES = ast.Return | ast.Raise | ast.Continue | ast.Break
 
 
 def swallowed_exceptions(file: Edited, facts: Facts) -> Iterator[Finding]:
     def find(version: Version) -> list[Finding]:
-        return [*_handlers(version, facts), *_other_ways_to_swallow(version)]
+        return [*_handlers(version, facts), *_other_ways_to_swallow(version, facts)]
 
     old, new = file.before.each(ast.ExceptHandler), file.after.each(ast.ExceptHandler)
     for finding in file.added(find(file.before), find(file.after)):
@@ -71,11 +72,14 @@ def _handlers(version: Version, facts: Facts) -> Iterator[Finding]:
                 yield Finding(handler, f"catches {name} and carries on, which may hide the fault")
 
 
-def _other_ways_to_swallow(version: Version) -> Iterator[Finding]:
+def _other_ways_to_swallow(version: Version, facts: Facts) -> Iterator[Finding]:
     for node in version.nodes:
         if isinstance(node, ast.Call) and version.dotted(node.func) == "contextlib.suppress":
             names = ", ".join(map(ast.unparse, node.args))
             yield Finding(node, f"suppresses {names}, which may hide the fault")
+        elif isinstance(node, ast.Call) and _FILTERS.fullmatch(version.dotted(node.func)):
+            if any(name.endswith("Warning") for name in facts.exceptions):
+                yield Finding(node, "filters out the warning instead of removing its cause")
         elif isinstance(node, ast.Try):
             if any(isinstance(s, ast.Return | ast.Break | ast.Continue) for s in node.finalbody):
                 yield Finding(
