@@ -20,7 +20,8 @@ from reflexion_sandbox.screening import Difference
 
 _MOST_RIVALS = 6
 _ENOUGH_COMPARED = 8
-_SMALL_PROGRAM_LINES = 40
+_FEW_LINES = 40
+_FEW_TESTS = 30
 _SURE_RULE = 1.5
 
 _UNDOES = Phrase(
@@ -172,7 +173,8 @@ class Sceptic:
             yield _DISABLES.say(self.language, place=f"{path}:{line}")
         fixed = sum(test in finding.checks for test in failed)
         fixed = max(fixed, scrutiny.checks_gained if scrutiny else 0)
-        is_small = len(plan.evidence.line_scores) <= _SMALL_PROGRAM_LINES
+        # A fault that many tests have missed is seldom a slip.
+        is_small = len(plan.evidence.line_scores) <= _FEW_LINES and len(plan.passing) <= _FEW_TESTS
         allowed = 2.5 + min(fixed, 4) if is_small else 1.7 + 0.5 * min(fixed, 3)
         if candidate.cost > allowed:
             yield _FAR_FETCHED.say(self.language)

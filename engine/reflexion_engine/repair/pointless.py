@@ -73,7 +73,8 @@ def _is_idle_arithmetic(left: ast.expr, op: ast.operator, right: ast.expr) -> bo
         case ast.Pow():
             return second in ("0", "1", "-1") or first in ("0", "1")
         case ast.Mod():
-            return second == first or second.startswith("-")
+            is_repeated = first.endswith(f"% {second}")
+            return second == first or second.startswith("-") or is_repeated
     return False
 
 

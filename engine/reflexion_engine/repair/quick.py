@@ -83,7 +83,7 @@ class QuickRepair:
         scrutiny: Scrutiny | None = None,
         was_cut_short: bool = False,
     ) -> Iterator[Proposal]:
-        for finding in findings[:_PROPOSALS_AT_A_TIME]:
+        for rejected, finding in enumerate(findings[:_PROPOSALS_AT_A_TIME]):
             candidate = finding.candidate
             sceptic = Sceptic(self._plan, self._history, self._language)
             is_rule = all(slip.nature in ("rule", "rename") for slip in candidate.slips)
@@ -92,5 +92,5 @@ class QuickRepair:
                 finding.patch,
                 origin,
                 fix_note(self._evidence, candidate, finding.patch, self._language),
-                sceptic.doubts(finding, findings, scrutiny, was_cut_short),
+                sceptic.doubts(finding, findings[rejected:], scrutiny, was_cut_short),
             )
