@@ -289,7 +289,9 @@ def test_no_process_outlives_a_cancel(world, sleeper):
 
 def test_no_process_outlives_a_candidate_that_kills_its_worker(world, sleeper):
     body = f"{sleeper.start}; os.kill(os.getppid(), signal.SIGKILL); time.sleep(300)"
-    assert endings(world.run(ADD, patch=add_that(body))) == {ADD: "Crash"}
+    report = world.run(ADD, patch=add_that(body))
+    # The worker may die before it has passed on that the test began.
+    assert endings(report) == {ADD: "Crash"} or (report.ending, report.results) == ("aborted", {})
     assert not sleeper.left()
     assert_next_candidates_are_judged_rightly(world)
 

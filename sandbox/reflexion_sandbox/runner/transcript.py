@@ -18,7 +18,7 @@ from reflexion_sandbox.runner.worker import Exit, Worker
 _BETWEEN_TESTS_SECONDS = 60.0
 _AFTER_THE_END_SECONDS = 2.0
 # What is sent to a job that overruns, in turn, and how long it then has.
-_ESCALATION = (("interrupt", 1.0), ("dump", 1.0))
+_ESCALATION = (("interrupt", 2.0), ("dump", 1.0))
 _USAGE_ERROR, _INTERNAL_ERROR = 4, 3
 
 
