@@ -63,7 +63,7 @@ def start_up(root, jedi):
 
 def latency(root):
     """The round trip of a code action on a 5,000-line test file."""
-    with LspClient(root) as editor:
+    with LspClient(root, {"search_seconds": 150}) as editor:
         editor.open(BIG)
         editor.catch_up()
         yield "code actions, the first", f"{time_action(editor, 0):.1f} ms"

@@ -128,7 +128,9 @@ def one_random_fix(editor, model, chance):
             meddle(editor, fix, chance)
         editor.command(verb)
     editor.command("cancel")
-    editor.wait_for("reflexion/status", lambda status: not status["active"])
+    # A request that is cancelled before the server reads it starts no run.
+    if editor.all("reflexion/status"):
+        editor.wait_for("reflexion/status", lambda status: not status["active"])
     for request in editor.all("workspace/applyEdit"):
         (file,) = request["expected"]
         assert (
