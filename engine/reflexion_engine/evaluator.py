@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from reflexion_engine.diagnose.node_ids import file_of
 from reflexion_engine.diagnose.reproduce import flaky
 from reflexion_engine.environment import NO_PATCH, Environment
 from reflexion_engine.errors import CannotRun, LimitReached
@@ -127,11 +128,14 @@ class Evaluator:
         budget = min(
             self._environment.settings.suite_seconds, _SHARE_OF_TIME_LEFT * self._seconds_left()
         )
+        # A file that merely looks like a test must not join the suite by being related.
+        files = set(map(file_of, unpatched.collected))
+        related = tuple(file for file in evidence.related if file in files)
         # A bad patch should not cost the whole suite, so pause once failures mount.
         most = self._triage.failing_count() - len(evidence.targets) + _SURPRISES_BEFORE_SORTING
         request = RunRequest(
             cold=True,
-            first=tuple(dict.fromkeys(first + evidence.related)),
+            first=tuple(dict.fromkeys(first + related)),
             max_failures=max(most, _SURPRISES_BEFORE_SORTING) + len(unpatched.failed),
             budget_seconds=budget,
         )

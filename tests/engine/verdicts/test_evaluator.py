@@ -397,3 +397,10 @@ def test_a_hang_in_another_test_is_a_regression(trial):
     spin = "--- calc.py\ndef add(a, b):\n    while not b:\n        pass\n    return a + b\n"
     verdict = trial(CALC, other, test_timeout=2.0).judge(spin)
     assert "test_zero fails now: Timeout" in verdict.reason
+
+
+def test_source_that_looks_like_a_test_does_not_join_the_suite(trial):
+    case = trial(CALC, "--- tests.py\nfrom calc import add\n\ndef test_odd(value):\n    return 1\n")
+    related = replace(case.evidence, related=("test_add.py", "tests.py"))
+    case.evaluator = Evaluator(case.environment, related, lambda: 600.0)
+    assert case.judge().verification == Verification(1, 1)
