@@ -32,10 +32,16 @@ $(BIN)/python:
 		"Python 3.11 or later is needed. Name one, as in: make demo PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV) || { rm -rf $(VENV); exit 1; }
 
+# pip compiles what it copies, but not an editable install, which would then start slowly
+# wherever PYTHONDONTWRITEBYTECODE is set.
+COMPILE := $(BIN)/python -m compileall -q server engine sandbox
+
 $(VENV)/.run: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e .
+	@$(COMPILE)
 	@touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e '.[dev]'
+	@$(COMPILE)
 	@touch $@ $(VENV)/.run

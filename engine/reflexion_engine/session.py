@@ -11,6 +11,7 @@ from reflexion_engine.errors import CannotRun
 from reflexion_engine.records import Task
 from reflexion_engine.settings import Settings
 from reflexion_engine.source import SourceText, detect_encoding
+from reflexion_engine.store.files import user_folder
 from reflexion_sandbox.errors import Cancelled
 from reflexion_sandbox.request import SandboxOptions
 from reflexion_sandbox.sandbox import Sandbox
@@ -109,7 +110,15 @@ def sandbox_options(task: Task, settings: Settings) -> SandboxOptions:
         max_files=settings.max_files,
         max_copy_mb=settings.max_copy_mb,
         memory_mb=settings.memory_mb,
+        cache=_cache_folder() if settings.cache else None,
     )
+
+
+def _cache_folder() -> Path | None:
+    try:
+        return user_folder("cache")
+    except OSError:
+        return None
 
 
 def _subproject(task: Task) -> Path:

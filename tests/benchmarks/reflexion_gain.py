@@ -11,13 +11,16 @@ only in what follows a failure, and a task that is fixed at once is not run agai
 """
 
 import argparse
+import ast
 import contextlib
 import json
 import math
+import queue
 import random
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -44,6 +47,7 @@ SETUP = (
     "reply_tokens",
     "temperature",
     "hint",
+    "docstring_as_hint",
     "prompts_dir",
 )
 """The options that must not change within one results file."""
@@ -126,6 +130,20 @@ def run_task(task, settings, session):
     return once, retries, run_arm(task, settings, session, first)
 
 
+def without_docstring(task):
+    """The task with its function's docstring taken out, and that docstring.
+
+    A small model copies the docstring into every reply, which doubles the time on a CPU.
+    """
+    functions = (node for node in ast.parse(task.buggy).body if isinstance(node, ast.FunctionDef))
+    function = next(node for node in functions if node.name == task.entry_point)
+    if (docstring := ast.get_docstring(function)) is None:
+        return task, ""
+    lines = task.buggy.splitlines(keepends=True)
+    del lines[function.body[0].lineno - 1 : function.body[0].end_lineno]
+    return replace(task, buggy="".join(lines)), docstring
+
+
 def split(tasks, seed, tuning):
     """In the seed's order. The tuning tasks are never measured under the same seed."""
     shuffled = random.Random(seed).sample(tasks, len(tasks))
@@ -188,21 +206,34 @@ def measure(options):
             max_tokens=options.tokens,
             max_reply_tokens=options.reply_tokens,
             temperature=options.temperature,
+            context_window=options.window,
             prompts_dir=options.prompts_dir,
         )
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        session = stack.enter_context(contextlib.closing(BenchSession()))
-        stack.callback(session.client().close)
-        for task in (task for task in chosen if task.id not in done):
+        sessions = queue.SimpleQueue()
+        for _ in range(options.jobs):
+            session = stack.enter_context(contextlib.closing(BenchSession()))
+            stack.callback(session.client().close)
+            sessions.put(session)
+
+        def measure_task(task):
+            task, told = without_docstring(task) if options.docstring_as_hint else (task, "")
             root = write_task(task, folder / task.id.replace("/", "-"))
-            request = Task(root, (TEST,), hint=options.hint)
-            arms = dict(zip(ARMS, run_task(request, settings, session), strict=True))
+            request = Task(root, (TEST,), hint=f"{options.hint} {told}".strip())
+            session = sessions.get()
+            try:
+                arms = dict(zip(ARMS, run_task(request, settings, session), strict=True))
+            finally:
+                sessions.put(session)
             row = {"task": task.id, "setup": setup}
             row["arms"] = {arm: asdict(result) for arm, result in arms.items()}
             with options.results.open("a") as results:
                 results.write(f"\n{json.dumps(row)}")
             told = (f"{a}: {' '.join(r.verdicts)} ({r.seconds:.0f} s)" for a, r in arms.items())
             print(task.id, *told, sep=" | ", flush=True)
+
+        with ThreadPoolExecutor(options.jobs) as pool:
+            list(pool.map(measure_task, [task for task in chosen if task.id not in done]))
 
 
 def main(arguments=None):
@@ -216,11 +247,14 @@ def main(arguments=None):
     parser.add_argument("--tuning", action="store_true", help="use the tasks kept for tuning")
     parser.add_argument("--longest", type=int, help="only tasks of at most so many characters")
     parser.add_argument("--hint", default="", help="given to every arm, such as to be brief")
+    parser.add_argument("--docstring-as-hint", action="store_true", help="for a slow model")
     parser.add_argument("--trials", type=int, default=3)
     parser.add_argument("--tokens", type=int, default=8000, help="for each arm on each task")
     parser.add_argument("--reply-tokens", type=int, default=400)
     parser.add_argument("--temperature", type=float, default=0.2)
     parser.add_argument("--prompts-dir", help="templates to try in place of the built-in")
+    parser.add_argument("--window", type=int, help="the model's context window, in tokens")
+    parser.add_argument("--jobs", type=int, default=1, help="tasks at once, for a batching server")
     parser.add_argument("--summary", action="store_true", help="run nothing")
     options = parser.parse_args(arguments)
     if not options.summary:

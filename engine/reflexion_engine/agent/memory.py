@@ -87,12 +87,13 @@ class Memory:
         lines = [f"## Attempt {attempt.number}"]
         if attempt.patch and _fault(attempt) != "repeated":
             lines.append(clip(changed_lines(attempt.patch), room * 3 // 10))
+        notes = [f"Reflection: {clip(_whole(n), room // 2)}" for n in self._notes_on(attempt)]
         if isinstance(verdict, Rejected):
             lines.append(f"Result: {clip(verdict.reason, room * 2 // 5)}")
-        notes = [f"Reflection: {clip(_whole(n), room // 2)}" for n in self._notes_on(attempt)]
-        left = room - sum(len(line) + 1 for line in lines + notes)
-        if isinstance(verdict, Rejected) and verdict.failures and left > 150:
-            lines.append(describe_failure(verdict.failures[0], min(left, 700)))
+            left = room - sum(len(line) + 1 for line in lines + notes)
+            if verdict.failures and left > 150:
+                details = describe_failure(verdict.failures[0], min(left, 700)).split("\n")
+                lines += [line for line in details if line not in verdict.reason]
         return "\n".join(lines + notes)
 
 

@@ -109,8 +109,9 @@ class _Board(dict[tuple[str, str], _Candidate]):
         return self.setdefault((path, symbol.name if symbol else MODULE), _Candidate(path, symbol))
 
     def normalise(self, signal: str) -> None:
+        """Scaled down to at most 1, and never up: weak evidence stays weak."""
         having = [candidate.signals for candidate in self.values() if signal in candidate.signals]
-        top = max((signals[signal] for signals in having), default=0.0) or 1.0
+        top = max([1.0, *(signals[signal] for signals in having)])
         for signals in having:
             signals[signal] /= top
 
@@ -118,7 +119,8 @@ class _Board(dict[tuple[str, str], _Candidate]):
         if path not in self._owners:
             project = self.project
             self._owners[path] = None
-            if path in project.files and not is_read_only(project, path, self._read_only):
+            is_code = path.endswith(".py") and path in project.files
+            if is_code and not is_read_only(project, path, self._read_only):
                 outer = (s for s in project.symbols(path) if not s.is_class and not s.nested)
                 self._owners[path] = {n: s for s in outer for n in range(s.start, s.end + 1)}
         return self._owners[path]

@@ -72,7 +72,7 @@ def rerun(environment: Environment, earlier: Reproduction) -> Reproduction:
         # A file that collects at last stands for the tests in it.
         own = [r for r in report.results.values() if old.node_id in (r.node_id, file_of(r.node_id))]
         failures += [result for result in own if result.outcome == "failed"]
-        if not any(result.outcome in ("passed", "failed") for result in own):
+        if "::" in old.node_id and not any(r.outcome in ("passed", "failed") for r in own):
             failures.append(old)
     # Order matters to `find_prelude`, and the tests that passed are known to pass still.
     return replace(earlier, failures=tuple(failures), results={**earlier.results, **report.results})

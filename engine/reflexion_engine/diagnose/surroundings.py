@@ -37,7 +37,8 @@ def environment_fault(environment: Environment, result: TestResult) -> str | Non
         if package == match[1] and not _may_be_a_slip(environment.project, package, failure):
             return (
                 f"{result.node_id} needs the module `{package}`, which is not installed for "
-                f"{python}. Install it there, or name another interpreter with --python."
+                f"{python}. Install it there, or name another interpreter with --python. "
+                "If it is your own and yet to be written, create its file first."
             )
     if match := _NO_FIXTURE.search(failure.message):
         return (
