@@ -1,7 +1,6 @@
 """What only the VS Code extension has. test_fixing.py holds the scenarios of a fix."""
 
 import json
-import shutil
 
 import pytest
 
@@ -25,8 +24,7 @@ def account(code_server):
     code_server.configure()
     account = code_server.account
     yield account
-    shutil.rmtree(account.server.parent)
-    account.server.parent.mkdir()
+    account.server.unlink(missing_ok=True)
     account.server.symlink_to(SERVER)
     account.configure("")
 
@@ -68,7 +66,7 @@ def test_nothing_runs_before_trust_and_then_the_workspace_chooses_nothing(
 def test_first_use_from_a_missing_server_to_a_fix(browser, code_server, account, invoice):
     account.server.unlink()
     installs = f'[ "$*" = "tool install {REPOSITORY}" ] && ln -s {SERVER} {account.server}'
-    write_script(account.server.with_name("uv"), installs)
+    write_script(account.stand_ins / "uv", installs)
     with VSCode(browser, code_server, invoice) as editor:
         editor.open(invoice / TESTS)
         editor.see("Reflexion: no server")

@@ -1,6 +1,7 @@
 """A new user's account, and waiting for things to happen in it."""
 
 import os
+import shlex
 import shutil
 import sys
 import time
@@ -20,9 +21,15 @@ class Account:
         self.server.parent.mkdir(parents=True)
         self.server.symlink_to(SERVER)
         sandbox = [str(Path(found).parent)] if (found := shutil.which("bwrap")) else []
+        self.stand_ins = home / "bin"
+        self.stand_ins.mkdir()
+        path = os.pathsep.join([str(self.stand_ins), *sandbox, "/usr/bin", "/bin"])
+        # VS Code takes its PATH from a login shell, which would bring in the machine's own.
+        (home / ".profile").write_text(f"export PATH={shlex.quote(path)}\n")
         self.environment = {
             "HOME": str(home),
-            "PATH": os.pathsep.join([*sandbox, "/usr/bin", "/bin"]),
+            "PATH": path,
+            "UV_OFFLINE": "1",
             "LANG": "C.UTF-8",
             "SHELL": "/bin/sh",
         }
