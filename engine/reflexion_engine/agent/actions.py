@@ -17,9 +17,7 @@ from reflexion_sandbox.request import Watch
 _ROOM = 3500
 _MOST_AT_ONCE = 3
 _MOST_MATCHES = 25
-_LINE = re.compile(
-    r"(?m)^[ \t>*`-]*(?:ACTION:\s*)?(READ|GREP|SEARCH|TEST|INSPECT|DOCS)\b[*:]*[ \t]+(\S.*)$"
-)
+_LINE = re.compile(r"(?m)^[ \t>*`-]*(?:ACTION:\s*)?([A-Z]+)\b[*:]*[ \t]+(\S.*)$")
 _SCRIPT = re.compile(r"(?ms)^[ \t*`]*RUN\b[^\n]{0,40}\n\s*```[^\n]*\n(.*?)^```")
 _PRIVATE = re.compile(r"(^|/)(\.env[^/]*|\.netrc|\.pypirc|id_\w+|[^/]*\.(pem|key|p12))$")
 _SEARCHED = (".py", ".pyi", ".toml", ".cfg", ".ini", ".md", ".rst", ".txt", ".html", ".j2")
@@ -51,8 +49,9 @@ def read_script(reply: str) -> list[Action]:
 
 def read_actions(reply: str) -> list[Action]:
     lines = (
-        Action(name.replace("SEARCH", "GREP"), argument.strip().strip("`"))
+        Action(name, argument.strip().strip("`"))
         for name, argument in _LINE.findall(_SCRIPT.sub("", reply))
+        if name in _ACTIONS and name != "RUN" and argument.strip("` \r")
     )
     return list(dict.fromkeys([*read_script(reply), *lines]))[:_MOST_AT_ONCE]
 
@@ -178,6 +177,7 @@ def _definitions(
 _ACTIONS: dict[str, Callable[[str, Environment, Evidence], str]] = {
     "READ": _read,
     "GREP": _grep,
+    "SEARCH": _grep,
     "TEST": _test,
     "INSPECT": _inspect,
     "DOCS": _docs,

@@ -7,16 +7,20 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from reflexion_engine.diagnose.wording import rarity, terms
+from reflexion_engine.guards.scope import is_test_file
 from reflexion_engine.project import Project
 
-_TEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests)\.py$")
 _WORD = re.compile(rb"[A-Za-z_]\w{2,}")
 _MOST_READ = 150
 
 
 def related_files(project: Project, own: Sequence[str], names: Collection[str]) -> tuple[str, ...]:
     """The targets' own files, then other test files by the rare `names` that they mention."""
-    others = [path for path in project.python_files if _TEST_FILE.search(path) and path not in own]
+    others = [
+        path
+        for path in project.python_files
+        if "test" in path and path not in own and is_test_file(project, path)
+    ]
     others.sort(key=lambda path: -len(posixpath.commonpath([path, own[0]])))
     wanted = {name.encode() for name in names}
     mentions = {
