@@ -127,6 +127,8 @@ export class Server implements vscode.Disposable {
                   chosenSettings(scopeUri ? fromServerUri(scopeUri) : undefined),
                 ),
               ),
+            // The library would push the whole section, defaults included. This makes the server ask.
+            didChangeConfiguration: (_sections, next) => next(undefined),
             handleApplyEdit: applyChecked,
           },
         },
