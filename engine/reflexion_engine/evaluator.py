@@ -13,10 +13,10 @@ from reflexion_engine.evidence import Evidence
 from reflexion_engine.guards.doctests import keep_examples
 from reflexion_engine.guards.inspection import Guards
 from reflexion_engine.guards.scope import is_read_only
-from reflexion_engine.minimise import leanest, minimise
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Rejected, Verdict, Verification, Verified
 from reflexion_engine.verdict.compiling import check_compiles, not_compiling, unsure_to_compile
+from reflexion_engine.verdict.minimise import leanest, minimise
 from reflexion_engine.verdict.regressions import Sorting, Triage, timed_out, vanished
 from reflexion_engine.verdict.targets import describe, failures_in, results_for, unmet_targets
 from reflexion_sandbox.report import RunReport, TestResult

@@ -6,11 +6,11 @@ from reflexion_engine.agent import reviewer
 from reflexion_engine.agent.actor import Actor, Surrender
 from reflexion_engine.agent.counsel import Counsel
 from reflexion_engine.agent.reflector import Reflector
-from reflexion_engine.case import Case
 from reflexion_engine.errors import GaveUp, LimitReached
 from reflexion_engine.patch import Patch
+from reflexion_engine.pipeline.case import Case
+from reflexion_engine.pipeline.solution import Solution
 from reflexion_engine.records import Proposal, Reflection, Rejected, Verdict
-from reflexion_engine.solution import Solution
 
 
 def reflexion_loop(case: Case, counsel: Counsel, last_trial: int) -> None:

@@ -10,11 +10,11 @@ from reflexion_engine.diagnose.reproduce import baseline_request, checked_run
 from reflexion_engine.environment import Environment
 from reflexion_engine.errors import CannotRun, GaveUp, NeedsConsent
 from reflexion_engine.events import Emit
-from reflexion_engine.journal import Journal
+from reflexion_engine.pipeline.journal import Journal
+from reflexion_engine.pipeline.stages import run_stages
 from reflexion_engine.records import Outcome, Status, Task
 from reflexion_engine.session import Session
 from reflexion_engine.settings import Settings
-from reflexion_engine.stages import run_stages
 from reflexion_engine.store.runs import RunRecorder
 from reflexion_sandbox.errors import Cancelled, SandboxError
 from reflexion_sandbox.report import RunReport

@@ -59,7 +59,8 @@ class Session:
         """The task's sandbox, holding a fresh snapshot, for the caller alone."""
         with self._lock:
             root = task.root.resolve()
-            workspace = self._workspaces[root] = self._workspaces.pop(root, None) or _Workspace()
+            workspace = self._workspaces.pop(root, _Workspace())
+            self._workspaces[root] = workspace  # The last used is last.
             unused = list(self._workspaces.values())[:-_KEPT_SANDBOXES]
         for other in unused:
             if other.turn.acquire(blocking=False):

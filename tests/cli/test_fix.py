@@ -124,7 +124,8 @@ def test_an_interpreter_without_pytest_gets_the_remedy(project, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     done = reflexion("fix", "--python", tmp_path / "bare/bin/python", cwd=project(STATS))
     assert done.returncode == 2
-    assert "install pytest" in done.stderr.lower()
+    assert "pytest is not installed" in done.stderr
+    assert "Install it there" in done.stderr
 
 
 def test_a_passing_test_is_nothing_to_fix(project):

@@ -11,8 +11,8 @@ from reflexion_engine.diagnose.surroundings import missing_file
 from reflexion_engine.environment import Environment
 from reflexion_engine.events import ActionTaken
 from reflexion_engine.evidence import Evidence
-from reflexion_engine.journal import Journal
 from reflexion_engine.patch import Patch
+from reflexion_engine.pipeline.journal import Journal
 from reflexion_engine.prompts.excerpt import without_gutter
 from reflexion_engine.records import Proposal, Reflection, Rejected
 from reflexion_engine.replies import prose, read_edits

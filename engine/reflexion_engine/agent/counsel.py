@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from reflexion_engine.agent.memory import Memory, changed_lines
-from reflexion_engine.case import Case
 from reflexion_engine.models.base import Prompt, Reply
 from reflexion_engine.models.metered import MeteredModel
+from reflexion_engine.pipeline.case import Case
 from reflexion_engine.prompts.briefing import Briefing
 from reflexion_engine.prompts.templates import Templates
 from reflexion_engine.records import Role, Task

@@ -8,7 +8,7 @@ from reflexion_engine.agent.notes import NoteChecker
 from reflexion_engine.environment import Environment
 from reflexion_engine.errors import LimitReached
 from reflexion_engine.evidence import Evidence
-from reflexion_engine.journal import Journal
+from reflexion_engine.pipeline.journal import Journal
 from reflexion_engine.prompts.failure import headline
 from reflexion_engine.records import Attempt, Reflection, Rejected, Suspect
 from reflexion_engine.replies import prose

@@ -229,12 +229,11 @@ def _add_data(board: _Board, evidence: Evidence, mentions: Mentions) -> None:
     """Constants, tables and class attributes are suspect as far as the code that reads them is."""
     project = board.project
     readers: dict[str, float] = dict.fromkeys(mentions.at_failure, 0.0 if board else 1.0)
-    for candidate in sorted(board.values(), key=lambda c: c.score)[-10:]:
-        lines = project.lines(candidate.path)
-        header = range(candidate.symbol.start, candidate.symbol.end + 1) if candidate.symbol else ()
-        shown = [*candidate.lines, *header[:1]]
+    for reader in sorted(board.values(), key=lambda c: c.score)[-10:]:
+        lines = project.lines(reader.path)
+        shown = [*reader.lines, *([reader.symbol.node.lineno] if reader.symbol else [])]
         text = "".join(lines[number - 1] for number in shown if number <= len(lines))
-        readers |= dict.fromkeys(IDENTIFIER.findall(text), candidate.score)
+        readers |= dict.fromkeys(IDENTIFIER.findall(text), reader.score)
     strongest = max(readers.values(), default=0.0) or 1.0
     readers |= {name: 0.5 * strongest for name in mentions.at_failure if not readers[name]}
 

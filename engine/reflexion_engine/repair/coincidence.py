@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from reflexion_engine.fingerprint import fingerprint
 from reflexion_engine.phrase import Phrase
 from reflexion_engine.repair.checks import Finding, TestPlan
 from reflexion_engine.repair.history import History
@@ -16,6 +15,7 @@ from reflexion_engine.repair.ranking import (
     unfixed_nearby,
 )
 from reflexion_engine.repair.search.screener import Screener
+from reflexion_engine.verdict.fingerprint import fingerprint
 from reflexion_sandbox.screening import Difference
 
 _MOST_RIVALS = 6

@@ -6,13 +6,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reflexion_engine.fingerprint import meaning
 from reflexion_engine.outline import Block, outline
 from reflexion_engine.project import Definition, find_symbols, parse
 from reflexion_engine.replies.edits import BadReply
 from reflexion_engine.replies.placeholders import is_placeholder
 from reflexion_engine.replies.placing import bare_lines, shifted, splice, uses_tabs, width
 from reflexion_engine.replies.statements import bound_names, merge_statements
+from reflexion_engine.verdict.fingerprint import meaning
 
 _CLEARLY_MORE_ALIKE = 0.05
 

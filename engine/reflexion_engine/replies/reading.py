@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from reflexion_engine.fingerprint import meaning
 from reflexion_engine.guards.scope import is_read_only, leaves_workspace
 from reflexion_engine.patch import Patch
 from reflexion_engine.project import Project
@@ -18,6 +17,7 @@ from reflexion_engine.replies.scanning import scan
 from reflexion_engine.replies.statements import bound_names
 from reflexion_engine.source import clip, line_ending
 from reflexion_engine.verdict.compiling import check_compiles
+from reflexion_engine.verdict.fingerprint import meaning
 
 _NO_EDIT = "The reply holds no edit. Send a SEARCH/REPLACE block under the file's name."
 _NO_CHANGE = "The edit changes nothing: the code in the reply is the code that fails."

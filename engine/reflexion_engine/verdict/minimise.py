@@ -5,11 +5,11 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from reflexion_engine.fingerprint import meaning
 from reflexion_engine.outline import outline
 from reflexion_engine.patch import FileChange, Hunk, Patch, line_hunks
 from reflexion_engine.project import parse
 from reflexion_engine.source import split_lines
+from reflexion_engine.verdict.fingerprint import meaning
 
 _DEBUGGING = re.compile(
     r"(?:print|pprint(?:\.pp(?:rint)?)?|breakpoint|ic|i?pdb\.set_trace|traceback\.print_\w+"

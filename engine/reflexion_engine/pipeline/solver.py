@@ -6,13 +6,13 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from reflexion_engine.budget import Budget
-from reflexion_engine.case import Case
 from reflexion_engine.errors import CannotRun, GaveUp, NeedsConsent
-from reflexion_engine.fingerprint import fingerprint
+from reflexion_engine.pipeline.case import Case
+from reflexion_engine.pipeline.solution import Solution
 from reflexion_engine.records import Proposal, Task
 from reflexion_engine.session import Session
 from reflexion_engine.settings import Settings
-from reflexion_engine.solution import Solution
+from reflexion_engine.verdict.fingerprint import fingerprint
 from reflexion_sandbox.errors import Cancelled
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from reflexion_engine.budget import Budget
 from reflexion_engine.environment import Environment
 from reflexion_engine.evaluator import Evaluator
 from reflexion_engine.evidence import Evidence
-from reflexion_engine.journal import Journal
+from reflexion_engine.pipeline.journal import Journal
+from reflexion_engine.pipeline.solution import BestSolution, Solution
 from reflexion_engine.records import Proposal, Rejected
-from reflexion_engine.solution import BestSolution, Solution
 
 
 @dataclass(frozen=True)

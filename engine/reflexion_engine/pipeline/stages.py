@@ -6,7 +6,6 @@ from threading import Event
 
 from reflexion_engine.agent import rule_notes
 from reflexion_engine.budget import Budget
-from reflexion_engine.case import Case
 from reflexion_engine.diagnose.collect import collect_evidence
 from reflexion_engine.diagnose.node_ids import file_of, function_of
 from reflexion_engine.diagnose.reproduce import Reproduction, hang_warning, reproduce, rerun
@@ -15,12 +14,13 @@ from reflexion_engine.environment import Environment
 from reflexion_engine.errors import CannotRun, GaveUp
 from reflexion_engine.events import FailureReproduced, SandboxReady
 from reflexion_engine.evidence import Evidence
-from reflexion_engine.journal import Journal
+from reflexion_engine.pipeline.case import Case
+from reflexion_engine.pipeline.journal import Journal
+from reflexion_engine.pipeline.solution import Solution
+from reflexion_engine.pipeline.solver import Solver
 from reflexion_engine.records import Proposal, Task
 from reflexion_engine.session import Session
 from reflexion_engine.settings import Settings
-from reflexion_engine.solution import Solution
-from reflexion_engine.solver import Solver
 from reflexion_sandbox.errors import Cancelled
 from reflexion_sandbox.report import TestResult
 
