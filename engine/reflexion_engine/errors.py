@@ -13,5 +13,9 @@ class GaveUp(Exception):
     """Work on one failure ended without a patch. The message says why."""
 
 
+class Stuck(GaveUp):
+    """The model's attempts have stopped bringing anything new."""
+
+
 class LimitReached(GaveUp):
     """The run may spend no more. The message names the limit and its setting."""

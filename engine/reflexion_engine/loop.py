@@ -6,7 +6,7 @@ from reflexion_engine.agent import reviewer
 from reflexion_engine.agent.actor import Actor, Surrender
 from reflexion_engine.agent.counsel import Counsel
 from reflexion_engine.agent.reflector import Reflector
-from reflexion_engine.errors import GaveUp, LimitReached
+from reflexion_engine.errors import GaveUp, LimitReached, Stuck
 from reflexion_engine.patch import Patch
 from reflexion_engine.pipeline.case import Case
 from reflexion_engine.pipeline.solution import Solution
@@ -47,7 +47,7 @@ def reflexion_loop(case: Case, counsel: Counsel, last_trial: int) -> None:
             remember(reflector.on_attempt(attempt, attempt.verdict))
             if case.budget.trials < last_trial and memory.take_strategy_turn():
                 remember(reflector.on_course(attempt))
-    raise GaveUp("The model only repeats itself. Give it a hint, or try a stronger model.")
+    raise Stuck("The model only repeats itself. Give it a hint, or try a stronger model.")
 
 
 def _evaluate(case: Case, counsel: Counsel, proposal: Proposal) -> Verdict:

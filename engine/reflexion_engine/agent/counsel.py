@@ -57,4 +57,6 @@ def open_counsel(model: MeteredModel, case: Case, task: Task) -> Counsel:
         for lesson in lessons.recall(task.root, case.evidence.suspects):
             advice.append(f"Lesson from an earlier fix in {lesson.function}: {lesson.text}")
     briefing = Briefing(environment.project, case.evidence, advice)
-    return Counsel(model, Templates(environment.settings), briefing, Memory(task.discarded))
+    # With other failures in the same code, circling is better answered by turning to one of them.
+    memory = Memory(task.discarded, most_idle=2 if case.evidence.companions else 4)
+    return Counsel(model, Templates(environment.settings), briefing, memory)

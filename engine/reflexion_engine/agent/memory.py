@@ -12,11 +12,11 @@ _IN_FULL = 2
 _SUMMARISED = 5
 _STRATEGY_EVERY = 3
 _IDLE_FAULTS = ("repeated", "no_edit")
-_MOST_IDLE = 4
 
 
 class Memory:
-    def __init__(self, discarded: Iterable[Patch] = ()) -> None:
+    def __init__(self, discarded: Iterable[Patch], most_idle: int) -> None:
+        self._most_idle = most_idle
         self.attempts: list[Attempt] = []
         self.notes: list[Reflection] = []
         self._tried = {
@@ -42,8 +42,8 @@ class Memory:
     @property
     def is_stuck(self) -> bool:
         """The latest attempts brought nothing new."""
-        faults = [_fault(attempt) for attempt in self.attempts[-_MOST_IDLE:]]
-        return len(faults) == _MOST_IDLE and all(fault in _IDLE_FAULTS for fault in faults)
+        faults = [_fault(attempt) for attempt in self.attempts[-self._most_idle :]]
+        return len(faults) == self._most_idle and all(fault in _IDLE_FAULTS for fault in faults)
 
     def take_strategy_turn(self) -> bool:
         """Whether it is time to review the whole course: now and then, and when in circles."""

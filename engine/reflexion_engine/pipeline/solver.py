@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from reflexion_engine.budget import Budget
-from reflexion_engine.errors import CannotRun, GaveUp, NeedsConsent
+from reflexion_engine.errors import CannotRun, GaveUp, NeedsConsent, Stuck
 from reflexion_engine.pipeline.case import Case
 from reflexion_engine.pipeline.solution import Solution
 from reflexion_engine.records import Proposal, Task
@@ -42,13 +42,14 @@ class Solver:
         self._model: MeteredModel | None = None
         self._search_ends = time.monotonic() + settings.search_seconds
         self._searched = False
+        self._last_trial = settings.max_trials
 
     @property
     def is_spent(self) -> bool:
         """Whether a further failure would get neither search nor a trial."""
         settings = self._settings
         may_search = settings.search and time.monotonic() < self._search_ends
-        may_ask = settings.uses_model and self._budget.trials < settings.max_trials
+        may_ask = settings.uses_model and self._budget.trials < self._last_trial
         return not (may_search or may_ask)
 
     def solve(self, case: Case, waiting: int) -> Solution:
@@ -139,4 +140,11 @@ class Solver:
         )
         left = settings.max_trials - budget.trials
         share = max(left - waiting, (left + 1) // 2)
-        reflexion_loop(case, open_counsel(self._model, case, task), budget.trials + share)
+        last_trial = min(budget.trials + share, self._last_trial)
+        try:
+            reflexion_loop(case, open_counsel(self._model, case, task), last_trial)
+        except Stuck:
+            # One try at another failure shows whether the model can do anything else.
+            self._last_trial = min(budget.trials + 1, settings.max_trials)
+            raise
+        self._last_trial = settings.max_trials

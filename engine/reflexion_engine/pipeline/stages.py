@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from threading import Event
+from typing import get_args
 
 from reflexion_engine.agent import rule_notes
 from reflexion_engine.budget import Budget
@@ -14,11 +15,12 @@ from reflexion_engine.environment import Environment
 from reflexion_engine.errors import CannotRun, GaveUp
 from reflexion_engine.events import FailureReproduced, SandboxReady
 from reflexion_engine.evidence import Evidence
+from reflexion_engine.models.providers import check_access, endpoint_for
 from reflexion_engine.pipeline.case import Case
 from reflexion_engine.pipeline.journal import Journal
 from reflexion_engine.pipeline.solution import Solution
 from reflexion_engine.pipeline.solver import Solver
-from reflexion_engine.records import Proposal, Task
+from reflexion_engine.records import Proposal, Role, Task
 from reflexion_engine.session import Session
 from reflexion_engine.settings import Settings
 from reflexion_sandbox.errors import Cancelled
@@ -30,8 +32,7 @@ def run_stages(
 ) -> str | None:
     """Returns why any failure remains, or why there was none. The rest is in the journal."""
     if task.proposal is None:
-        if not settings.search and not settings.uses_model:
-            raise CannotRun("Search is off and no model is named. Name one with --model.")
+        _check_models(settings)
         session.warm(settings)
     solver = Solver(task, settings, session, budget)
     journal.stage("snapshot")
@@ -58,6 +59,14 @@ def run_stages(
             return _solve_in_turn(solver, environment, found, faults, journal, budget)
         finally:
             solver.settle(fixed=not journal.so_far.remaining)
+
+
+def _check_models(settings: Settings) -> None:
+    if settings.uses_model:
+        for role in get_args(Role):
+            check_access(endpoint_for(settings, role))
+    elif not settings.search:
+        raise CannotRun("Search is off and no model is named. Name one with --model.")
 
 
 def _solve_in_turn(

@@ -7,7 +7,7 @@ import pytest
 
 from reflexion_engine.records import Proposal
 from tests.support.programs import missing
-from tests.support.samples import RIGHT, STATS, TEST_MEAN, edit
+from tests.support.samples import RIGHT, STATS, TEST_MEAN, WRONG, edit
 
 GIVE_UP = ["GIVE UP: no."]
 TWO_SLIPS = """
@@ -51,6 +51,19 @@ def test_failures_with_one_cause_cost_one_call(run):
     done = run(text, replies=[RIGHT])
     assert (done.outcome.status, done.outcome.usage.calls) == ("fixed", 1)
     assert "test_mean_of_one" in done.prompts[0]
+
+
+def test_a_hopeless_failure_leaves_trials_for_its_neighbour(run):
+    hopeless = "def test_hopeless():\n    assert mean([1]) == 7\n\n\ndef test_mean"
+    outcome = run(STATS.replace("def test_mean", hopeless), replies=[RIGHT]).outcome
+    assert (outcome.status, outcome.remaining) == ("partial", ("test_stats.py::test_hopeless",))
+
+
+def test_a_model_that_repeats_itself_is_not_asked_about_every_failure(run):
+    more = "".join(f"def test_{n}():\n    assert mean([{n}]) == {n}\n" for n in range(1, 7))
+    done = run(STATS + more, replies=[WRONG], max_trials=50, max_calls=100)
+    assert done.outcome.status == "gave_up"
+    assert len(done.prompts) <= 12
 
 
 def test_a_flaky_test_is_reported_and_no_patch_is_credited(run):
