@@ -90,12 +90,18 @@ def parse(text: str) -> ast.Module | None:
 def find_symbols(
     path: str, node: ast.AST, prefix: str = "", nested: bool = False
 ) -> Iterator[Symbol]:
-    for child in ast.iter_child_nodes(node):
+    for child in inner_statements(node):
         if isinstance(child, Definition):
             start = min([child.lineno, *(item.lineno for item in child.decorator_list)])
             name = prefix + child.name
             yield Symbol(path, name, start, child.end_lineno or start, child, nested)
             inside = nested or not isinstance(child, ast.ClassDef)
             yield from find_symbols(path, child, f"{name}.", inside)
-        elif isinstance(child, ast.stmt | ast.ExceptHandler | ast.match_case):
+        else:
             yield from find_symbols(path, child, prefix, nested)
+
+
+def inner_statements(node: ast.AST) -> Iterator[ast.AST]:
+    """The statements and clauses directly inside a node. Far quicker than walking expressions."""
+    for block in ("body", "handlers", "cases", "orelse", "finalbody"):
+        yield from getattr(node, block, ())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from reflexion_engine.diagnose.node_ids import file_of, function_of
 from reflexion_engine.diagnose.wording import IDENTIFIER, terms
-from reflexion_engine.project import Project
+from reflexion_engine.project import Project, inner_statements
 from reflexion_sandbox.report import TestResult
 
 
@@ -42,7 +42,9 @@ class Mentions:
 
 def imported_files(project: Project, path: str) -> Iterator[str]:
     tree = project.tree(path)
-    for node in ast.walk(tree) if tree else ():
+    nodes: list[ast.AST] = [tree] if tree else []
+    for node in nodes:
+        nodes += inner_statements(node)
         if isinstance(node, ast.Import):
             modules = [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):

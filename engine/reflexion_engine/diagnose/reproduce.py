@@ -20,7 +20,7 @@ HANG_CPU_SECONDS = 6.0
 HANG_WALL_SECONDS = 20.0
 _REPEAT_HANG_SECONDS = 0.3
 _ORDER_SECONDS = 10.0
-_FLAKY_RUNS = 14
+_FLAKY_RUNS = 12
 _FLAKY_SECONDS = 2.0
 _CHANCE = re.compile(
     r"\b(random|secrets|threading)\.|\b(u?random|rand(int|range)|choice|shuffle|uuid[14]|getpid)\("

@@ -26,12 +26,13 @@ class Excerpt:
     def add(self, path: str, lines: Iterable[int], most: int | None = None) -> bool:
         """All of the lines if they fit, in `most` characters too, else none."""
         chosen = self._chosen.get(path, set())
-        count = len(self._project.lines(path))
-        new = {line for line in lines if 1 <= line <= count} - chosen
+        source = self._project.lines(path)
+        new = {line for line in lines if 1 <= line <= len(source)} - chosen
         if not new:
             return True
         gaps = sum(line - 1 not in new and line - 1 not in chosen for line in new)
-        cost = sum(len(self._line(path, line)) + 1 for line in new) + gaps * (len(_GAP) + 1)
+        texts = (min(len(source[line - 1]), _LONGEST_LINE + 1) + len(str(line)) for line in new)
+        cost = sum(texts) + len(">|") * len(new) + gaps * (len(_GAP) + 1)
         cost += 0 if chosen else len(path) + 20
         if cost > min(self.room, self.room if most is None else most):
             return False

@@ -51,7 +51,6 @@ class TestPlan:
         self.also_failing = tuple(also)[:_MOST_TARGETS]
         self.passing = [r for r in evidence.baseline.values() if r.outcome == "passed"]
         failures = [target.failure for target in evidence.targets if target.failure]
-        self.hangs = any(failure.exception == TIMEOUT for failure in failures)
         self.fails_to_collect = any(failure.phase == "collect" for failure in failures)
 
     def seconds_of(self, tests: Iterable[str]) -> float:
