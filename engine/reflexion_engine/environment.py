@@ -6,13 +6,12 @@ from dataclasses import replace
 from threading import Event
 from typing import cast
 
-from reflexion_sandbox.sandbox import Sandbox
-
 from reflexion_engine.patch import Patch
 from reflexion_engine.project import Project
 from reflexion_engine.settings import Settings
 from reflexion_sandbox.report import RunReport, ScriptReport
 from reflexion_sandbox.request import RunRequest
+from reflexion_sandbox.sandbox import Sandbox
 
 NO_PATCH = Patch()
 _SCRIPT_SECONDS = 10.0

@@ -25,6 +25,7 @@ from reflexion_sandbox.request import RunRequest
 _OTHER_TEST_SECONDS = 30.0
 _SHARE_OF_TIME_LEFT = 0.6
 _SURPRISES_BEFORE_SORTING = 3
+_MOST_WITNESSES = 10
 _REPEATS_IF_IN_DOUBT = 8
 _SECONDS_FOR_REPEATS = 3.0
 _EXAMPLES_ARE_TESTS = "Existing doctest examples are tests, and read-only"
@@ -54,8 +55,8 @@ class Evaluator:
         )
         self._triage = Triage(self._run, evidence.baseline, 2 * self._other_test_seconds)
         self._unpatched: RunReport | None = None
-        self._witnesses: list[str] = []
-        """Tests that caught an earlier patch."""
+        self._witnesses = list(evidence.fixed)
+        """Tests that no time budget excuses: those fixed earlier, and those that caught a patch."""
 
     def judge(self, patch: Patch) -> Verdict:
         """Raises GaveUp for a flaky target, CannotRun if patches do not reach the tests, and
@@ -191,7 +192,8 @@ class Evaluator:
     def _regression(self, sorting: Sorting) -> Rejected | None:
         if not sorting.broken:
             return None
-        self._witnesses = list(dict.fromkeys([*sorting.broken, *self._witnesses]))[:10]
+        latest = list(dict.fromkeys([*sorting.broken, *self._witnesses]))[:_MOST_WITNESSES]
+        self._witnesses = list(dict.fromkeys([*latest, *self._evidence.fixed]))
         reason = describe(sorting.broken, "fails now")
         heading = "The target passes, but the patch breaks what passed before."
         return Rejected("regression", f"{heading}\n{reason}", failures_in(sorting.broken))

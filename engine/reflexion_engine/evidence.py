@@ -19,6 +19,8 @@ class Evidence:
     """Other failing cases of the same test function, which a patch had better fix too."""
     prelude: tuple[str, ...] = ()
     """Tests that must run first, if the failure depends on order."""
+    fixed: tuple[str, ...] = ()
+    """Tests that earlier patches of this run have fixed, and that must stay so."""
     baseline: Mapping[str, TestResult] = field(default_factory=dict)
     """Every result seen with no patch, mostly traced. It need not cover the suite."""
     import_lines: Lines = field(default_factory=dict)

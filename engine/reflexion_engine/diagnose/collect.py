@@ -72,6 +72,7 @@ def collect_evidence(
         companions=companions,
         siblings=tuple(sibling.node_id for sibling in siblings),
         prelude=prelude,
+        fixed=reproduction.fixed,
         baseline=baseline,
         import_lines=report.import_lines,
         test_seconds=environment.settings.test_timeout or _limit(seconds, least=10.0),

@@ -34,6 +34,18 @@ class Reproduction:
     results: Mapping[str, TestResult]
     prelude: tuple[str, ...] = ()
     """Tests that must run first for the failures to show."""
+    fixed: tuple[str, ...] = ()
+    """Tests that failed at first, and pass with the fixes so far."""
+
+    def after_fixing(self, targets: Sequence[TestResult]) -> "Reproduction":
+        """They now count as passing, so that a later patch which breaks them is a regression."""
+        passed = {t.node_id: replace(t, outcome="passed", failure=None) for t in targets}
+        return replace(
+            self,
+            failures=tuple(result for result in self.failures if result.node_id not in passed),
+            results={**self.results, **passed},
+            fixed=(*self.fixed, *passed),
+        )
 
 
 def baseline_request(settings: Settings, tests: Sequence[str]) -> RunRequest:
@@ -74,8 +86,14 @@ def rerun(environment: Environment, earlier: Reproduction) -> Reproduction:
         failures += [result for result in own if result.outcome == "failed"]
         if "::" in old.node_id and not any(r.outcome in ("passed", "failed") for r in own):
             failures.append(old)
-    # Order matters to `find_prelude`, and the tests that passed are known to pass still.
-    return replace(earlier, failures=tuple(failures), results={**earlier.results, **report.results})
+    also_fixed = (old.node_id for old in earlier.failures if report.passed(old.node_id))
+    return replace(
+        earlier,
+        failures=tuple(failures),
+        # Order matters to `find_prelude`, and the tests that passed are known to pass still.
+        results={**earlier.results, **report.results},
+        fixed=(*earlier.fixed, *also_fixed),
+    )
 
 
 def hang_warning(settings: Settings, failures: Sequence[TestResult]) -> list[str]:

@@ -1,7 +1,6 @@
 """The stages of a run: snapshot, reproduce, then localise and solve each failure in turn."""
 
 from collections import Counter
-from dataclasses import replace
 from threading import Event
 from typing import get_args
 
@@ -100,7 +99,7 @@ def _solve_in_turn(
                 break
         else:
             environment = environment.after(solution.verdict.patch)
-            found = replace(found, failures=tuple(r for r in found.failures if r not in targets))
+            found = found.after_fixing(targets)
             _accept(solution, found, journal)
             found = rerun(environment, found)
             journal.still_failing(tuple(result.node_id for result in found.failures))
@@ -120,7 +119,7 @@ def _verify(
         journal.judged(proposal.origin, proposal.patch, result)
         return result.reason
     journal.judged(proposal.origin, proposal.patch, result.verdict)
-    _accept(result, replace(found, failures=()), journal)
+    _accept(result, found.after_fixing(found.failures), journal)
     return None
 
 

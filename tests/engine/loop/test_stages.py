@@ -59,6 +59,30 @@ def test_a_hopeless_failure_leaves_trials_for_its_neighbour(run):
     assert (outcome.status, outcome.remaining) == ("partial", ("test_stats.py::test_hopeless",))
 
 
+def test_a_later_patch_may_not_undo_an_earlier_fix(run):
+    text = """
+    --- rates.py
+    def rate(kind):
+        return len(kind) * 0
+    --- test_rates.py
+    from rates import rate
+
+    def test_single():
+        assert rate("abc") == 3
+
+    def test_double():
+        assert rate("abcd") == 8
+    """
+    replies = [
+        edit("rates.py", "    return len(kind) * 0", "    return len(kind)"),
+        edit("rates.py", "    return len(kind)", "    return len(kind) + len(kind)"),
+        *GIVE_UP,
+    ]
+    outcome = run(text, replies=replies).outcome
+    assert (outcome.status, outcome.remaining) == ("partial", ("test_rates.py::test_double",))
+    assert outcome.attempts[-1].verdict.fault == "regression"
+
+
 def test_a_model_that_repeats_itself_is_not_asked_about_every_failure(run):
     more = "".join(f"def test_{n}():\n    assert mean([{n}]) == {n}\n" for n in range(1, 7))
     done = run(STATS + more, replies=[WRONG], max_trials=50, max_calls=100)
