@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from reflexion_engine.diagnose.node_ids import file_of
+from reflexion_engine.diagnose.node_ids import file_of, results_for
 from reflexion_engine.diagnose.reproduce import flaky
 from reflexion_engine.environment import NO_PATCH, Environment
 from reflexion_engine.errors import CannotRun, LimitReached
@@ -17,8 +17,13 @@ from reflexion_engine.patch import Patch
 from reflexion_engine.records import Rejected, Verdict, Verification, Verified
 from reflexion_engine.verdict.compiling import check_compiles, not_compiling, unsure_to_compile
 from reflexion_engine.verdict.minimise import leanest, minimise
-from reflexion_engine.verdict.regressions import Sorting, Triage, timed_out, vanished
-from reflexion_engine.verdict.targets import describe, failures_in, results_for, unmet_targets
+from reflexion_engine.verdict.regressions import Sorting, Triage, vanished
+from reflexion_engine.verdict.targets import (
+    describe,
+    failures_in,
+    uncovered_failures,
+    unmet_targets,
+)
 from reflexion_sandbox.report import RunReport, TestResult
 from reflexion_sandbox.request import RunRequest
 
@@ -159,7 +164,8 @@ class Evaluator:
 
     def _reached_targets(self, report: RunReport) -> bool:
         planned = replace(report, results={t: TestResult(t, "skipped") for t in report.collected})
-        wanted = (r for target in self._evidence.target_ids for r in results_for(target, planned))
+        targets, asked = self._evidence.target_ids, self._evidence.asked
+        wanted = (result for target in targets for result in results_for(target, asked, planned))
         return all(result.node_id in report.results for result in wanted)
 
     def _with_targets_in_full(self, cut_short: RunReport, patch: Patch) -> RunReport:
@@ -187,7 +193,8 @@ class Evaluator:
             more = f" and {len(siblings) - 3} more" if len(siblings) > 3 else ""
             named = ", ".join(siblings[:3])
             remarks.append(f"Other cases of the same test still fail: {named}{more}.")
-        return Verified(patch, verification, (), tuple(remarks), siblings)
+        uncovered = uncovered_failures(self._evidence, replace(report, results=results))
+        return Verified(patch, verification, (), tuple(remarks), siblings, uncovered)
 
     def _regression(self, sorting: Sorting) -> Rejected | None:
         if not sorting.broken:
@@ -218,7 +225,7 @@ class Evaluator:
         if self._unpatched is None:
             evidence = self._evidence
             first = evidence.targets[0]
-            is_quick = first.seconds < _SECONDS_FOR_REPEATS and not timed_out(first)
+            is_quick = first.seconds < _SECONDS_FOR_REPEATS and not first.timed_out
             runs_alone = is_quick and "::" in first.node_id and not evidence.prelude
             request = RunRequest(
                 first=evidence.target_ids, collect_only=not runs_alone, budget_seconds=0.0
@@ -248,7 +255,7 @@ class Evaluator:
         that overrun."""
         seconds = max(self._other_test_seconds, self._evidence.test_seconds)
         cpu_seconds = self._environment.settings.test_timeout or seconds / 2
-        if any(map(timed_out, self._evidence.baseline.values())):
+        if any(result.timed_out for result in self._evidence.baseline.values()):
             cpu_seconds = self._evidence.test_cpu_seconds or cpu_seconds
         limits = replace(request, test_seconds=seconds, test_cpu_seconds=cpu_seconds)
         return self._run(replace(limits, repeat_timeout_seconds=cpu_seconds / 10), patch)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from reflexion_engine.diagnose.node_ids import narrowed
 from reflexion_engine.records import Suspect
 from reflexion_sandbox.report import Lines, TestResult
 from reflexion_sandbox.request import RunRequest
@@ -19,6 +20,8 @@ class Evidence:
     """Other failing cases of the same test function, which a patch had better fix too."""
     prelude: tuple[str, ...] = ()
     """Tests that must run first, if the failure depends on order."""
+    asked: tuple[str, ...] = ()
+    """The tests, files and folders that the user named."""
     fixed: tuple[str, ...] = ()
     """Tests that earlier patches of this run have fixed, and that must stay so."""
     baseline: Mapping[str, TestResult] = field(default_factory=dict)
@@ -38,7 +41,7 @@ class Evidence:
 
     def target_request(self) -> RunRequest:
         """A run of the targets, with limits that follow from the baseline."""
-        tests = self.prelude + self.target_ids
+        tests = self.prelude + narrowed(self.target_ids, self.asked)
         return RunRequest(
             tests,
             first=tests if self.prelude else (),

@@ -111,6 +111,8 @@ class Verified:
     remarks: tuple[str, ...] = ()
     """Other things that the user should know, which are not held against the patch."""
     failing_siblings: tuple[str, ...] = ()
+    uncovered: tuple[TestResult, ...] = ()
+    """Tests that could not be collected before, and now run and fail."""
 
 
 @dataclass(frozen=True)

@@ -88,6 +88,14 @@ class TestResult:
     calls: tuple[Call, ...] = ()
     """The most recent last."""
 
+    @property
+    def timed_out(self) -> bool:
+        return self.failure is not None and self.failure.exception == TIMEOUT
+
+    @property
+    def uncollected(self) -> bool:
+        return self.failure is not None and self.failure.phase == "collect"
+
 
 @dataclass(frozen=True)
 class RunReport:

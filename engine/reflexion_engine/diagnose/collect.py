@@ -17,7 +17,7 @@ from reflexion_engine.diagnose.reproduce import (
 from reflexion_engine.environment import Environment
 from reflexion_engine.evidence import Evidence
 from reflexion_engine.guards.scope import is_read_only
-from reflexion_sandbox.report import TIMEOUT, RunReport, TestResult
+from reflexion_sandbox.report import RunReport, TestResult
 from reflexion_sandbox.request import RunRequest
 
 # The number of tests is the usual limit, so that the same failure gives the same prompt.
@@ -66,19 +66,20 @@ def collect_evidence(
     baseline |= {sibling.node_id: sibling for sibling in siblings}
     companions = _companions(environment, traced, [baseline[other.node_id] for other in others])
 
-    seconds = max((t.seconds for t in targets if not _hangs(t)), default=0.0)
+    seconds = max((t.seconds for t in targets if not t.timed_out), default=0.0)
     evidence = Evidence(
         targets=traced,
         companions=companions,
         siblings=tuple(sibling.node_id for sibling in siblings),
         prelude=prelude,
+        asked=reproduction.asked,
         fixed=reproduction.fixed,
         baseline=baseline,
         import_lines=report.import_lines,
         test_seconds=environment.settings.test_timeout or _limit(seconds, least=10.0),
         test_cpu_seconds=environment.settings.test_timeout or _limit(seconds, least=3.0),
     )
-    if not any(map(_hangs, traced)):
+    if not any(target.timed_out for target in traced):
         code = executed_code(project, traced)
         require_steady(environment, baseline, evidence.target_ids, code, prelude)
     suspects, line_scores = localise(environment, evidence, mentions, neighbours.values())
@@ -98,7 +99,7 @@ def _trace(
     failing = [*targets[:_MOST_TRACED], *others[:_MOST_TRACED]]
     ids = [result.node_id for result in failing]
     order = tuple(dict.fromkeys((*prelude, *ids, function_of(ids[0]), *related)))
-    slowest = max((result.seconds for result in failing if not _hangs(result)), default=0.0)
+    slowest = max((result.seconds for result in failing if not result.timed_out), default=0.0)
     return environment.run(
         RunRequest(
             order,
@@ -114,13 +115,13 @@ def _trace(
 
 def _siblings(report: RunReport, targets: Sequence[TestResult]) -> list[TestResult]:
     function, named = function_of(targets[0].node_id), {target.node_id for target in targets}
-    trust_hangs = any(map(_hangs, targets))
+    trust_hangs = any(target.timed_out for target in targets)
     return [
         result
         for result in report.failed
         if function_of(result.node_id) == function
         and result.node_id not in named
-        and (trust_hangs or not _hangs(result))
+        and (trust_hangs or not result.timed_out)
     ]
 
 
@@ -151,7 +152,3 @@ def _limit(baseline_seconds: float, least: float) -> float:
     """Generous, because a test that failed early goes further once the code is right."""
     roomy = max(least, 10 * baseline_seconds)
     return min(roomy, max(30.0, 3 * baseline_seconds))
-
-
-def _hangs(result: TestResult) -> bool:
-    return result.failure is not None and result.failure.exception == TIMEOUT

@@ -6,13 +6,13 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from reflexion_engine.diagnose.node_ids import file_of, function_of
+from reflexion_engine.diagnose.node_ids import file_of, function_of, narrowed, results_for
 from reflexion_engine.environment import Environment
 from reflexion_engine.errors import CannotRun, GaveUp
 from reflexion_engine.project import Project
 from reflexion_engine.settings import Settings
 from reflexion_engine.source import clip
-from reflexion_sandbox.report import TIMEOUT, RunReport, TestResult
+from reflexion_sandbox.report import RunReport, TestResult
 from reflexion_sandbox.request import RunRequest
 
 # A first run cannot tell a slow test from a hang; `test_timeout` is the user's way to say.
@@ -34,17 +34,24 @@ class Reproduction:
     results: Mapping[str, TestResult]
     prelude: tuple[str, ...] = ()
     """Tests that must run first for the failures to show."""
+    asked: tuple[str, ...] = ()
+    """The tests, files and folders that the user named."""
     fixed: tuple[str, ...] = ()
     """Tests that failed at first, and pass with the fixes so far."""
 
-    def after_fixing(self, targets: Sequence[TestResult]) -> "Reproduction":
-        """They now count as passing, so that a later patch which breaks them is a regression."""
-        passed = {t.node_id: replace(t, outcome="passed", failure=None) for t in targets}
+    def after(self, failures: Sequence[TestResult], now: Sequence[TestResult]) -> "Reproduction":
+        """With `now` in place of these failures. What passes then counts as having passed, so
+        that a later patch which breaks it is a regression."""
+        replaced = {failure.node_id for failure in failures}
+        others = (result for result in self.failures if result.node_id not in replaced)
+        uncollected = {failure.node_id for failure in failures if failure.uncollected}
+        known = {test: r for test, r in self.results.items() if test not in uncollected}
         return replace(
             self,
-            failures=tuple(result for result in self.failures if result.node_id not in passed),
-            results={**self.results, **passed},
-            fixed=(*self.fixed, *passed),
+            failures=(*(result for result in now if result.outcome == "failed"), *others),
+            # Order matters to `find_prelude`.
+            results=known | {result.node_id: result for result in now},
+            fixed=(*self.fixed, *(r.node_id for r in now if r.outcome == "passed")),
         )
 
 
@@ -62,7 +69,7 @@ def reproduce(environment: Environment, tests: Sequence[str]) -> Reproduction:
     request = baseline_request(environment.settings, tests)
     report = checked_run(environment, request)
     if report.failed:
-        return Reproduction(report.failed, report.results)
+        return Reproduction(report.failed, report.results, asked=tuple(tests))
     passing = [node_id for node_id in report.results if report.passed(node_id)]
     if tests and passing:
         traced = environment.run(replace(request, trace=True, budget_seconds=_FLAKY_SECONDS))
@@ -77,27 +84,19 @@ def rerun(environment: Environment, earlier: Reproduction) -> Reproduction:
     """Which of the earlier failures the fixes so far have left."""
     if not earlier.failures:
         return earlier
-    tests = (*earlier.prelude, *(result.node_id for result in earlier.failures))
+    tests = (*earlier.prelude, *narrowed((r.node_id for r in earlier.failures), earlier.asked))
     report = environment.run(replace(baseline_request(environment.settings, tests), cold=True))
-    failures = []
+    now: dict[str, TestResult] = {}
     for old in earlier.failures:
-        # A file that collects at last stands for the tests in it.
-        own = [r for r in report.results.values() if old.node_id in (r.node_id, file_of(r.node_id))]
-        failures += [result for result in own if result.outcome == "failed"]
-        if "::" in old.node_id and not any(r.outcome in ("passed", "failed") for r in own):
-            failures.append(old)
-    also_fixed = (old.node_id for old in earlier.failures if report.passed(old.node_id))
-    return replace(
-        earlier,
-        failures=tuple(failures),
-        # Order matters to `find_prelude`, and the tests that passed are known to pass still.
-        results={**earlier.results, **report.results},
-        fixed=(*earlier.fixed, *also_fixed),
-    )
+        own = results_for(old.node_id, earlier.asked, report)
+        ran = [result for result in own if result.outcome in ("passed", "failed")]
+        # A test that no longer runs has not passed, but a file that collects may hold no tests.
+        now |= {result.node_id: result for result in (ran if ran or old.uncollected else [old])}
+    return earlier.after(earlier.failures, list(now.values()))
 
 
 def hang_warning(settings: Settings, failures: Sequence[TestResult]) -> list[str]:
-    hung = [r.node_id for r in failures if r.failure and r.failure.exception == TIMEOUT]
+    hung = [r.node_id for r in failures if r.timed_out]
     if not hung or settings.test_timeout:
         return []
     return [f"{hung[0]} ran out of time, and counts as hanging. If it is slow, set test_timeout."]

@@ -1,6 +1,7 @@
 """The stages of a run: snapshot, reproduce, then localise and solve each failure in turn."""
 
 from collections import Counter
+from dataclasses import replace
 from threading import Event
 from typing import get_args
 
@@ -14,6 +15,7 @@ from reflexion_engine.environment import Environment
 from reflexion_engine.errors import CannotRun, GaveUp
 from reflexion_engine.events import FailureReproduced, SandboxReady
 from reflexion_engine.evidence import Evidence
+from reflexion_engine.guards.scope import is_read_only
 from reflexion_engine.models.providers import check_access, endpoint_for
 from reflexion_engine.pipeline.case import Case
 from reflexion_engine.pipeline.journal import Journal
@@ -79,7 +81,7 @@ def _solve_in_turn(
     """`reasons` holds, for each failure that has been set aside, why."""
     postponed: set[str] = set()
     while waiting := [result for result in found.failures if result.node_id not in reasons]:
-        waiting.sort(key=lambda result: result.node_id in postponed)
+        waiting.sort(key=lambda r: (r.node_id in postponed, _may_hold_no_test(environment, r)))
         function = function_of(waiting[0].node_id)
         targets = [result for result in waiting if function_of(result.node_id) == function]
         evidence = None
@@ -99,11 +101,14 @@ def _solve_in_turn(
                 break
         else:
             environment = environment.after(solution.verdict.patch)
-            found = found.after_fixing(targets)
-            _accept(solution, found, journal)
-            found = rerun(environment, found)
+            found = rerun(environment, _accept(solution, targets, found, journal))
             journal.still_failing(tuple(result.node_id for result in found.failures))
     return next((reasons[r.node_id] for r in found.failures if r.node_id in reasons), None)
+
+
+def _may_hold_no_test(environment: Environment, result: TestResult) -> bool:
+    """A source file that was collected for its doctests. Real tests prove a patch better."""
+    return result.uncollected and not is_read_only(environment.project, file_of(result.node_id))
 
 
 def _verify(
@@ -119,7 +124,7 @@ def _verify(
         journal.judged(proposal.origin, proposal.patch, result)
         return result.reason
     journal.judged(proposal.origin, proposal.patch, result.verdict)
-    _accept(result, found.after_fixing(found.failures), journal)
+    _accept(result, list(found.failures), found, journal)
     return None
 
 
@@ -138,12 +143,18 @@ def _localise(
     return evidence
 
 
-def _accept(solution: Solution, left: Reproduction, journal: Journal) -> None:
+def _accept(
+    solution: Solution, targets: list[TestResult], found: Reproduction, journal: Journal
+) -> Reproduction:
+    """Returns what is left to fix."""
+    passed = [replace(t, outcome="passed", failure=None) for t in targets if not t.uncollected]
+    left = found.after(targets, [*passed, *solution.verdict.uncovered])
     if solution.note:
         journal.note(solution.note)
     journal.warn(*solution.warnings)
     journal.accept(solution.origin, solution.verdict)
     journal.still_failing(tuple(result.node_id for result in left.failures))
+    return left
 
 
 def _leave_diagnosis(environment: Environment, evidence: Evidence, journal: Journal) -> None:

@@ -10,7 +10,7 @@ from reflexion_engine.project import Project
 from reflexion_engine.repair.candidate import Candidate
 from reflexion_engine.repair.deadline import run_in_time
 from reflexion_engine.repair.pointless import adds_pointless_code
-from reflexion_sandbox.report import TIMEOUT, Failure, TestResult
+from reflexion_sandbox.report import Failure, TestResult
 from reflexion_sandbox.screening import Swap
 
 _MOST_TARGETS = 30
@@ -50,13 +50,12 @@ class TestPlan:
         )
         self.also_failing = tuple(also)[:_MOST_TARGETS]
         self.passing = [r for r in evidence.baseline.values() if r.outcome == "passed"]
-        failures = [target.failure for target in evidence.targets if target.failure]
-        self.fails_to_collect = any(failure.phase == "collect" for failure in failures)
+        self.fails_to_collect = any(target.uncollected for target in evidence.targets)
 
     def seconds_of(self, tests: Iterable[str]) -> float:
         """How long they took with no patch, leaving out any that hung."""
         results = (self.evidence.baseline.get(test) for test in tests)
-        return sum(r.seconds for r in results if r and not _hung(r))
+        return sum(r.seconds for r in results if r and not r.timed_out)
 
     def passing_near(self, patch: Patch) -> tuple[str, ...]:
         """Passing tests that run a changed function, the closest first, within a time budget."""
@@ -131,7 +130,3 @@ class TestPlan:
         symbol = self._project.function_at(place.path, place.line) if place else None
         lines = self._project.lines(symbol.path)[symbol.start : symbol.end] if symbol else []
         return max(sum(line.lstrip().startswith(("assert", "self.assert")) for line in lines), 1)
-
-
-def _hung(result: TestResult) -> bool:
-    return result.failure is not None and result.failure.exception == TIMEOUT

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 
 from reflexion_engine.diagnose.node_ids import file_of, function_of
 from reflexion_engine.patch import Patch
-from reflexion_sandbox.report import TIMEOUT, RunReport, TestResult
+from reflexion_sandbox.report import RunReport, TestResult
 from reflexion_sandbox.request import RunRequest
 
 Run = Callable[[RunRequest, Patch], RunReport]
@@ -79,7 +79,8 @@ class Triage:
             files = tuple(dict.fromkeys(map(file_of, unclear)))
             _, failing = self._compare(patch, unclear, self._of(files), sorting)
             sorting.already_failing += failing
-        passing = [test for test in passing if not timed_out(results.get(test))]  # Merely slow.
+        merely_slow = {test for test, result in results.items() if result.timed_out}
+        passing = [test for test in passing if test not in merely_slow]
         if not sorting.broken and passing:
             request = replace(self._of(self._suite_up_to(passing, results)), cold=True)
             passing, failing = self._compare(patch, passing, request, sorting)
@@ -140,10 +141,6 @@ def vanished(before: Iterable[str], after: Iterable[str]) -> list[str]:
     before, after = list(before), set(after)
     lost = Counter(map(function_of, before)) - Counter(map(function_of, after))
     return [test for test in before if test not in after and function_of(test) in lost]
-
-
-def timed_out(result: TestResult | None) -> bool:
-    return bool(result and result.failure and result.failure.exception == TIMEOUT)
 
 
 def _fail_alike(first: TestResult, second: TestResult) -> bool:

@@ -1,6 +1,6 @@
 """What it takes for the targets to have passed. An exit code is no part of it."""
 
-from reflexion_engine.diagnose.node_ids import file_of
+from reflexion_engine.diagnose.node_ids import file_of, results_for
 from reflexion_engine.evidence import Evidence
 from reflexion_engine.records import Rejected
 from reflexion_engine.source import clip
@@ -18,14 +18,12 @@ def unmet_targets(evidence: Evidence, report: RunReport) -> Rejected | None:
     """Why the run does not show the targets passing, if it does not."""
     unmet: dict[str, TestResult | None] = {}
     for target in evidence.target_ids:
-        results = results_for(target, report)
-        if target in report.results or not results:
-            if not report.passed(target):
-                unmet[target] = report.results.get(target) or _collection_of(target, report)
-        elif failed := [result for result in results if result.outcome == "failed"]:
-            unmet |= {result.node_id: result for result in failed}
+        results = results_for(target, evidence.asked, report)
+        if not results:
+            unmet[target] = _collection_of(target, report)
         elif not any(result.outcome == "passed" for result in results):
-            unmet[results[0].node_id] = results[0]
+            failed = [result for result in results if result.outcome == "failed"]
+            unmet |= {result.node_id: result for result in failed or results[:1]}
     if unmet:
         return Rejected("still_failing", describe(unmet, "still fails"), failures_in(unmet))
     if report.ending in ("aborted", "usage_error") and not report.failed:
@@ -33,14 +31,10 @@ def unmet_targets(evidence: Evidence, report: RunReport) -> Rejected | None:
     return None
 
 
-def results_for(target: str, report: RunReport) -> list[TestResult]:
-    """A target that failed to collect stands for all the tests in it."""
-    if target in report.results:
-        return [report.results[target]]
-    prefixes: tuple[str, ...] = (f"{target}::", f"{target}[", f"{target}/")
-    if target.rpartition("/")[2] == "conftest.py":
-        prefixes = (target.removesuffix("conftest.py"),)
-    return [result for test, result in report.results.items() if test.startswith(prefixes)]
+def uncovered_failures(evidence: Evidence, report: RunReport) -> tuple[TestResult, ...]:
+    """Failures that a target had hidden by failing to collect. They get their own turn."""
+    results = (r for t in evidence.target_ids for r in results_for(t, evidence.asked, report))
+    return tuple(result for result in results if result.outcome == "failed")
 
 
 def describe(tests: dict[str, TestResult | None], fails: str) -> str:
@@ -65,5 +59,5 @@ def failures_in(tests: dict[str, TestResult | None]) -> tuple[TestResult, ...]:
 
 def _collection_of(target: str, report: RunReport) -> TestResult | None:
     """The failure to collect that kept the target from running."""
-    uncollected = (r for r in report.failed if r.failure and r.failure.phase == "collect")
+    uncollected = (r for r in report.failed if r.uncollected)
     return report.results.get(file_of(target)) or next(uncollected, None)

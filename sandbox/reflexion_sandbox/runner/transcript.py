@@ -225,7 +225,7 @@ class Transcript:
 
     def _hung(self) -> set[str]:
         """The test functions of which a case has timed out."""
-        failed = (r for r in self._results.values() if r.failure and r.failure.exception == TIMEOUT)
+        failed = (r for r in self._results.values() if r.timed_out)
         return {result.node_id.partition("[")[0] for result in failed}
 
     def _has_failed(self, node_id: str | None) -> bool:

@@ -83,6 +83,60 @@ def test_a_later_patch_may_not_undo_an_earlier_fix(run):
     assert outcome.attempts[-1].verdict.fault == "regression"
 
 
+BROKEN_IMPORT = """
+--- shop.py
+def total(prices)
+    return sum(prices)
+
+def label(name):
+    return name.titel()
+
+def motto():
+    return "x"
+--- test_shop.py
+import shop
+
+def test_total():
+    assert shop.total([1, 2]) == 3
+
+def test_label():
+    assert shop.label("tea") == "Tea"
+
+def test_motto():
+    assert shop.motto().split() == ["fresh", "every", "single", "day"]
+"""
+THROUGH_CONFTEST = pytest.mark.parametrize(
+    "more", ["", "--- conftest.py\nimport shop\n"], ids=["file", "conftest"]
+)
+
+
+@THROUGH_CONFTEST
+def test_a_named_test_is_fixed_although_others_in_its_uncollected_file_fail(run, more):
+    outcome = run(BROKEN_IMPORT + more, "test_shop.py::test_total").outcome
+    assert (outcome.status, outcome.remaining) == ("fixed", ())
+    assert "titel" in outcome.patch.changes[0].after
+    assert "test_shop.py::test_motto" in outcome.verification.already_failing
+
+
+@THROUGH_CONFTEST
+def test_making_a_file_collect_is_no_fix_for_a_named_test_that_then_fails(run, more):
+    outcome = run(BROKEN_IMPORT + more, "test_shop.py::test_motto", search_seconds=3).outcome
+    assert (outcome.status, bool(outcome.patch)) == ("gave_up", False)
+
+
+@THROUGH_CONFTEST
+def test_failures_that_a_syntax_error_hid_get_their_own_turn(run, more):
+    outcome = run(BROKEN_IMPORT + more, search_seconds=6).outcome
+    assert (outcome.status, outcome.remaining) == ("partial", ("test_shop.py::test_motto",))
+    assert "name.title()" in outcome.patch.changes[0].after
+
+
+def test_a_broken_module_without_doctests_does_not_remain(run):
+    text = STATS.replace("(len(values) + 1)", "len(values)").replace("(values):", "(values)", 1)
+    outcome = run(text + "--- pytest.ini\n[pytest]\naddopts = --doctest-modules\n").outcome
+    assert (outcome.status, len(outcome.tests), len(outcome.attempts)) == ("fixed", 2, 1)
+
+
 def test_a_model_that_repeats_itself_is_not_asked_about_every_failure(run):
     more = "".join(f"def test_{n}():\n    assert mean([{n}]) == {n}\n" for n in range(1, 7))
     done = run(STATS + more, replies=[WRONG], max_trials=50, max_calls=100)

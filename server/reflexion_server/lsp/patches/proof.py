@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from reflexion_engine.diagnose.node_ids import narrowed
 from reflexion_engine.events import Event, StageStarted
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Proposal, Task
@@ -46,7 +47,7 @@ class Prover:
         buffers, baseline = self._documents.capture(root)
         self._documents.watch(baseline, offer.baseline.texts)
         proposal = Proposal(Patch.of(changes), first.origin or "model")
-        tests = wording.fixed_tests(first, offer.run.target).tests
+        tests = narrowed(wording.fixed_tests(first, offer.run.target).tests, offer.run.target.tests)
         task = Task(root, tests, buffers, proposal=proposal)
 
         def on_event(event: Event) -> None:
@@ -58,7 +59,7 @@ class Prover:
             return CANCELLED
         if again.status == "nothing_to_fix":
             return _stale("With your edits the test passes without the fix")
-        if again.status != "fixed":
+        if not again.patch or not set(again.remaining) <= set(first.remaining):
             return _stale("With your edits the fix no longer holds", again.reason)
         warnings = tuple(dict.fromkeys(first.warnings + again.warnings))
         offer.outcome = replace(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from reflexion_engine.diagnose.node_ids import covers
 from reflexion_engine.source import clip
 
 
@@ -20,7 +21,4 @@ class Target:
         return clip(name or file, 80)
 
     def covers(self, node_id: str) -> bool:
-        return not self.tests or any(
-            node_id == test or node_id.startswith((f"{test}::", f"{test}[", f"{test}/"))
-            for test in self.tests
-        )
+        return not self.tests or any(covers(test, node_id) for test in self.tests)
