@@ -229,4 +229,4 @@ def test_markup_from_a_test_stays_text(editor, model, root):
     (root / "test_calc.py").write_text(TEST.replace("== 5", f"== 5, {markup!r}"))
     model.play(RIGHT)
     start_fix(editor, root)
-    editor.see_review(markup)
+    editor.see_review("<b>bold</b> [go]", "(command:reflexion.clear) %{1+1}")

@@ -15,8 +15,15 @@ export async function applyChecked(
   apply: ApplyWorkspaceEditRequest.HandlerSignature,
 ): Promise<ApplyWorkspaceEditResult> {
   for (const file of params.expected ?? []) {
-    if (!(await holds(file))) {
+    const document = await openAsPythonReads(file);
+    if (!holds(document, file.text)) {
       return { applied: false, failureReason: `${nameOf(file.uri)} has changed.` };
+    }
+    // Reopening raises a file's version, so the edit names the one that was compared.
+    for (const change of params.edit.documentChanges ?? []) {
+      if (document && "edits" in change && change.textDocument.uri === file.uri) {
+        change.textDocument.version = document.version;
+      }
     }
   }
   const result = await apply(params, new vscode.CancellationTokenSource().token);
@@ -38,14 +45,16 @@ export async function saveApplied({ save, level, message }: Applied): Promise<vo
   }
 }
 
-async function holds({ uri, text, encoding }: Expected): Promise<boolean> {
-  let document = await open(fromServerUri(uri));
-  if (!document || text === null) return !document && text === null;
-  // VS Code ignores Python's coding line, and would save a misread file with its accents lost.
-  if (encoding && !encoding.startsWith("utf-8") && !document.isDirty) {
-    if (!same(document.getText(), text)) document = await open(document.uri, encoding);
-  }
-  return !!document && same(document.getText(), text);
+function holds(document: vscode.TextDocument | undefined, text: string | null): boolean {
+  return document && text !== null ? same(document.getText(), text) : !document && text === null;
+}
+
+/** VS Code ignores Python's coding line, and would save a misread file with its accents lost. */
+async function openAsPythonReads(file: Expected): Promise<vscode.TextDocument | undefined> {
+  const document = await open(fromServerUri(file.uri));
+  const mayBeMisread = file.text !== null && file.encoding && !file.encoding.startsWith("utf-8");
+  if (!document || document.isDirty || !mayBeMisread || holds(document, file.text)) return document;
+  return open(document.uri, file.encoding);
 }
 
 async function open(uri: vscode.Uri, codec?: string): Promise<vscode.TextDocument | undefined> {
