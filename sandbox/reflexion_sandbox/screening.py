@@ -64,6 +64,7 @@ class TrialResult:
     slowest_check: float = 0.0
     cpu_seconds: float = 0.0
     imported: frozenset[str] = frozenset()
+    started_process: bool = False
 
     @property
     def passed_checks(self) -> int:
@@ -212,4 +213,5 @@ def _result(trial: Trial, reply: _Message) -> TrialResult:
         reply.get("slowest", 0.0),
         reply.get("seconds", 0.0),
         frozenset(reply.get("imported", ())),
+        reply.get("started_process", False),
     )

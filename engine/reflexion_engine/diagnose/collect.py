@@ -136,7 +136,8 @@ def _companions(
             for path, lines in result.lines.items()
             if not is_read_only(project, path)
             for symbol in project.symbols(path)
-            if not symbol.is_class and not lines.isdisjoint(range(symbol.start, symbol.end + 1))
+            if not symbol.is_class
+            and not lines.isdisjoint(range(symbol.node.body[0].lineno, symbol.end + 1))
         }
 
     mine = set().union(*map(functions, targets))

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from reflexion_engine.diagnose.mentions import module_file
 from reflexion_engine.diagnose.node_ids import file_of
 from reflexion_engine.environment import Environment
+from reflexion_engine.guards.scope import is_read_only
 from reflexion_engine.project import Project
 from reflexion_sandbox.report import Failure, TestResult
 
@@ -21,6 +22,7 @@ _NETWORK_ERROR = re.compile(
     r"|connection to server .* failed|Can't connect to",
     re.IGNORECASE,
 )
+_SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
 _DENIED = ("PermissionError", "FileNotFoundError", "URLError", "OSError")
 _SOCKET_USE = re.compile(r"socket|\bconnect(_ex)?\(")
 _OUTSIDE_PATH = re.compile(r"(?:No such file or directory|Permission denied): '(/[^']+)'")
@@ -32,6 +34,8 @@ def environment_fault(environment: Environment, result: TestResult) -> str | Non
     if failure is None:
         return None
     python = environment.sandbox.python
+    if result.uncollected and (place := _syntax_error_in_test(environment.project, failure)):
+        return f"{place} has a syntax error, and tests are read-only here. Correct it by hand."
     if (match := _NO_MODULE.search(failure.message)) and "ModuleNotFound" in _text(failure):
         package = match[1].partition(".")[0]
         if package == match[1] and not _may_be_a_slip(environment.project, package, failure):
@@ -79,6 +83,14 @@ def missing_file(project: Project, result: TestResult) -> str | None:
     parent = module_file(project, package, file_of(result.node_id)) if package else None
     folder = parent.rpartition("/")[0] if parent else package.replace(".", "/")
     return f"{folder}/{name}.py".lstrip("/")
+
+
+def _syntax_error_in_test(project: Project, failure: Failure) -> str | None:
+    last = failure.frames[-1] if failure.frames else None
+    if failure.exception in _SYNTAX_ERRORS and last and last.in_project:
+        is_at_fault = is_read_only(project, last.path) and project.tree(last.path) is None
+        return f"{last.path}:{last.line}" if is_at_fault else None
+    return None
 
 
 def _may_be_a_slip(project: Project, module: str, failure: Failure) -> bool:

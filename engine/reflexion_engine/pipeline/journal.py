@@ -1,5 +1,6 @@
 """The one place where a run's events are sent from, and its outcome is gathered."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from reflexion_engine import events
@@ -28,6 +29,7 @@ class Journal:
     def __init__(self, *listeners: events.Emit, run_id: str = "") -> None:
         self._listeners = listeners
         self._attempt_usage = Usage()
+        self._diagnoses: dict[str, list[Reflection]] = {}
         self.so_far = Outcome("gave_up", run_id=run_id)
 
     @property
@@ -76,8 +78,17 @@ class Journal:
         self.emit(events.SuspectsRanked(placed[:_MOST_SUSPECTS]))
 
     def note(self, reflection: Reflection) -> None:
-        line = self._user_line(reflection.file, reflection.line)
-        self.emit(events.ReflectionWritten(replace(reflection, line=line)))
+        self.emit(events.ReflectionWritten(self._placed(reflection)))
+
+    def diagnose(self, test: str, notes: Iterable[Reflection]) -> None:
+        """Notes on giving up wait for the end, since another failure's patch may yet help."""
+        self._diagnoses[test] = [self._placed(note) for note in notes]
+
+    def has_diagnosis(self, test: str) -> bool:
+        said = (note for note in self.so_far.reflections if note.kind != "fix")
+        return bool(self._diagnoses.get(test)) or any(
+            note.kind == "diagnosis" or note.root_cause for note in said
+        )
 
     def judged(self, origin: Origin, patch: Patch, verdict: Verdict) -> Attempt:
         """Returns the attempt with the patch as given."""
@@ -103,11 +114,17 @@ class Journal:
     def finish(
         self, status: Status, reason: str | None = None, needs_consent: bool = False
     ) -> Outcome:
+        for test in self.so_far.remaining:
+            for note in self._diagnoses.get(test, ()):
+                self.emit(events.ReflectionWritten(note))
         outcome = replace(self.so_far, status=status, reason=reason, needs_consent=needs_consent)
         if status not in ("fixed", "partial"):
             outcome = replace(outcome, patch=Patch(), origin=None, remaining=outcome.tests)
         self.emit(events.Finished(outcome))
         return outcome
+
+    def _placed(self, note: Reflection) -> Reflection:
+        return replace(note, line=self._user_line(note.file, note.line))
 
     def _user_line(self, path: str, line: int) -> int:
         change = self.so_far.patch.get(path)

@@ -63,8 +63,7 @@ class Solver:
             out_of_time = isinstance(error, Cancelled) and not self._budget.seconds_left()
             if case.best.value is None or (isinstance(error, Cancelled) and not out_of_time):
                 if quick and not self._settings.uses_model:
-                    for note in quick.diagnosis():
-                        case.journal.note(note)
+                    case.journal.diagnose(case.evidence.target_ids[0], quick.diagnosis())
                 raise
             if isinstance(error, CannotRun):
                 case.journal.warn(f"The model could not check this patch. {error}")
@@ -85,7 +84,8 @@ class Solver:
         if not self._searched:
             # A slow suite must not leave the search no time at all.
             left, self._searched = max(left, self._settings.search_seconds / 3), True
-        ends = started + min(left / 2 if waiting else left, self._budget.seconds_left())
+        share = 0.5 if waiting else 0.75 if case.evidence.companions else 1.0
+        ends = started + min(share * left, self._budget.seconds_left())
         hurry = self._settings.uses_model and self._may_ask(case)
 
         def time_is_up() -> bool:

@@ -21,6 +21,7 @@ from reflexion_engine.pipeline.case import Case
 from reflexion_engine.pipeline.journal import Journal
 from reflexion_engine.pipeline.solution import Solution
 from reflexion_engine.pipeline.solver import Solver
+from reflexion_engine.prompts.failure import headline
 from reflexion_engine.records import Proposal, Role, Task
 from reflexion_engine.session import Session
 from reflexion_engine.settings import Settings
@@ -101,9 +102,19 @@ def _solve_in_turn(
                 break
         else:
             environment = environment.after(solution.verdict.patch)
-            found = rerun(environment, _accept(solution, targets, found, journal))
+            before = _accept(solution, targets, found, journal)
+            found = rerun(environment, before)
             journal.still_failing(tuple(result.node_id for result in found.failures))
+            for test in _failing_anew(before, found):
+                reasons.pop(test, None)
+                journal.diagnose(test, ())
     return next((reasons[r.node_id] for r in found.failures if r.node_id in reasons), None)
+
+
+def _failing_anew(before: Reproduction, after: Reproduction) -> list[str]:
+    """Tests that a patch has taken past one fault and to the next, and that deserve a new turn."""
+    known = {(result.node_id, headline(result)) for result in before.failures}
+    return [r.node_id for r in after.failures if (r.node_id, headline(r)) not in known]
 
 
 def _may_hold_no_test(environment: Environment, result: TestResult) -> bool:
@@ -158,9 +169,9 @@ def _accept(
 
 
 def _leave_diagnosis(environment: Environment, evidence: Evidence, journal: Journal) -> None:
-    notes = journal.so_far.reflections
-    if not any(note.kind == "diagnosis" or note.root_cause for note in notes):
-        journal.note(rule_notes.on_giving_up(evidence, environment.settings.language))
+    test = evidence.target_ids[0]
+    if not journal.has_diagnosis(test):
+        journal.diagnose(test, [rule_notes.on_giving_up(evidence, environment.settings.language)])
     if hint := environment_hint(environment, evidence.targets[0]):
         journal.warn(hint)
 

@@ -47,6 +47,8 @@ class Candidate:
     """How little the place is suspected, on the same scale."""
     parts: int = 1
     """The number of unrelated slips that it repairs."""
+    seed: "Candidate | None" = None
+    """For a pair, the edit that made progress alone."""
 
     @property
     def cost(self) -> float:

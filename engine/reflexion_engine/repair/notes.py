@@ -1,6 +1,7 @@
 """Notes written from the evidence alone: what was seen, what changed, and what was ruled out."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from reflexion_engine.evidence import Evidence
@@ -136,7 +137,7 @@ def describe_change(patch: Patch, language: str) -> str:
     for change in patch.changes:
         lines = split_lines(change.before or "")
         for hunk in change.hunks:
-            old, new = _brief("".join(lines[hunk.start : hunk.stop])), _brief("".join(hunk.lines))
+            old, new = _code(lines[hunk.start : hunk.stop]), _code(hunk.lines)
             phrase = _REPLACED if old and new else _ADDED if new else _REMOVED
             if old == new:
                 phrase = _INDENTED
@@ -154,6 +155,12 @@ def place_of(patch: Patch) -> tuple[str, int]:
 
 def _test_name(target: TestResult) -> str:
     return _brief(target.node_id.partition("::")[2] or target.node_id)
+
+
+def _code(lines: Sequence[str]) -> str:
+    """Several lines as one, with a semicolon where nothing else shows that a statement ends."""
+    parts = [line.strip() for line in lines if line.strip()]
+    return _brief(" ".join(x if x[-1] in ":,([{\\" else f"{x};" for x in parts).removesuffix(";"))
 
 
 def _brief(text: str, limit: int = 80) -> str:

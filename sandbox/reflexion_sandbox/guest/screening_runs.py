@@ -22,6 +22,7 @@ from .wire import Message
 _CHECK = "__reflexion_check__"
 _CATCHES = re.compile(r"raises|except\b|assertRaises|suppress")
 _PLAIN_MARKS = ("parametrize", "timeout")
+_PROCESS_EVENTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn")
 
 
 class Stop(BaseException):
@@ -103,7 +104,9 @@ class Runner:
         self._tolerance = job["tolerance"]
         self._passed = self._failed = 0
         self._stopwatch = Stopwatch(job["cpu_seconds"])
-        imported = _note_imports() if job["strict"] else set()
+        escapes = _Escapes()
+        if job["strict"]:
+            sys.addaudithook(escapes.audit)
         started = process_time()
         outcomes = []
         for name in job["tests"]:
@@ -128,7 +131,8 @@ class Runner:
             "failed": self._failed,
             "slowest": self._stopwatch.slowest,
             "seconds": process_time() - started,
-            "imported": sorted(imported),
+            "imported": sorted(escapes.imported),
+            "started_process": escapes.started_process,
         }
 
     def is_unchanged(self) -> bool:
@@ -220,14 +224,15 @@ def _parameters(item: Any) -> dict[str, Any]:
     return item.callspec.params if hasattr(item, "callspec") else {}
 
 
-def _note_imports() -> set[str]:
-    """A file that a test loads afresh is out of a swap's reach."""
-    paths: set[str] = set()
+class _Escapes:
+    """A file that a test loads afresh is out of a swap's reach, and so is another process."""
 
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+    def __init__(self) -> None:
+        self.imported: set[str] = set()
+        self.started_process = False
+
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        self.started_process |= event in _PROCESS_EVENTS
         if event == "exec":
             path = project_path(getattr(arguments[0], "co_filename", ""))
-            paths.update([path] if path else [])
-
-    sys.addaudithook(audit)
-    return paths
+            self.imported.update([path] if path else [])

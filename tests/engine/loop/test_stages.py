@@ -83,6 +83,64 @@ def test_a_later_patch_may_not_undo_an_earlier_fix(run):
     assert outcome.attempts[-1].verdict.fault == "regression"
 
 
+def test_a_failure_gets_a_new_turn_once_another_patch_has_moved_it_on(run):
+    text = """
+    --- till.py
+    def take(prices):
+        return sum(prices)
+
+    def change(paid, prices):
+        return paid + take(prices)
+    --- test_till.py
+    from till import change, take
+
+    def test_change():
+        assert change(10, ["3"]) == 7
+
+    def test_take():
+        assert take(["3", "4"]) == 7
+    """
+    replies = [
+        *GIVE_UP,
+        edit("till.py", "    return sum(prices)", "    return sum(map(int, prices))"),
+        edit("till.py", "    return paid + take(prices)", "    return paid - take(prices)"),
+    ]
+    outcome = run(text, replies=replies).outcome
+    assert (outcome.status, outcome.usage.calls) == ("fixed", 3)
+
+
+def test_notes_on_giving_up_go_if_the_test_is_fixed_after_all(run):
+    text = """
+    --- stack.py
+    class Stack:
+        def __init__(self):
+            self.itms = []
+
+        def push(self, item):
+            self.items.append(item)
+            return self
+
+        def pop(self):
+            return self.items.pop(0)
+    --- test_stack.py
+    from stack import Stack
+
+    def test_pop():
+        assert Stack().push(1).push(2).pop() == 2
+
+    def test_push():
+        assert Stack().push(1).push(2).items == [1, 2]
+    """
+    outcome = run(text, search_seconds=10).outcome
+    assert (outcome.status, {note.kind for note in outcome.reflections}) == ("fixed", {"fix"})
+
+
+def test_a_syntax_error_in_the_test_is_named_before_any_call(run):
+    done = run(STATS.replace("test_mean():", "test_mean()"), replies=[RIGHT])
+    assert (done.outcome.status, done.prompts) == ("cannot_run", [])
+    assert done.outcome.reason.startswith("test_stats.py:4 has a syntax error")
+
+
 BROKEN_IMPORT = """
 --- shop.py
 def total(prices)

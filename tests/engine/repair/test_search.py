@@ -211,3 +211,23 @@ def test_a_candidate_that_breaks_a_related_test_never_reaches_the_evaluator(proj
     outcome = repair(root)
     assert changed_lines(outcome)[1] == "+    return size > 10"
     assert len(outcome.attempts) == 1
+
+
+def test_code_that_runs_in_a_subprocess_is_repaired(project):
+    root = project("""
+        --- tool.py
+        import sys
+
+        def main():
+            print(int(sys.argv[1]) - int(sys.argv[2]))
+
+        if __name__ == "__main__":
+            main()
+        --- test_tool.py
+        import subprocess, sys
+
+        def test_adds():
+            command = [sys.executable, "tool.py", "2", "3"]
+            assert subprocess.check_output(command, text=True) == "5\\n"
+    """)
+    assert added(repair(root)) == ["print(int(sys.argv[1]) + int(sys.argv[2]))"]

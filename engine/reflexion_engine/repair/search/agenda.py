@@ -126,7 +126,7 @@ class Agenda:
         if index < len(self._singles):
             second = self._singles[index]
             if pair := seed.joined(second):
-                self._push(delay + second.cost, pair)
+                self._push(delay + second.cost, replace(pair, seed=seed))
             index += 1
         self._schedule_pair(seed, delay, index)
 

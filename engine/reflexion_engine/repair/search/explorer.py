@@ -201,11 +201,21 @@ class Explorer:
                     self._agenda.retry(entry, entry.candidate.cost - entry.priority, entry.patience)
                 continue
             finding = screener.confirm(entry, swaps.swaps, result) if passes else None
+            if finding and self._spoils_its_seed(screener, finding):
+                finding = None
             with self._lock:
                 self._count(entry, finding, passes)
                 if not passes:
                     self._learn(entry, swaps, result, self._baseline.result)
         return is_more or bool(batch)
+
+    def _spoils_its_seed(self, screener: Screener, finding: Finding) -> bool:
+        """Whether a pair's second edit breaks a test that the first had fixed."""
+        if not finding.unfixed or (seed := finding.candidate.seed) is None:
+            return False
+        with self._lock:
+            alone = self._swaps.build(seed)
+        return bool(alone and screener.passing_among(alone.swaps, finding.unfixed))
 
     def _count(self, entry: Entry, finding: Finding | None, passes: bool) -> None:
         self._tally.count(entry.candidate, passes)

@@ -25,14 +25,15 @@ class Baseline:
 
 
 def measure(screen: Screen, plan: TestPlan) -> Baseline:
-    """Raises Unavailable unless the targets fail on the screen as they did in a real run."""
+    """Raises Unavailable unless the targets fail on the screen as they did in a real run,
+    and in that process alone."""
     if not screen.collected().issuperset(plan.targets):
         raise Unavailable
     seconds = plan.seconds_of(plan.targets)
     cpu = _HANG_CPU_SECONDS + 3 * seconds
     trial = Trial((), plan.targets, cpu, 1.0 + 10 * cpu, tolerance=50)
     strict, quick = screen.run([replace(trial, strict=True), trial])
-    if strict.passed.intersection(plan.targets):
+    if strict.passed.intersection(plan.targets) or strict.started_process:
         raise Unavailable
     needs_pytest = bool(quick.passed)
     return Baseline(strict if needs_pytest else quick, needs_pytest, strict.imported)
@@ -80,11 +81,15 @@ class Screener:
                 return None
             passing = passing[passing.index(broken) + 1 :]
         if others:
-            [result] = self.screen.run([replace(self.trial(swaps, others), tolerance=1000)])
-            checks |= {test: result.checks[test] for test in result.passed}
+            checks |= self.passing_among(swaps, others)
         unfixed = tuple(test for test in others if test not in checks)
         finding = self._plan.finding(entry.candidate, entry.patch, checks, unfixed)
         return self._with_examples(replace(finding, swaps=swaps))
+
+    def passing_among(self, swaps: tuple[Swap, ...], tests: Sequence[str]) -> dict[str, int]:
+        """Those of the tests that pass, each with its number of checks."""
+        [result] = self.screen.run([replace(self.trial(swaps, tests), tolerance=1000)])
+        return {test: result.checks[test] for test in result.passed}
 
     def trial(self, swaps: tuple[Swap, ...], tests: Sequence[str], patience: float = 1) -> Trial:
         """With roomy limits, for the few candidates that get this far."""
