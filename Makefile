@@ -8,8 +8,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 demo: $(VENV)/.run ## Repair the example project, with no model. Prints the patch and writes nothing.
 	$(BIN)/reflexion fix --model none examples/invoice
 
-test: $(VENV)/.dev ## Run the tests. ARGS goes to pytest.
-	$(BIN)/python -m pytest $(ARGS)
+test: $(VENV)/.dev ## Run the tests, several files at a time. ARGS goes to pytest; -n0 runs them in turn.
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev ## Check style, types and the direction of imports.
 	$(BIN)/ruff check .
