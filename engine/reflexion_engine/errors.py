@@ -1,5 +1,7 @@
 """What ends a run early. `fix` turns each into an outcome."""
 
+import traceback
+
 
 class CannotRun(Exception):
     """Bad usage, settings, environment or model access. The message gives the remedy."""
@@ -19,3 +21,9 @@ class Stuck(GaveUp):
 
 class LimitReached(GaveUp):
     """The run may spend no more. The message names the limit and its setting."""
+
+
+def internal_error(error: Exception) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    module = "/".join(place.filename.replace("\\", "/").split("/")[-2:])
+    return f"Internal error at {module}:{place.lineno}: {error!r}. Please report it."

@@ -1,14 +1,13 @@
 """The engine's entry point."""
 
 import threading
-import traceback
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 
 from reflexion_engine.budget import Budget
 from reflexion_engine.diagnose.reproduce import baseline_request, checked_run
 from reflexion_engine.environment import Environment
-from reflexion_engine.errors import CannotRun, GaveUp, NeedsConsent
+from reflexion_engine.errors import CannotRun, GaveUp, NeedsConsent, internal_error
 from reflexion_engine.events import Emit
 from reflexion_engine.pipeline.journal import Journal
 from reflexion_engine.pipeline.stages import run_stages
@@ -52,7 +51,7 @@ def fix(
     except OSError as error:
         status, reason = "cannot_run", f"{error}. Check the disk's space and permissions."
     except Exception as error:
-        status, reason = "cannot_run", _internal_error(error)
+        status, reason = "cannot_run", internal_error(error)
     # However the run ended, what has been proved is handed over.
     if journal.so_far.patch:
         status, reason = ("partial", reason) if journal.so_far.remaining else ("fixed", None)
@@ -99,9 +98,3 @@ def _out_of_time(settings: Settings) -> str:
         f"The time limit of {settings.timeout:g} s was reached. "
         "Raise timeout (--timeout) to allow more."
     )
-
-
-def _internal_error(error: Exception) -> str:
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    module = "/".join(place.filename.replace("\\", "/").split("/")[-2:])
-    return f"Internal error at {module}:{place.lineno}: {error!r}. Please report it."

@@ -126,7 +126,7 @@ def beside_aider(work, python, options):
 
 def server_fix(editor, root, tests):
     started = time.perf_counter()
-    outcome = editor.command("reflexion.fix", uri=root.as_uri(), tests=list(tests))
+    outcome = editor.command("fix", uri=root.as_uri(), tests=list(tests))
     seconds = time.perf_counter() - started
     assert outcome["status"] == "fixed", outcome["reason"]
     return seconds
@@ -144,7 +144,7 @@ def real_bugs(_work, _python, options):
         server_fix(editor, bug.root, bug.failing_tests)
         for bug in bugs:
             # As in an editor, the developer sees the test fail before asking for a fix.
-            editor.command("reflexion.run", uri=bug.root.as_uri(), tests=list(bug.failing_tests))
+            editor.command("run", uri=bug.root.as_uri(), tests=list(bug.failing_tests))
             ours = server_fix(editor, bug.root, bug.failing_tests)
             plain, _ = timed([bug.python, *PYTEST], bug.root, 1)
             beyond.append(ours - plain)

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from reflexion_engine.budget import Budget
-from reflexion_engine.errors import CannotRun, GaveUp, NeedsConsent, Stuck
+from reflexion_engine.errors import CannotRun, GaveUp, NeedsConsent, Stuck, internal_error
 from reflexion_engine.pipeline.case import Case
 from reflexion_engine.pipeline.solution import Solution
 from reflexion_engine.records import Proposal, Task
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 _HEAD_START_SECONDS = 0.8
 _MOST_QUICK_PROPOSALS = 4
+_SLIPS_OF_OUR_OWN = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
+"""A rule that trips over unusual code must not cost the model its turn."""
 _NO_MODEL = (
     "Rules and search found no patch. For a deeper try, name a model with --model, "
     "REFLEXION_MODEL or the `model` setting."
@@ -95,10 +97,15 @@ class Solver:
 
         quick = QuickRepair(case.environment, case.evidence, time_is_up)
         new = (p for p in quick.proposals() if fingerprint(p.patch) not in self._discarded)
-        for proposal in islice(new, _MOST_QUICK_PROPOSALS):
-            if self._judge(case, proposal) or time_is_up():
-                break
-            case.journal.stage("search")
+        try:
+            for proposal in islice(new, _MOST_QUICK_PROPOSALS):
+                if self._judge(case, proposal) or time_is_up():
+                    break
+                case.journal.stage("search")
+        except _SLIPS_OF_OUR_OWN as error:
+            if not self._settings.uses_model:
+                raise
+            case.journal.warn(f"The search was cut short. {internal_error(error)}")
         return quick
 
     def _judge(self, case: Case, proposal: Proposal) -> bool:

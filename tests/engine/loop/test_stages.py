@@ -135,6 +135,25 @@ def test_notes_on_giving_up_go_if_the_test_is_fixed_after_all(run):
     assert (outcome.status, {note.kind for note in outcome.reflections}) == ("fixed", {"fix"})
 
 
+def test_a_rule_that_crashes_is_reported_and_the_model_still_gets_its_turn(run, monkeypatch):
+    monkeypatch.setattr("reflexion_engine.repair.rules.follower.rule_candidates", lambda _: [][0])
+    outcome = run(STATS, replies=[RIGHT], search=True).outcome
+    assert (outcome.status, outcome.origin) == ("fixed", "model")
+    assert any("IndexError" in warning for warning in outcome.warnings)
+
+
+def test_a_name_error_in_a_text_files_doctest_is_given_up_on(run):
+    text = """
+    --- pytest.ini
+    [pytest]
+    addopts = --doctest-glob=*.rst
+    --- usage.rst
+    >>> math.floor(1.5)
+    1
+    """
+    assert run(text, search_seconds=2).outcome.status == "gave_up"
+
+
 def test_a_syntax_error_in_the_test_is_named_before_any_call(run):
     done = run(STATS.replace("test_mean():", "test_mean()"), replies=[RIGHT])
     assert (done.outcome.status, done.prompts) == ("cannot_run", [])

@@ -46,6 +46,8 @@ _USUAL_ALIASES = {"np": "numpy", "pd": "pandas", "dt": "datetime"}
 
 def missing_import(clue: Clue, name: str) -> Iterator[Guess]:
     module = clue.module
+    if not module.statements:  # A doctest's text file, or a template.
+        return
     is_prefix = bool(re.search(rf"\b{name}\.\w", module.text))
     lines = list(_imports_elsewhere(clue, name))
     if name in sys.stdlib_module_names and is_prefix:
