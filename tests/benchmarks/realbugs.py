@@ -59,6 +59,7 @@ def build(script, folder):
     def run(*arguments):
         return subprocess.check_output([sys.executable, script, *arguments], text=True)
 
+    (folder / "answers").mkdir(parents=True, exist_ok=True)
     for line in run("list").splitlines():
         case = line.split()[0]
         answer = folder / "answers" / f"{case}.json"
