@@ -16,5 +16,6 @@ def reflexion(*arguments, cwd, **options):
 def fix_json(root, *arguments, **options):
     """The object that `reflexion fix --json` prints."""
     done = reflexion("fix", "--json", *arguments, cwd=root, **options)
-    assert "Traceback (most recent call last)" not in done.stderr, done.stderr
+    # Within a line, these words are a note that quotes a doctest.
+    assert "Traceback (most recent call last):" not in done.stderr.splitlines(), done.stderr
     return json.loads(done.stdout)
