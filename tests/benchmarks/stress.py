@@ -66,7 +66,7 @@ STAGES = (
     "Reflecting on the failure",
     "is ready for review",
 )
-SCRATCH_KILOBYTES = (4, 64, 256, 1024)
+SCRATCH_KILOBYTES = (4, 64, 256, 1024, 2048, 4096)
 
 
 def main():

@@ -25,4 +25,4 @@ def test_a_killed_server_leaves_nothing_in_the_way(tmp_path):
 
 def test_a_full_scratch_disk_is_reported(tmp_path):
     need("bwrap")
-    assert stress.full_disk(tmp_path, [64]) == {"cannot_run": 2}
+    assert stress.full_disk(tmp_path, [64, 1024]) == {"cannot_run": 4}

@@ -1,5 +1,7 @@
 """Runs requests on the copy, and learns from unpatched runs how to run the next ones faster."""
 
+import errno
+import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -21,6 +23,7 @@ from reflexion_sandbox.workspace.mirror import Mirror
 _COLLECTION_SECONDS = 30.0
 _WITNESSES = 3
 _QUICK_SECONDS = 1.0
+_LEAST_FREE_BYTES = 2**20
 
 
 class Channel:
@@ -64,6 +67,7 @@ class _Habits:
 class Runner:
     def __init__(self, mirror: Mirror, scratch: str) -> None:
         self._mirror = mirror
+        self._scratch = scratch
         self._pool = Pool(scratch)
         self._habits = _Habits()
         self._launchpad: Launchpad | None = None
@@ -129,6 +133,8 @@ class Runner:
                 self._preload_standard_modules(worker, transcript, request)
             changed.update(self._changed)
         report = replace(transcript.report(), changed_files=tuple(sorted(changed)))
+        if report.ending == "aborted":
+            _require_space(self._scratch)
         self._learn(request, report, transcript, plain)
         order = transcript.survey.other_root_order
         if order and not habits.root_order_settled and not request.files:
@@ -272,6 +278,13 @@ class Runner:
             return other
         self._habits = habits
         return report
+
+
+def _require_space(folder: str) -> None:
+    """On a full disk pytest cannot even write down why it stopped."""
+    with _disk_errors():
+        if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+            raise OSError(errno.ENOSPC, "No space left on device")
 
 
 @contextmanager
