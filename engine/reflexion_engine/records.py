@@ -18,6 +18,7 @@ Status = Literal[
     "updated",
     "verified",
     "rejected",
+    "inconclusive",
     "nothing_to_verify",
 ]
 Origin = Literal["rule", "search", "model"]
@@ -43,6 +44,7 @@ DoubtKind = Literal[
     "unreviewed",
     "unexplained",
     "changed_expectation",
+    "weakened_test",
     "removed_test",
     "idle_test",
     "untested_lines",
@@ -117,6 +119,8 @@ class Task:
     """For verify: judge this diff, applied to a copy."""
     traceback: str | None = None
     """For fix: the text of a crash, for which a test is written first."""
+    staged: bool = False
+    """For verify: judge what `git commit` would record."""
 
 
 @dataclass(frozen=True)

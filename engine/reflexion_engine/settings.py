@@ -72,6 +72,8 @@ class Settings:
     runner: TestRunner = _setting("auto", "The test runner.", "set")
     runner_args: tuple[str, ...] = _setting((), "Extra arguments for unittest or Django.", "set")
     run_from: str | None = _setting(None, "The folder, from the root, where tests start.", "set")
+    known_failures: tuple[str, ...] = _setting((), "Red tests that `verify` excuses.", "set")
+    reject_on: tuple[str, ...] = _setting((), "Kinds of doubt on which `verify` rejects.", "set")
 
     @property
     def uses_model(self) -> bool:

@@ -3,6 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A file as git records it. The data of a link is its target."""
+
+    data: bytes
+    mode: Literal["file", "executable", "link"] = "file"
+
 
 Files = Mapping[str, bytes | None]
 """New contents by path. None deletes the file."""
