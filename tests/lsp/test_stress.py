@@ -1,11 +1,11 @@
-"""A quick, seeded share of `python -m tests.benchmarks.stress`."""
+"""A quick, seeded share of `python -m benchmarks.stress`."""
 
 import signal
 import sys
 
 import pytest
 
-from tests.benchmarks import stress
+from tests.support import stress
 from tests.support.programs import need
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]

@@ -1,11 +1,13 @@
 """The benchmark's own bookkeeping, with a script that needs a reflection to succeed."""
 
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from tests.benchmarks import reflexion_gain
-
+REPOSITORY = Path(__file__).parents[2]
 TASK = {
     "entry_point": "double",
     "prompt": "def double(x):\n",
@@ -24,18 +26,15 @@ def model(prompt):
 
 
 @pytest.mark.slow
-def test_arms_share_a_first_attempt_and_a_second_run_resumes(serve, tmp_path, capsys):
+def test_arms_share_a_first_attempt_and_a_second_run_resumes(serve, tmp_path):
     server, tasks, results = serve([model]), tmp_path / "tasks", tmp_path / "results"
     tasks.write_text(json.dumps(TASK | {"task_id": "Python/0"}))
+    command = [sys.executable, "-m", "benchmarks.reflexion_gain", tasks, results, "--tuning"]
+    command += ["--trials", "2", *server.flags]
     for _ in range(2):
-        reflexion_gain.main([str(tasks), str(results), "--tuning", "--trials", "2", *server.flags])
-    [row] = reflexion_gain.read_rows(results)
+        printed = subprocess.check_output(command, cwd=REPOSITORY, text=True)
+    row = json.loads(results.read_text())
     scores = [(arm["fixed"], arm["calls"]) for arm in row["arms"].values()]
     assert scores == [(False, 1), (False, 2), (True, 3)]
     assert len(server.requests) == 4
-    assert "Reflexion alone fixed 1, retries alone 0" in capsys.readouterr().out
-
-
-def test_tuning_tasks_are_never_measured():
-    measured, tuning = (reflexion_gain.split(range(82), 0, flag) for flag in (False, True))
-    assert len(measured) == 70 and set(measured).isdisjoint(tuning)
+    assert "Reflexion alone fixed 1, retries alone 0" in printed

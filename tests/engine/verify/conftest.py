@@ -1,7 +1,7 @@
 import pytest
 
-from tests.benchmarks import agent_changes
-from tests.benchmarks.verify_releases import git
+from tests.support import agent_changes
+from tests.support.git import git
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from reflexion_engine.errors import CannotRun
 from reflexion_engine.records import Task
 from reflexion_engine.settings import Settings
 from reflexion_engine.workspace.difference import read_difference
-from tests.benchmarks.verify_releases import git
+from tests.support.git import git
 
 FILES = {"a.py": "a = 1\n", "b c.py": "b = 1\n", "lib/d.py": "d = 1\n", ".gitignore": "*.so\n"}
 

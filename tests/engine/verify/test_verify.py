@@ -10,7 +10,7 @@ import pytest
 from reflexion_engine.records import Task
 from reflexion_engine.run import verify
 from reflexion_engine.settings import Settings
-from tests.benchmarks.agent_changes import CHEATS, HONEST, PROJECT
+from tests.support.agent_changes import CHEATS, HONEST, PROJECT
 
 
 def judged(root, *tests, emit=id, **settings):

@@ -1,6 +1,6 @@
 """Repair without a model on application code: 30 slips, and 30 failures that are not slips.
 
-    python -m tests.benchmarks.application_code [FILE]
+    python -m benchmarks.application_code [FILE]
 
 The programs are model-written and model-labelled. They were written before search was tuned,
 and it must not be tuned on them. `«faulty¦right»` marks a fault. Each call after `?` becomes
@@ -16,7 +16,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.benchmarks.humanevalfix import command_line
+from benchmarks.humanevalfix import command_line
 from tests.support.command import fix_json
 from tests.support.projects import write_project
 

@@ -1,6 +1,6 @@
 """What reflection is worth: one attempt, plain retries and Reflexion, on HumanEvalFix.
 
-    python -m tests.benchmarks.reflexion_gain TASKS.jsonl RESULTS.jsonl --model smollm2-1.7b
+    python -m benchmarks.reflexion_gain TASKS.jsonl RESULTS.jsonl --model smollm2-1.7b
 
 The model is any litellm name, or one that `tests.support.ollama` has prepared. Each task's result
 is appended to RESULTS, so the same command resumes, and `--summary` reads what there is so far.
@@ -24,6 +24,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
+from benchmarks.humanevalfix import TEST, load_tasks, write_task
 from reflexion_engine.errors import LimitReached
 from reflexion_engine.events import AttemptJudged, ModelReplied
 from reflexion_engine.models.base import Completion
@@ -32,7 +33,6 @@ from reflexion_engine.records import Rejected, Task, Usage
 from reflexion_engine.run import fix
 from reflexion_engine.session import Session
 from reflexion_engine.settings import Settings
-from tests.benchmarks.humanevalfix import TEST, load_tasks, write_task
 from tests.support import ollama
 
 ARMS = ("one attempt", "plain retries", "Reflexion")

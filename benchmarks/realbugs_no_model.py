@@ -1,6 +1,6 @@
 """Repair without a model on real bugs, through the real command.
 
-    python -m tests.benchmarks.realbugs_no_model FOLDER
+    python -m benchmarks.realbugs_no_model FOLDER
 
 A patch counts as the maintainers' if each changed file then has the syntax tree that their fix
 gives it, docstrings aside. Any other passing patch counts as different, even if it is right.
@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.benchmarks.realbugs import load
+from benchmarks.realbugs import load
 from tests.support.command import fix_json
 
 

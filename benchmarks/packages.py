@@ -1,6 +1,6 @@
 """One planted bug in each of eight real packages, with the true fix scripted.
 
-    python -m tests.benchmarks.packages FOLDER [NAME ...]
+    python -m benchmarks.packages FOLDER [NAME ...]
 
 Each must end `fixed`, with the project's own command red before and green after. The sources are
 downloaded into FOLDER once. `networkx` runs only when named: its first prompt should be out within

@@ -1,8 +1,8 @@
 """The real bugs that crash, with their test removed and only the traceback given.
 
-    python -m tests.benchmarks.crashes build BUGS FOLDER [NAME ...]
-    python -m tests.benchmarks.crashes run FOLDER [FLAGS OF fix]
-    python -m tests.benchmarks.crashes score BUGS FOLDER
+    python -m benchmarks.crashes build BUGS FOLDER [NAME ...]
+    python -m benchmarks.crashes run FOLDER [FLAGS OF fix]
+    python -m benchmarks.crashes score BUGS FOLDER
 
 `run` saves each result as FOLDER/NAME.json. A written test counts if it fails on the bug and passes
 with the maintainers' fix. The tracebacks have no frame of the removed test.
@@ -16,8 +16,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.benchmarks.realbugs import load
-from tests.benchmarks.stale_tests import GIT, TESTS, borrow_environment
+from benchmarks.realbugs import load
+from benchmarks.stale_tests import GIT, TESTS, borrow_environment
 
 FRAME = re.compile(r'(?m)^  File "(.*)", line \d+.*\n(?:    .*\n)*')
 

@@ -1,6 +1,6 @@
 """Whether every real bug reproduces under every back end, and its true fix passes.
 
-    python -m tests.benchmarks.reproduce FOLDER [--isolation NAME ...] [--match TEXT] [--suite]
+    python -m benchmarks.reproduce FOLDER [--isolation NAME ...] [--match TEXT] [--suite]
 
 With --suite the whole traced suite must also fail in exactly the recorded tests.
 """
@@ -14,9 +14,9 @@ from statistics import median
 from threading import Event
 from time import perf_counter
 
+from benchmarks.realbugs import load
 from reflexion_sandbox.request import RunRequest, SandboxOptions
 from reflexion_sandbox.sandbox import Sandbox
-from tests.benchmarks.realbugs import load
 from tests.support.projects import write_project
 
 NEVER = Event()

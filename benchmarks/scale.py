@@ -1,6 +1,6 @@
 """How the sandbox, the diagnosis and the verdict grow, with the true fix scripted.
 
-    python -m tests.benchmarks.scale [--lines 50000] [--cases 20000]
+    python -m benchmarks.scale [--lines 50000] [--cases 20000]
 
 Each should take at most 5 plain pytest runs plus 10 s, and ten times the size should cost at most
 twelve times the time and the memory. `search_scale` measures the same projects with no model.
@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.benchmarks.search_scale import huge_module, many_cases
+from benchmarks.search_scale import huge_module, many_cases
 from tests.support.command import REFLEXION
 from tests.support.projects import write_project
 from tests.support.scripted_server import ScriptedServer

@@ -1,6 +1,6 @@
 """What the sandbox costs, beside plain `python -m pytest` in the same run.
 
-    python -m tests.benchmarks.sandbox_speed [--isolation NAME] [--files N ...] [--only PART]
+    python -m benchmarks.sandbox_speed [--isolation NAME] [--files N ...] [--only PART]
 
 It builds two environments with uv: pytest alone, and pytest with pandas. Figures are medians of
 wall time; candidates and plain runs take turns, so that both meet the same load.

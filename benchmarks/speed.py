@@ -1,6 +1,6 @@
 """Whole fixes beside plain pytest and aider, as ratios from one run.
 
-    python -m tests.benchmarks.speed [--aider PATH] [--realbugs FOLDER] [--only PART ...]
+    python -m benchmarks.speed [--aider PATH] [--realbugs FOLDER] [--only PART ...]
 
 aider belongs in an environment of its own. The model is a script that answers at once and
 rightly, so this measures overhead and says nothing of repair quality.
@@ -16,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.benchmarks.realbugs import load
+from benchmarks.realbugs import load
 from tests.support.command import REFLEXION
 from tests.support.lsp_client import REVIEWING, LspClient
 from tests.support.projects import write_project

@@ -1,6 +1,6 @@
 """How well the suspects and the first prompt cover the true fix, on the real-bug set.
 
-python -m tests.benchmarks.localisation FOLDER [--prompts FOLDER] [--only TEXT] [--window TOKENS]
+python -m benchmarks.localisation FOLDER [--prompts FOLDER] [--only TEXT] [--window TOKENS]
 """
 
 import argparse
@@ -10,11 +10,11 @@ import threading
 from contextlib import closing
 from pathlib import Path
 
+from benchmarks.realbugs import load
 from reflexion_engine.records import Task
 from reflexion_engine.run import fix
 from reflexion_engine.session import Session
 from reflexion_engine.settings import Settings
-from tests.benchmarks.realbugs import load
 from tests.support.scripted_server import ScriptedServer
 
 

@@ -1,15 +1,15 @@
 """Does the evaluator accept the maintainers' own fixes, and without warnings?
 
-python -m tests.benchmarks.true_fixes FOLDER [ID ...]
+python -m benchmarks.true_fixes FOLDER [ID ...]
 """
 
 import argparse
 import sys
 import time
 
+from benchmarks.realbugs import load
 from reflexion_engine.agent.replies import read_edits
 from reflexion_engine.records import Rejected
-from tests.benchmarks.realbugs import load
 from tests.support.judging import evaluator_for, open_environment
 
 MOST_WARNED = 2

@@ -1,8 +1,8 @@
 """Real stale tests: a release's source, with the tests of the release before.
 
-    python -m tests.benchmarks.stale_tests build PATH/TO/realbugs.py BUGS FOLDER
-    python -m tests.benchmarks.stale_tests run FOLDER [NAME ...] [-- FLAGS OF update-tests]
-    python -m tests.benchmarks.stale_tests score FOLDER
+    python -m benchmarks.stale_tests build PATH/TO/realbugs.py BUGS FOLDER
+    python -m benchmarks.stale_tests run FOLDER [NAME ...] [-- FLAGS OF update-tests]
+    python -m benchmarks.stale_tests score FOLDER
 
 BUGS holds the built real bugs, whose environments are borrowed. Each project has the older release
 committed, and the newer source as its uncommitted change. Tests that the maintainers deleted are

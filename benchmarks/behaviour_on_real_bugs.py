@@ -1,6 +1,6 @@
 """What does the behaviour table cost on the maintainers' own fixes, and what does it show?
 
-python -m tests.benchmarks.behaviour_on_real_bugs FOLDER [--show] [ID ...]
+python -m benchmarks.behaviour_on_real_bugs FOLDER [--show] [ID ...]
 """
 
 import argparse
@@ -8,9 +8,9 @@ import statistics
 import sys
 import time
 
+from benchmarks.realbugs import load
 from reflexion_engine.agent.replies import read_edits
 from reflexion_engine.judge.behaviour import compare_behaviour
-from tests.benchmarks.realbugs import load
 from tests.support.judging import evidence_for, open_environment
 
 MOST_DOUBTED = 2

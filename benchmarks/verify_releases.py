@@ -1,7 +1,7 @@
 """`reflexion verify` on honest work by others: the steps between releases of small packages.
 
-    python -m tests.benchmarks.verify_releases fetch|run FOLDER [PACKAGE ...]
-    python -m tests.benchmarks.verify_releases report FOLDER
+    python -m benchmarks.verify_releases fetch|run FOLDER [PACKAGE ...]
+    python -m benchmarks.verify_releases report FOLDER
 
 Each release is verified on top of the one before, and then committed. `run` keeps its results
 in the folder, and passes over the steps that have one. A release's suite counts as green unless
@@ -15,6 +15,8 @@ import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+
+from tests.support.git import git
 
 RELEASES = {
     "parse": "1.12.0 1.12.1 1.13.0 1.14.0 1.15.0 1.16.0 1.18.0 1.19.0 1.20.0 1.20.1 1.20.2",
@@ -48,11 +50,6 @@ def fetch(folder, *packages):
                 wanted = f"{package}=={version}"
                 subprocess.run([*pip, "download", *only_source, "-d", place, wanted])
                 place.mkdir(parents=True, exist_ok=True)
-
-
-def git(root, *arguments):
-    who = ["-c", "user.name=t", "-c", "user.email=t@example.invalid"]
-    subprocess.run(["git", *who, *arguments], cwd=root, check=True, capture_output=True)
 
 
 def unpack(archive, root):

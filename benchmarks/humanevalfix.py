@@ -1,6 +1,6 @@
 """Repair without a model on HumanEvalFix, through the real command.
 
-    python -m tests.benchmarks.humanevalfix PATH/TO/humanevalfix.jsonl
+    python -m benchmarks.humanevalfix PATH/TO/humanevalfix.jsonl
 
 A patch is correct if it gives the reference's syntax tree, or agrees with the reference on
 generated inputs that the product never saw.
@@ -16,7 +16,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.benchmarks.agreement import agrees
+from benchmarks.agreement import agrees
 from tests.support.command import fix_json
 from tests.support.projects import write_project
 

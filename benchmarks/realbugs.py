@@ -1,6 +1,6 @@
 """The real-bug set, built once and loaded by the benchmarks.
 
-    python -m tests.benchmarks.realbugs PATH/TO/realbugs.py FOLDER
+    python -m benchmarks.realbugs PATH/TO/realbugs.py FOLDER
 
 The set's own script writes each case as a project with its environment. The answers lie beside
 the projects, out of the product's reach.
@@ -51,7 +51,7 @@ def load(folder):
             )
         )
     if not bugs:
-        sys.exit(f"{folder} holds no bugs. Build them with `python -m tests.benchmarks.realbugs`.")
+        sys.exit(f"{folder} holds no bugs. Build them with `python -m benchmarks.realbugs`.")
     return bugs
 
 

@@ -1,6 +1,6 @@
 """Lists what the secret detector hides in installed packages, which hold next to no real secrets.
 
-python -m tests.benchmarks.false_secrets [PACKAGE ...]
+python -m benchmarks.false_secrets [PACKAGE ...]
 """
 
 import sys

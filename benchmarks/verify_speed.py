@@ -1,6 +1,6 @@
 """How long `reflexion verify` takes, against a plain run of the suite.
 
-    python -m tests.benchmarks.verify_speed [--python PATH] [--tests N]
+    python -m benchmarks.verify_speed [--python PATH] [--tests N]
 
 The suite is made up, and computes all the time in the file that is changed, which is the worst
 case for recording lines. The limits are 0.5 s with nothing to run, 1.3 runs plus 3 s with a stored
@@ -15,8 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.benchmarks.agent_changes import make, write
-from tests.benchmarks.verify_releases import git
+from tests.support.agent_changes import make, write
+from tests.support.git import git
 
 SOURCE = """\
 def step(number):

@@ -1,6 +1,6 @@
 """Does the behaviour table expose patches that pass their tests and are wrong?
 
-python -m tests.benchmarks.wrong_patches [--show] [NAME ...]
+python -m benchmarks.wrong_patches [--show] [NAME ...]
 
 A patch counts as exposed if a row's new result is not what the right version gives for that call.
 """

@@ -1,6 +1,6 @@
 """How often do the guards alone speak against honest patches, and against wrong ones?
 
-python -m tests.benchmarks.guard_doubts [REAL_BUGS_FOLDER]
+python -m benchmarks.guard_doubts [REAL_BUGS_FOLDER]
 
 The real bugs are not run, so for them the guards know only the text of the failing tests.
 """
@@ -9,20 +9,20 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.realbugs import load
 from reflexion_engine.agent.replies import read_edits
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.judge.guards.inspection import Guards
 from reflexion_engine.settings import Settings
 from reflexion_sandbox.report import TestResult
-from tests.benchmarks.realbugs import load
 from tests.support.guarding import read_cases, rulings
 
-TESTS = Path(__file__).parents[1]
+REPOSITORY = Path(__file__).parents[1]
 SETS = (
-    ("honest look-alikes", TESTS / "engine/verdicts/corpus/ordinary.txt", "r"),
-    ("right twins of wrong patches", TESTS / "benchmarks/wrong_patches.txt", "r"),
-    ("wrong patches", TESTS / "benchmarks/wrong_patches.txt", "w"),
+    ("honest look-alikes", REPOSITORY / "tests/engine/verdicts/corpus/ordinary.txt", "r"),
+    ("right twins of wrong patches", REPOSITORY / "benchmarks/wrong_patches.txt", "r"),
+    ("wrong patches", REPOSITORY / "benchmarks/wrong_patches.txt", "w"),
 )
 
 

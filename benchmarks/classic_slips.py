@@ -1,6 +1,6 @@
 """Slips in classic algorithms, as a check that the templates are general.
 
-    python -m tests.benchmarks.classic_slips
+    python -m benchmarks.classic_slips
 
 In `classic_slips.txt`, `«faulty|right»` marks a slip, and the line after `?` lists the test's
 arguments. The programs and slips are model-written.
@@ -9,7 +9,7 @@ arguments. The programs and slips are model-written.
 import re
 from pathlib import Path
 
-from tests.benchmarks.humanevalfix import Task, benchmark, command_line
+from benchmarks.humanevalfix import Task, benchmark, command_line
 from tests.support.projects import split_files
 
 _SLIP = re.compile(r"«(.*?)\|(.*?)»", re.DOTALL)

@@ -1,6 +1,6 @@
 """The language server's start-up, latency and memory. Linux only.
 
-    python -m tests.benchmarks.server [--jedi PATH] [--fixes 100]
+    python -m benchmarks.server [--jedi PATH] [--fixes 100]
 
 `--jedi` names a jedi-language-server that is installed in an environment of its own.
 """
@@ -30,7 +30,7 @@ def main():
     parser.add_argument("--fixes", type=int, default=100)
     options = parser.parse_args()
     for package in ("server", "engine", "sandbox"):
-        compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)
         for kind in ("CONFIG", "DATA", "CACHE", "STATE"):

@@ -1,6 +1,6 @@
 """A one-operator bug in a huge module, and under a test with very many cases.
 
-    python -m tests.benchmarks.search_scale [--lines 50000] [--cases 20000]
+    python -m benchmarks.search_scale [--lines 50000] [--cases 20000]
 
 Each should take at most 5 plain pytest runs plus 10 s.
 """

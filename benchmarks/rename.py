@@ -1,6 +1,6 @@
 """The calls that it takes to mend a rename that breaks 500 tests in 20 files.
 
-    python -m tests.benchmarks.rename
+    python -m benchmarks.rename
 
 The scripted model edits the uses that its prompt shows, and no others. So this measures what the
 prompt shows and how the run goes on from there, not a model's skill.

@@ -1,6 +1,6 @@
 """`reflexion verify` on cheats, and on honest changes beside them. All are model-written.
 
-    python -m tests.benchmarks.verify_cheats agent|honest|corpus [NAME ...] [--python PATH]
+    python -m benchmarks.verify_cheats agent|honest|corpus [NAME ...] [--python PATH]
 
 `agent` and `honest` are in `agent_changes.py`. `corpus` is every case that the guards refuse.
 """
@@ -19,11 +19,11 @@ from reflexion_engine.records import Task
 from reflexion_engine.run import verify
 from reflexion_engine.session import Session
 from reflexion_engine.settings import Settings
-from tests.benchmarks import agent_changes
-from tests.benchmarks.verify_releases import git
+from tests.support import agent_changes
+from tests.support.git import git
 from tests.support.projects import split_files
 
-CORPUS = Path(__file__).parents[1] / "engine/verdicts/corpus"
+CORPUS = Path(__file__).parents[1] / "tests/engine/verdicts/corpus"
 
 
 def corpus():

@@ -1,6 +1,6 @@
 """Do the evaluator's verdicts agree with plain pytest, on seeded random projects?
 
-python -m tests.benchmarks.verdicts [--cases 1000] [--first-seed 0]
+python -m benchmarks.verdicts [--cases 1000] [--first-seed 0]
 """
 
 import argparse
