@@ -81,24 +81,6 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Difference:
-    """How a variant compares with the first on variations of the tests' arguments."""
-
-    compared: int
-    call: str | None = None
-    """One for which the results differ."""
-    first: str = ""
-    other: str = ""
-
-
-@dataclass(frozen=True)
-class Comparison:
-    lines: Mapping[str, frozenset[int]] | None = None
-    """Those that the tests run with the first variant, if they could be traced."""
-    differences: tuple[Difference, ...] = ()
-
-
-@dataclass(frozen=True)
 class ScreenSetup:
     files: Mapping[str, bytes]
     tests: tuple[str, ...]
@@ -154,22 +136,6 @@ class Screen:
         listed = [(example.path, example.source, example.expected) for example in examples]
         [reply] = self._ask([_job("examples", trial) | {"examples": listed}])
         return list(reply.get("verdicts", [None] * len(examples)))
-
-    def compare(
-        self, trial: Trial, others: Sequence[tuple[Swap, ...]], entered_by: Sequence[str] = ()
-    ) -> Comparison:
-        """Compare at the calls that enter the swapped files, or the files `entered_by`.
-
-        For other programs: the engine compares patches with `behaviour` instead.
-        """
-        variants = [[vars(swap) for swap in swaps] for swaps in (trial.swaps, *others)]
-        job = _job("compare", trial) | {"swaps": [], "variants": variants, "paths": entered_by}
-        [reply] = self._ask([job])
-        if "differences" not in reply:
-            return Comparison(None, (Difference(0),) * len(others))
-        lines = reply["lines"] and {path: frozenset(ns) for path, ns in reply["lines"].items()}
-        found = (Difference(x["compared"], *(x["example"] or ())) for x in reply["differences"])
-        return Comparison(lines, tuple(found))
 
     def _ask(self, jobs: list[_Message]) -> list[_Message]:
         results: list[_Message] = []

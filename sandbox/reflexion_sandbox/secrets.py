@@ -3,8 +3,8 @@
 import os
 from functools import lru_cache
 
-from reflexion_sandbox.guest.secret_finder import Found, clip, find_secrets
-from reflexion_sandbox.guest.secret_signs import is_secret_value, looks_random, strength
+from reflexion_sandbox.guest.secrets.finder import Found, clip, find_secrets
+from reflexion_sandbox.guest.secrets.signs import is_secret_value, looks_random, strength
 
 __all__ = [
     "Found",

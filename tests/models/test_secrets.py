@@ -5,7 +5,7 @@ import string
 import pytest
 
 from reflexion_engine.prompts.redact import Redactor
-from reflexion_sandbox.guest.values import describe, describe_names
+from reflexion_sandbox.guest.reporting.values import describe, describe_names
 from reflexion_sandbox.secrets import clip
 from reflexion_sandbox.variables import visible_variables
 

@@ -23,7 +23,7 @@ _INSTALLED = _paths("REFLEXION_INSTALLED")
 INSTALLED = dict(zip(_INSTALLED[::2], _INSTALLED[1::2]))
 """Packages installed from the project, each with the path of its source in the copy."""
 GUEST = os.path.dirname(os.path.abspath(__file__))
-GUEST_PACKAGE = __name__.rpartition(".")[0] + "."
+GUEST_PACKAGE = __name__.rpartition(".")[0]
 
 
 @lru_cache(maxsize=None)

@@ -19,7 +19,7 @@ class Habits:
     """What has been learnt since the last sync."""
 
     root_order: str = "first"
-    """Where the root stands on `sys.path`; see `guest.modules.add_root`."""
+    """Where the root stands on `sys.path`; see `guest.loading.modules.add_root`."""
     root_order_settled: bool = False
     folder: str = "."
     """The one in which tests start."""

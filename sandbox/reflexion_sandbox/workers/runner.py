@@ -23,8 +23,8 @@ from reflexion_sandbox.workers.working_folder import folders_wanted
 from reflexion_sandbox.workspace.mirror import Mirror
 
 _ALWAYS_NEEDED = (
-    "_reflexion_guest.behaviour_recording",
-    "_reflexion_guest.behaviour_replay",
+    "_reflexion_guest.behaviour.recording",
+    "_reflexion_guest.behaviour.replay",
 )
 _LEAST_FREE_BYTES = 2**20
 

@@ -8,8 +8,8 @@ from threading import Event
 from time import monotonic
 from typing import cast
 
-from reflexion_sandbox.guest.limits import TIMED_OUT
 from reflexion_sandbox.guest.runners import INTERNAL_ERROR, USAGE_ERROR
+from reflexion_sandbox.guest.serving.limits import TIMED_OUT
 from reflexion_sandbox.guest.wire import Message
 from reflexion_sandbox.report import (
     CRASH,

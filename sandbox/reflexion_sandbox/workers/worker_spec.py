@@ -21,8 +21,8 @@ from reflexion_sandbox.request import SandboxOptions
 from reflexion_sandbox.variables import visible_variables
 
 # `-c` puts the current folder first, where a project's `json.py` could hide the real one.
-_START = "import sys; del sys.path[0]; from _reflexion_guest.worker import main; main()"
-_SITECUSTOMIZE = "from _reflexion_guest.imports import start\n\nstart()\n"
+_START = "import sys; del sys.path[0]; from _reflexion_guest.serving.worker import main; main()"
+_SITECUSTOMIZE = "from _reflexion_guest.loading.imports import start\n\nstart()\n"
 _PARTS_OF_A_PREFIX = ("bin", "lib", "lib64", "Lib", "Scripts", "DLLs", "pyvenv.cfg")
 _MOST_FILES_EXAMINED = 20_000
 # Git sets these for its hooks.

@@ -69,13 +69,6 @@ def test_a_global_set_by_one_candidate_is_gone_for_the_next(screen):
     assert results[1].passed_checks == 0
 
 
-def test_variants_are_compared_beyond_the_tests_inputs(screen):
-    others = [trial("return a + a").swaps, trial("return min(a * 2, 6)").swaps]
-    same, different = screen.compare(trial("return a * 2"), others).differences
-    assert (same.call, same.compared > 10) == (None, True)
-    assert (different.call.startswith("double("), different.other) == (True, "6")
-
-
 def test_examples_may_not_write_files(screen):
     examples = [
         Example("subject.py", "open('made.txt', 'w').write('x')", "1"),

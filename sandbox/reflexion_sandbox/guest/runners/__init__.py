@@ -11,8 +11,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple, Protocol, Sequence
 
 if TYPE_CHECKING:
-    from ..bytecode import BytecodeCache
-    from ..recorder import Recorder
+    from ..loading.bytecode import BytecodeCache
+    from ..reporting.recorder import Recorder
 
 USAGE_ERROR, INTERNAL_ERROR = 4, 3
 

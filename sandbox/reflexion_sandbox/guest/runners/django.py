@@ -9,8 +9,8 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
-from ..bytecode import BytecodeCache
-from ..modules import preload
+from ..loading.bytecode import BytecodeCache
+from ..loading.modules import preload
 from ..places import COPY
 from . import extra_arguments, unittest
 

@@ -8,10 +8,10 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import pytest
 
-from ...bytecode import BytecodeCache
-from ...modules import preload
+from ...loading.bytecode import BytecodeCache
+from ...loading.modules import preload
 from ...places import COPY
-from ...recorder import Recorder
+from ...reporting.recorder import Recorder
 from .. import HeldTest, extra_arguments
 from .distributed import RemoteReporter
 from .held import Holder

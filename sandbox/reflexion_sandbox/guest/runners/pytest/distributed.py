@@ -8,9 +8,9 @@ from typing import Any
 
 import pytest
 
-from ... import failures
-from ...recorder import Recorder, Test
-from ...selection import numbered, relative
+from ...reporting import failures
+from ...reporting.recorder import Recorder, Test
+from ..selection import numbered, relative
 from .reporter import PytestTest, skip_reason
 
 

@@ -9,8 +9,8 @@ from typing import Any, Callable, Iterator, Sequence
 import pytest
 
 from ...places import project_path
-from ...selection import selectors
 from .. import HeldTest
+from ..selection import selectors
 from .selection import node_id
 
 _PLAIN_MARKS = ("parametrize", "timeout")

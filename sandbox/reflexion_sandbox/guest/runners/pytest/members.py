@@ -8,7 +8,7 @@ from functools import lru_cache
 from glob import escape, glob
 from typing import Any
 
-from ...modules import imported_files
+from ...loading.modules import imported_files
 from ...places import COPY, is_within, project_path
 
 _MARKERS = ("pyproject.toml", "setup.py")

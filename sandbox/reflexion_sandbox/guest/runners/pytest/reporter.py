@@ -9,12 +9,12 @@ from typing import Any, Iterator
 
 import pytest
 
-from ... import failures
 from ...places import project_path
-from ...recorder import Recorder, Test, place_of
-from ...selection import relative
-from ...values import clip, stable
+from ...reporting import failures
+from ...reporting.recorder import Recorder, Test, place_of
+from ...reporting.values import clip, stable
 from ...wire import Message
+from ..selection import relative
 from .members import make_way_for
 from .selection import Selection, node_id
 

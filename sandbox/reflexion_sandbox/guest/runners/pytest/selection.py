@@ -14,7 +14,7 @@ from typing import Any, Iterator, Sequence
 import pytest
 
 from ...places import COPY, is_within
-from ...selection import Choice, absolute, numbered, relative
+from ..selection import Choice, absolute, numbered, relative
 from .members import whole_suite
 
 _NUMBERED = "_reflexion_id"

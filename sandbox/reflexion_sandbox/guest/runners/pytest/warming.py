@@ -18,7 +18,7 @@ import pytest
 from _pytest.assertion.rewrite import AssertionRewritingHook
 from _pytest.fixtures import FixtureManager
 
-from ...modules import is_library
+from ...loading.modules import is_library
 from ...places import GUEST_PACKAGE
 from .. import extra_arguments
 

@@ -14,10 +14,10 @@ import unittest
 from contextlib import ExitStack
 from typing import Any, Callable, Sequence
 
-from ... import failures
-from ...bytecode import BytecodeCache
+from ...loading.bytecode import BytecodeCache
 from ...places import COPY
-from ...recorder import Recorder, Test
+from ...reporting import failures
+from ...reporting.recorder import Recorder, Test
 from .. import USAGE_ERROR, HeldTest, extra_arguments
 from .cases import Case, Listener, output_since, run_case, set_up_class
 from .loading import Loading

@@ -10,9 +10,9 @@ from functools import partial
 from os import fstat  # Bound now, since tests mock it.
 from typing import Any, NamedTuple
 
-from ... import failures
-from ...recorder import Recorder, Test, place_of
-from ...values import clip, stable
+from ...reporting import failures
+from ...reporting.recorder import Recorder, Test, place_of
+from ...reporting.values import clip, stable
 
 _OUTPUT_LIMIT = 4000
 _FIXTURES = ("setUpClass", "setUpTestData", "setUp", "asyncSetUp")

@@ -13,11 +13,11 @@ from importlib import import_module
 from itertools import groupby
 from typing import Any, Callable, Iterator
 
-from ... import failures
 from ...places import COPY, in_nested_library, is_within, project_path
-from ...recorder import Recorder, Test
-from ...selection import Choice, absolute, numbered, relative
+from ...reporting import failures
+from ...reporting.recorder import Recorder, Test
 from .. import extra_arguments
+from ..selection import Choice, absolute, numbered, relative
 from .cases import Case
 
 _PATTERN = "test*.py"

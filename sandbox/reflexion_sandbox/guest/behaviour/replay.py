@@ -1,0 +1,337 @@
+"""Evaluates lines of source with no test runner, and says what each call gave and changed."""
+
+from __future__ import annotations
+
+import ast
+import importlib
+import inspect
+import io
+import os
+import signal
+import sys
+import time
+import warnings
+from binascii import a2b_base64
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import reduce
+from itertools import islice
+from pathlib import Path
+from time import monotonic, process_time
+from traceback import walk_tb
+from types import FrameType, ModuleType
+from typing import Any, Dict, cast
+
+from ..places import is_within, project_path
+from ..reporting.values import describe
+from ..wire import Link, Message
+from .shapes import (
+    SCALARS,
+    TEXT_LIMIT,
+    WALL_PER_CPU,
+    digest,
+    fields,
+    is_object,
+    parts_of,
+    raised,
+    seed_chance,
+)
+
+_BATCH = 8
+"""Results are sent as they come, since a call that is stuck in C takes the process with it."""
+_MOST_YIELDED = 50
+_WALL_SECONDS = 0.5
+_TEMPORARY = os.environ.get("TMPDIR", "\0")
+# The sandbox is what keeps the outside safe. These keep one call from changing what the next sees.
+_FORBIDDEN = (
+    "os.remove", "os.rename", "os.rmdir", "os.mkdir", "os.chmod", "os.chown", "os.link",
+    "os.symlink", "os.truncate", "os.system", "os.exec", "os.fork", "os.kill", "os.spawn",
+    "os.posix_spawn", "os.chdir", "shutil.", "subprocess.", "socket.connect", "socket.bind",
+    "socket.send", "socket.get", "os.utime", "os.setxattr",
+)  # fmt: skip
+
+
+class _Overrun(BaseException):
+    """A call has used up its CPU time."""
+
+
+class _Unknown(BaseException):
+    """The call cannot be made here, which says nothing about the code."""
+
+
+def temporary_file(name: str, text: str) -> Path:
+    """Shown to users, in calls that stand for a test's own file."""
+    path = Path(_TEMPORARY, os.path.basename(name))
+    path.write_bytes(text.encode())
+    return path
+
+
+def replay(job: Message, link: Link) -> None:
+    warnings.simplefilter("ignore")
+    time.sleep = lambda seconds: None
+    _set_up(job["setting"])
+    evaluator = _Evaluator(job["spans"])
+    for request in iter(link.receive, None):
+        evaluator.load(request["names"], {call[1] for call in request["calls"]})
+        link.send({"number": request["number"], "outcomes": []})
+        outcomes = _in_time(evaluator, request["calls"], request["seconds"])
+        while batch := list(islice(outcomes, _BATCH)):
+            link.send({"number": request["number"], "outcomes": batch})
+        link.send({"done": True})
+
+
+def _in_time(evaluator: _Evaluator, calls: list[Any], seconds: float) -> Iterator[Message | None]:
+    """The limit is in CPU time, so that a busy machine gives the same table."""
+    deadline, last_moment = process_time() + seconds, monotonic() + WALL_PER_CPU * seconds
+    for call in calls:
+        if (started := process_time()) > deadline or monotonic() > last_moment:
+            return
+        outcome = evaluator.outcome(*call)
+        yield outcome and {**outcome, "seconds": process_time() - started}
+
+
+def _set_up(setting: Message) -> None:
+    sys.path[:] = setting["path"]
+    os.environ.update(setting["variables"])
+    for module in setting["setups"]:
+        with suppress(BaseException):
+            importlib.import_module(module)
+    if setting["django"]:
+        with suppress(BaseException):
+            importlib.import_module("django").setup()
+
+
+class _Names(Dict[str, Any]):
+    """Only the names that a call uses are looked up, and a pickle gives a new value each time."""
+
+    meanings: dict[str, Any]
+
+    def __missing__(self, name: str) -> Any:
+        meaning = self.meanings[name]
+        if isinstance(meaning, BaseException):
+            raise meaning.with_traceback(None)
+        if meaning[0] == "pickle":
+            try:
+                return importlib.import_module("pickle").loads(a2b_base64(meaning[1]))
+            except Exception as error:
+                raise _Unknown from error
+        return meaning[1]
+
+
+class _Evaluator:
+    def __init__(self, spans: dict[str, list[list[int]]]) -> None:
+        self._spans = spans
+        self._files: dict[str, str | None] = {}
+        self._meanings: dict[str, Any] = {}
+        self._homes: dict[str, Any] = {}
+        self._loop: Any = None
+        self._is_calling = self._is_unknown = False
+        signal.signal(signal.SIGPROF, self._overrun)
+        signal.signal(signal.SIGALRM, self._give_up)
+        signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
+        sys.addaudithook(self._audit)
+
+    def load(self, names: dict[str, list[str]], homes: set[str]) -> None:
+        self._meanings.update((k, _load(v)) for k, v in names.items() if k not in self._meanings)
+        self._homes.update((home, _load(["name", home, ""])) for home in homes if home)
+
+    def outcome(self, source: str, home: str, seed: int, cpu_seconds: float) -> Message | None:
+        """`parts` has a digest and a text for the result (""), for its own parts (".total"),
+        and for whatever else the call changed ("cart.items")."""
+        self._lines: set[tuple[str | None, int]] = set()
+        self._holders: list[tuple[str, Any, dict[str, int]]] = []
+        self._is_unknown = False
+        self._consumed, self._cpu_seconds = "", cpu_seconds
+        seed_chance(seed)
+        sys.stdout = self._printed = io.StringIO()
+        try:
+            try:
+                self._set_limits(self._cpu_seconds)
+                result = self._evaluate(source, home)
+                sys.settrace(None)
+                self._set_limits(self._cpu_seconds)
+                outcome: Message = {"parts": self._parts(result), "consumed": self._consumed}
+            finally:
+                sys.settrace(None)
+                self._set_limits(0)
+        except _Overrun:
+            outcome = {"raised": "Timeout", "parts": {"": [0, "does not finish"]}}
+        except (_Unknown, MemoryError):
+            return None
+        except BaseException as error:
+            files = (frame.f_code.co_filename for frame, _ in walk_tb(error.__traceback__))
+            outcome = {**raised(error), "is_shallow": not any(map(project_path, files))}
+        if self._is_unknown:
+            return None
+        return {**outcome, "lines": list(self._lines)}
+
+    def _evaluate(self, source: str, home: str) -> Any:
+        names = _Names(_observed=self._observe)
+        names.meanings = self._meanings
+        if home:
+            names.meanings = {"": self._homes[home]}
+            names.update(vars(names[""]))
+            package = home.partition(".")[0]
+            names.setdefault(package, sys.modules[package])
+        code = compile(_observing(source), "<call>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+        sys.settrace(self._trace)
+        self._finish(eval(code, names))
+        result = names.get("_result")
+        if isinstance(result, Iterator) and not isinstance(result, io.IOBase):
+            self._consumed = "list({})"
+            return list(islice(result, _MOST_YIELDED))
+        if type(result).__module__ == "contextlib" and hasattr(result, "__enter__"):
+            self._consumed = "with {} as value: value"
+            with cast(Any, result) as value:
+                return value
+        if inspect.isasyncgen(result):
+            self._consumed = "[x async for x in {}]"
+            return self._finish(_collect(result))
+        return self._finish(result)
+
+    def _finish(self, value: Any) -> Any:
+        if not inspect.iscoroutine(value):
+            return value
+        if self._loop is None:
+            tracer = sys.gettrace()
+            sys.settrace(None)
+            self._set_limits(0)
+            self._loop = importlib.import_module("asyncio").new_event_loop()
+            self._set_limits(self._cpu_seconds)
+            sys.settrace(tracer)
+        return self._loop.run_until_complete(value)
+
+    def _observe(self, labels: str, function: Any, /, *values: Any, **named: Any) -> Any:
+        """Makes the last call of a line, after noting the state of all that it is given."""
+        tracer = sys.gettrace()
+        sys.settrace(None)
+        given = [getattr(function, "__self__", None), *values, *named.values()]
+        parameters = _parameters(function)
+        for index, (label, value) in enumerate(zip(labels.split(","), given)):
+            if type(value) not in SCALARS and not isinstance(value, (type, ModuleType)):
+                if not label or label.startswith("_value_"):
+                    label = [*parameters[index - 1 :], "argument"][0] if index else "self"
+                state = {part: digest(item, value) for part, item in _state(value).items()}
+                self._holders.append((label, value, state))
+        self._printed.truncate(self._printed.seek(0))
+        sys.settrace(tracer)
+        return function(*values, **named)
+
+    def _parts(self, result: Any) -> Message:
+        parts = parts_of(result)
+        for label, value, before in self._holders:
+            is_returned = value is result and is_object(value)  # Its members say it all.
+            for suffix, part in () if is_returned else _state(value).items():
+                if (after := digest(part, value)) != before.get(suffix):
+                    parts[label + suffix] = [after, describe(part, TEXT_LIMIT)]
+        if printed := self._printed.getvalue():
+            parts["printed"] = [digest(printed), describe(printed, TEXT_LIMIT)]
+        return parts
+
+    def _trace(self, frame: FrameType, event: str, argument: Any) -> Any:
+        code = frame.f_code
+        try:
+            path = self._files[code.co_filename]
+        except KeyError:
+            path = project_path(code.co_filename)
+            path = self._files[code.co_filename] = path if path in self._spans else None
+        if path is None:
+            return None
+        if not any(first <= code.co_firstlineno <= last for first, last in self._spans[path]):
+            return None
+        add = self._lines.add
+
+        def note(frame: FrameType, event: str, argument: Any) -> Any:
+            add((path, frame.f_lineno))
+            return note
+
+        return note
+
+    def _set_limits(self, seconds: float) -> None:
+        self._is_calling = bool(seconds)
+        # The signal repeats for code that swallows it, and the last timer ends code stuck in C.
+        signal.setitimer(signal.ITIMER_PROF, seconds, 0.005)
+        signal.setitimer(signal.ITIMER_REAL, seconds and _WALL_SECONDS + 4 * seconds)
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds and 0.3 + 2 * seconds)
+
+    def _overrun(self, number: int, frame: FrameType | None) -> None:
+        if self._is_calling:
+            raise _Overrun
+
+    def _give_up(self, number: int, frame: FrameType | None) -> None:
+        if self._is_calling:
+            raise _Unknown
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if not self._is_calling:
+            return
+        if event == "import":
+            self._set_limits(self._cpu_seconds + _WALL_SECONDS)  # It must not be left half done.
+        writes = event == "open" and (arguments[2] or 0) & (os.O_WRONLY | os.O_RDWR | os.O_CREAT)
+        if (writes and not is_within(str(arguments[0]), _TEMPORARY)) or event.startswith(
+            _FORBIDDEN
+        ):
+            self._is_unknown = True
+            raise _Unknown
+
+
+def _load(meaning: list[str]) -> Any:
+    """A name that cannot be imported raises in each call that uses it, as it does for a user."""
+    if meaning[0] == "pickle":
+        return meaning
+    if meaning[0] == "secret":
+        return ["value", ast.literal_eval(meaning[1])]
+    try:
+        module = importlib.import_module(meaning[1])
+        return ["value", reduce(getattr, filter(None, meaning[2].split(".")), module)]
+    except BaseException as error:
+        return error
+
+
+def _observing(source: str) -> ast.Module:
+    """The line, with its last expression kept as `_result` and its last call observed."""
+    module = ast.parse(source)
+    last: Any = module.body[-1]
+    at: Any = {"lineno": 1, "col_offset": 0, "end_lineno": 1, "end_col_offset": 0}
+    if isinstance(last, ast.Assign) and isinstance(target := last.targets[0], ast.Attribute):
+        values = [target.value, ast.Constant(target.attr, **at), last.value]
+        last = ast.Expr(ast.Call(ast.Name("setattr", ast.Load(), **at), values, [], **at))
+    if not isinstance(last, ast.Expr):
+        return module
+    call = last.value.value if isinstance(last.value, ast.Await) else last.value
+    if isinstance(call, ast.Call):
+        subject = getattr(call.func, "value", None)
+        labels = [getattr(subject, "id", "self"), *(getattr(a, "id", "") for a in call.args)]
+        labels += [keyword.arg or "" for keyword in call.keywords]
+        call.args[:0] = [ast.Constant(",".join(labels), **at), call.func]
+        call.func = ast.Name("_observed", ast.Load(), **at)
+    module.body[-1] = ast.Assign([ast.Name("_result", ast.Store(), **at)], last.value, **at)
+    return module
+
+
+def _parameters(function: Any) -> tuple[str, ...]:
+    code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
+    if code is None:
+        return ("self",) if function is setattr else ()
+    return tuple(code.co_varnames[inspect.ismethod(function) : code.co_argcount])
+
+
+def _state(value: Any) -> dict[str, Any]:
+    if type(value).__module__ == "unittest.mock":
+        return {".mock_calls": [str(call) for call in value.mock_calls]}
+    if isinstance(value, io.StringIO):
+        return {".getvalue()": value.getvalue()}
+    if not is_object(value):
+        return {"": value}
+    state = {f".{name}": part for name, part in fields(value).items()}
+    has_text = any("__repr__" in vars(kind) for kind in type(value).__mro__[:-1])
+    return {"": value, **state} if has_text or isinstance(value, (list, dict, set)) else state
+
+
+async def _collect(values: Any) -> list[Any]:
+    found = []
+    async for value in values:
+        found.append(value)
+        if len(found) == _MOST_YIELDED:
+            break
+    return found

@@ -1,0 +1,1 @@
+"""How modules are found, compiled and imported ahead of time."""

@@ -1,0 +1,1 @@
+"""What a test runner does, as records for the host."""

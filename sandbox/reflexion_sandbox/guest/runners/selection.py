@@ -1,0 +1,113 @@
+"""Selects and orders tests by node ids that start at the project's root, for any runner."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from functools import lru_cache
+from typing import Iterable, Iterator, Sequence, TypeVar
+
+from ..places import COPY, is_within
+
+_Test = TypeVar("_Test")
+
+
+def numbered(identifier: str, seen: Counter[str]) -> str:
+    """Tests that share an id are told apart as cases of the first."""
+    seen[identifier] += 1
+    return identifier if seen[identifier] == 1 else f"{identifier}[#{seen[identifier]}]"
+
+
+@lru_cache(maxsize=None)
+def relative(path: str) -> str:
+    return os.path.relpath(path, COPY).replace(os.sep, "/")
+
+
+def selectors(identifier: str) -> Iterator[str]:
+    """Every entry that selects this node: itself, its function, classes, file and folders."""
+    yield identifier
+    path, _, name = identifier.partition("::")
+    names = name.partition("[")[0].split("::") if name else []
+    for count in range(len(names), 0, -1):
+        yield "::".join([path, *names[:count]])
+    while path:
+        yield path
+        path = path.rpartition("/")[0]
+    yield "."
+
+
+class Choice:
+    """The tests that a job asks for, and those that it wants first."""
+
+    def __init__(self, tests: Sequence[str], first: Sequence[str] = ()) -> None:
+        # The root's conftest.py stands for the suite, which `testpaths` may narrow.
+        if "conftest.py" in tests:
+            tests, first = (), (*first, *tests)
+        first = [entry for entry in first if entry != "conftest.py"]
+        self._given = {entry: _normal(entry) for entry in (*first, *tests)}
+        self._tests = dict.fromkeys(self._given[entry] for entry in tests)
+        self._first = [self._given[entry] for entry in first]
+        self._names = {entry for entry in self._given.values() if "::" in entry}
+        self._matched: set[str] = set()
+
+    def paths(self, everything: bool = False) -> list[str]:
+        """The files and folders of `tests`. `everything` adds those of `first`, and inner ones."""
+        if everything:
+            return _existing([*self._first, *self._tests])
+        paths = _existing(self._tests)
+        if self._tests and not paths:
+            paths = _existing(self._first)
+        folders = [path for path in paths if os.path.isdir(path)]
+        return [p for p in paths if not any(p != f and is_within(p, f) for f in folders)]
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(self._tests) and not self.paths()
+
+    def is_named(self, identifier: str) -> bool:
+        return identifier in self._given or identifier.partition("[")[0] in self._given
+
+    def names_test(self, identifier: str) -> bool:
+        """Whether it, its function or its class is asked for by name."""
+        return bool(self._names) and not self._names.isdisjoint(selectors(identifier))
+
+    def chosen(self, found: Iterable[tuple[str, _Test, bool]]) -> list[_Test]:
+        """Each is an id, a test, and whether a run of the whole suite includes it."""
+        ranks = {entry: rank for rank, entry in reversed(list(enumerate(self._first)))}
+        chosen: dict[str, tuple[int, _Test]] = {}
+        for identifier, test, is_in_suite in found:
+            entries = list(selectors(identifier))
+            rank = min((ranks[entry] for entry in entries if entry in ranks), default=None)
+            matched = [entry for entry in entries if entry in self._tests]
+            if rank is not None or (matched if self._tests else is_in_suite):
+                self._matched.update(matched)
+                chosen.setdefault(identifier, (len(self._first) if rank is None else rank, test))
+        return [test for _, test in sorted(chosen.values(), key=lambda pair: pair[0])]
+
+    def unmatched(self, broken: Iterable[str]) -> list[str]:
+        """`broken` are the nodes that could not be collected, or were skipped whole."""
+        broken = {_normal(entry) for entry in broken}
+        reached = self._matched.union(*(selectors(entry) for entry in broken))
+        return [
+            given
+            for given, entry in self._given.items()
+            if entry in self._tests and entry not in reached and broken.isdisjoint(selectors(entry))
+        ]
+
+
+def _normal(entry: str) -> str:
+    """A conftest.py stands for the tests that it serves."""
+    path, separator, name = entry.partition("::")
+    path = relative(os.path.join(COPY, path))
+    if not name and path.rpartition("/")[2] == "conftest.py":
+        return path.rpartition("/")[0] or "."
+    return path + separator + name
+
+
+def absolute(entry: str) -> str:
+    return os.path.normpath(os.path.join(COPY, entry.partition("::")[0]))
+
+
+def _existing(entries: Iterable[str]) -> list[str]:
+    paths = dict.fromkeys(absolute(entry) for entry in entries)
+    return [path for path in paths if is_within(path, COPY) and os.path.exists(path)]

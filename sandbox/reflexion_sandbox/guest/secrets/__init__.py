@@ -1,0 +1,1 @@
+"""The detector of secrets in text, which the host uses too."""

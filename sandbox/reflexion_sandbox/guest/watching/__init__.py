@@ -1,0 +1,1 @@
+"""What a run executes and touches: lines, calls, files, variables and addresses."""

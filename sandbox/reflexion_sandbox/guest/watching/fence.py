@@ -1,0 +1,95 @@
+"""Keeps blind edits from anything real where there is no isolation to do it.
+
+It stops mistakes, not an attacker. Audit hooks do not see into compiled code, so only libraries
+that are known to do nothing but compute may be loaded.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES
+from os import fsdecode
+from os.path import realpath
+from typing import Any, Callable
+
+from ..loading.modules import imported_files, is_standard, preload
+from ..places import GUEST_PACKAGE, is_within
+from .asks import PRIVATE, WRITES
+
+_ONLY_COMPUTE = frozenset(
+    {"numpy", "pandas", "scipy", "sklearn", "PIL", "matplotlib", "kiwisolver", "contourpy"}
+    | {"markupsafe", "yaml", "pydantic", "pydantic_core", "orjson", "ujson", "msgpack", "rpds"}
+    | {"regex", "wrapt", "greenlet", "coverage", "tomli", "charset_normalizer", "multidict", "yarl"}
+)
+_REFUSED = frozenset(
+    {"subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.startfile"}
+    | {"socket.connect", "socket.sendto", "socket.sendmsg", "socket.bind", "socket.getaddrinfo"}
+    | {"socket.gethostbyname", "_winapi.CreateProcess", "sqlite3.load_extension", "ctypes.dlsym"}
+    | {"os.kill", "os.killpg", "os.fork", "os.forkpty", "winreg.SetValue", "winreg.CreateKey"}
+    | {"winreg.DeleteKey", "winreg.DeleteValue", "webbrowser.open", "syslog.syslog"}
+)
+_NOWHERE = (os.devnull, os.path.abspath(os.devnull))  # The two differ on Windows.
+# Each with the number of its leading arguments that are paths.
+_CHANGES = {
+    **dict.fromkeys(("os.remove", "os.rmdir", "os.mkdir", "os.truncate", "shutil.rmtree"), 1),
+    **dict.fromkeys(("os.chmod", "os.chown", "os.utime", "os.setxattr", "os.removexattr"), 1),
+    **dict.fromkeys(("os.rename", "os.link", "_winapi.CopyFile2"), 2),
+    "sqlite3.connect": 1,
+}
+
+
+def raise_fence(on_refusal: Callable[[str], None]) -> None:
+    def refuse(what: str) -> None:
+        on_refusal(what)
+        raise PermissionError(f"A blind edit may not use {what} where there is no isolation.")
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _REFUSED and not _is_trusted(sys._getframe(1)):
+            refuse(event)
+        elif event == "import" and arguments[1] and _is_opaque(*arguments[:2]):
+            refuse(f"the compiled module {arguments[0]}")
+        elif event == "open" and arguments[2] & WRITES:
+            check(arguments[0])
+        elif event == "os.symlink":
+            check(arguments[1])
+        for path in arguments[: _CHANGES.get(event, 0)]:
+            check(path)
+
+    def check(file: Any) -> None:
+        if not isinstance(file, int):
+            name = fsdecode(file)
+            path = realpath(name[len("file:") :] if name.startswith("file:") else name)
+            if name not in _NOWHERE and not any(is_within(path, realpath(f)) for f in PRIVATE):
+                refuse(path)
+
+    for name, file in imported_files(list(sys.modules)):
+        if _is_opaque(name, file):
+            refuse(f"the compiled module {name}")
+    if os.name == "nt":
+        preload(["colorama"])  # pytest imports it, and it finds the console through ctypes.
+    else:
+        # multiprocessing's `spawn` calls this directly, and it raises no event of its own.
+        import _posixsubprocess
+
+        setattr(_posixsubprocess, "fork_exec", lambda *_: refuse("a new process"))  # noqa: B010
+    sys.addaudithook(audit)
+
+
+def _is_opaque(name: str, file: str) -> bool:
+    is_compiled = file.endswith(tuple(EXTENSION_SUFFIXES))
+    is_known = name.partition(".")[0] in _ONLY_COMPUTE or name.endswith("__mypyc")
+    return is_compiled and not is_known and not is_standard(file)
+
+
+def _is_trusted(frame: Any) -> bool:
+    """Our own forks, and what Python does to import ctypes or to make an event loop."""
+    module = str(frame.f_globals.get("__name__"))
+    if module == "ctypes":
+        while frame and str(frame.f_globals.get("__name__")) == "ctypes":
+            if frame.f_code.co_name == "<module>":
+                return True
+            frame = frame.f_back
+        return False
+    is_pair = module == "socket" and frame.f_code.co_name.endswith("socketpair")
+    return is_pair or module.startswith(GUEST_PACKAGE)
