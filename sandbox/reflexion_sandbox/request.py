@@ -14,8 +14,8 @@ class Entry:
     mode: Literal["file", "executable", "link"] = "file"
 
 
-Files = Mapping[str, bytes | None]
-"""New contents by path. None deletes the file."""
+Files = Mapping[str, bytes | Entry | None]
+"""New contents by path. Plain bytes keep the file's mode, and None deletes the file."""
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,13 @@
 import os
 import random
 import shutil
+from textwrap import dedent
+from threading import Event
 
 import pytest
 
 from reflexion_sandbox.errors import Cancelled, SandboxError
+from reflexion_sandbox.request import Entry
 from reflexion_sandbox.variables import visible_variables
 from reflexion_sandbox.workspace.listing import LARGE_FILE_BYTES
 from tests.sandbox.driver import ADD, CALC, add_that, endings
@@ -133,6 +136,47 @@ def test_a_patch_cannot_leave_the_copy(start, project, tmp_path, path):
     with pytest.raises(SandboxError, match="not a plain file"):
         driver.run(patch={path: b""})
     assert not list((tmp_path / "beside").iterdir())
+
+
+READ_KINDS = """
+    import os
+    paths = sorted(os.path.join(top, n)[2:] for top, ds, fs in os.walk(".") for n in ds + fs)
+    for path in paths:
+        kind = "/" if os.path.isdir(path) else "*" if os.access(path, os.X_OK) else ""
+        print(path + ("@" + os.readlink(path) if os.path.islink(path) else kind), end=" ")
+"""
+
+
+def test_modes_links_and_folders_take_each_others_place_for_one_run(start, project):
+    root = project({"folder/deep/a": b"", "file": b"", "run": b"", "kept": b"", "plain": b""})
+    for name in ("run", "kept"):
+        (root / name).chmod(0o755)
+    (root / "link").symlink_to("folder")
+    (root / "chain").symlink_to("link")
+    sandbox = start(root).sandbox
+
+    def seen(files):
+        return sandbox.script(dedent(READ_KINDS), files, 60, Event()).output.split()
+
+    before = seen({})
+    files = {
+        "folder": Entry(b"file", "link"),
+        "folder/deep/a": None,
+        "file/a": Entry(b"", "executable"),
+        "file": None,
+        "link/b": b"",
+        "link": None,
+        "run": Entry(b""),
+        "kept": b"new",
+        "plain": Entry(os.fsencode(root / "kept"), "link"),
+    }
+    assert seen(files) == [
+        *("chain@link", "file/", "file/a*", "folder@file", "kept*", "link/", "link/b"),
+        *("plain@kept", "pyproject.toml", "run"),
+    ]
+    assert seen({}) == before
+    with pytest.raises(SandboxError, match="not a plain file"):
+        seen({"out": Entry(os.fsencode(root.parent), "link"), "out/x": b""})
 
 
 def test_a_cancelled_sync_can_be_repeated(start):

@@ -36,14 +36,14 @@ class Question:
         return self.difference.old_tree, self.difference.new_tree, self.task.tests
 
     def known_answer(self) -> Outcome | None:
-        if not self.difference.after:
+        if not self.difference:
             return Outcome("nothing_to_verify", f"Nothing differs from {self.difference.base}.")
         outcome = self.verdicts.outcome_of(self.key)
         return outcome and self.answer(outcome)
 
     def answer(self, judged: Outcome) -> Outcome:
         """Adds what depends on how it was asked."""
-        files = count(len(self.difference.after), "file")
+        files = count(len(self.difference.change.after), "file")
         reason = f"The change to {files}, compared with {self.difference.base}, "
         status = judged.status
         if judged.objections:

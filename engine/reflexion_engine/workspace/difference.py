@@ -9,16 +9,17 @@ import re
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 
+from reflexion_engine.change import Change, Tree
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.records import Task
 from reflexion_engine.settings import Settings
 from reflexion_engine.workspace.git import GitError, blob_id, blob_ids, blobs, git, in_repository
 from reflexion_sandbox.globs import matches
-from reflexion_sandbox.request import SandboxOptions
+from reflexion_sandbox.request import Entry, SandboxOptions
 from reflexion_sandbox.workspace.listing import Stamp, list_project
 
 Contents = Mapping[str, bytes | None]
@@ -39,14 +40,46 @@ _OR_A_DIFF = "or give the change as a diff with --patch"
 
 @dataclass(frozen=True)
 class Difference:
-    before: Contents
-    after: Contents
-    """Both have the same paths: those that differ."""
+    change: Change
     old_tree: str
     new_tree: str
     """Digests of all that the tests can see on each side."""
     base: str
     """What the change is compared with, in words."""
+    common: Tree = field(default_factory=dict)
+    """What both sides hold in place of the working tree's files, such as work that is not staged.
+    It shares no path with the change."""
+    is_first: bool = False
+    """There is no commit yet, so the old tree is empty."""
+    uncopied: tuple[str, ...] = ()
+    """Paths that differ, but that the copy cannot hold differently on each side."""
+
+    def __bool__(self) -> bool:
+        return bool(self.change or self.uncopied)
+
+
+def base_text(task: Task, path: str) -> bytes | None:
+    """A file as the old side has it. None if it has none, or if the old side cannot be found."""
+    root = task.root.resolve()
+    if task.diff is not None:
+        return _content(root / path)
+    with suppress(GitError, CannotRun):
+        return next(iter(blobs(root, [f"{_base_commit(root, task.base)}:./{path}"]).values()), None)
+    return None
+
+
+def changed_paths(folder: Path, base: str | None, staged: bool) -> list[str]:
+    """What differs in the whole repository that holds the folder, named from its top."""
+    top = Path(os.fsdecode(git(folder, "rev-parse", "--show-toplevel").rstrip(b"\n")))
+    found = read_difference(Task(top, base=base, staged=staged), Settings(), {}, Event())
+    return sorted(found.change.after)
+
+
+def _change(before: Contents, after: Contents) -> Change:
+    def tree(side: Contents) -> Tree:
+        return {path: None if data is None else Entry(data) for path, data in side.items()}
+
+    return Change(tree(before), tree(after))
 
 
 def read_difference(
@@ -114,7 +147,7 @@ def _of_the_tree(
     ignored = _stamps({path: stamp for path, stamp in files.items() if path not in new})
     name = f"the merge base with {base} ({commit[:7]})" if base else "HEAD"
     after = {path: after[path] for path in before}
-    return Difference(before, after, _digest(old | ignored), _digest(new | ignored), name)
+    return Difference(_change(before, after), _digest(old | ignored), _digest(new | ignored), name)
 
 
 def _base_commit(root: Path, base: str | None) -> str:
@@ -201,7 +234,9 @@ def _of_a_diff(
     after = {path: after[path] for path in before}
     tree = _stamps(files) | {path: blob_id(data, "") for path, data in buffers.items()}
     patched = {path: "" if data is None else blob_id(data, "") for path, data in after.items()}
-    return Difference(before, after, _digest(tree), _digest(tree | patched), "the working tree")
+    return Difference(
+        _change(before, after), _digest(tree), _digest(tree | patched), "the working tree"
+    )
 
 
 def _applied(

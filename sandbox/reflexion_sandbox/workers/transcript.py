@@ -23,7 +23,7 @@ from reflexion_sandbox.report import (
     RunReport,
     TestResult,
 )
-from reflexion_sandbox.request import RunRequest
+from reflexion_sandbox.request import Entry, RunRequest
 from reflexion_sandbox.secrets import clip
 from reflexion_sandbox.workers import records
 from reflexion_sandbox.workers.surroundings import Surroundings
@@ -68,7 +68,11 @@ class Transcript:
         self._processes = 0
         self._request = request
         self._limits = limits
-        written = {path: data for path, data in request.files.items() if data is not None}
+        written = {
+            path: file.data if isinstance(file, Entry) else file
+            for path, file in request.files.items()
+            if file is not None
+        }
         layers = (written, mirror.snapshot)
         self._files = ChainMap(*(cast(MutableMapping[str, bytes], layer) for layer in layers))
         self._report = RunReport("finished")

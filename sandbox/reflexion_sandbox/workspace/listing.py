@@ -45,6 +45,8 @@ class Listing:
     folders: set[str] = field(default_factory=set)
     links: dict[str, str] = field(default_factory=dict)
     """Symbolic links, each with the real path that it leads to."""
+    link_texts: dict[str, str] = field(default_factory=dict)
+    """The same links, each with its target as written."""
     shared: dict[str, Stamp] = field(default_factory=dict)
     """Large data files that tests read in place."""
     dotenv_files: list[str] = field(default_factory=list)
@@ -78,6 +80,7 @@ def list_project(
                 listing.dotenv_files.append(path)
             elif entry.is_symlink():
                 listing.links[path] = os.path.realpath(entry.path)
+                listing.link_texts[path] = os.readlink(entry.path)
             else:
                 _add_file(listing, path, entry)
                 if len(listing.files) > options.max_files:

@@ -8,7 +8,7 @@ from threading import Event
 
 from reflexion_sandbox.errors import Cancelled, SandboxError
 from reflexion_sandbox.paths import is_within, relative_to
-from reflexion_sandbox.request import Files
+from reflexion_sandbox.request import Entry, Files
 from reflexion_sandbox.workspace.listing import Listing, Stamp
 from reflexion_sandbox.workspace.snapshot import KEPT_FILE_BYTES, Snapshot
 from reflexion_sandbox.workspace.tree import Tree
@@ -53,7 +53,9 @@ class Mirror:
         tree, snapshot = self._tree, self.snapshot
         buffers = self._placed(buffers, listing)
         self._listing = listing
-        self._links |= {path: self._retarget(path, real) for path, real in listing.links.items()}
+        self._links |= {
+            path: self._link_target(path, to) for path, to in listing.link_texts.items()
+        }
         leaves = {*self._links, *self._mount_points, *buffers}
         self._folders = listing.folders | {parent for path in leaves for parent in _parents(path)}
         for path in [p for p in snapshot if p not in listing.files and p not in buffers]:
@@ -92,20 +94,23 @@ class Mirror:
         return shown or path in self.snapshot or path in self._folders
 
     def apply(self, files: Files) -> None:
+        """Change the copy until the next `restore`."""
         for path in files:
-            if not self._is_writable(path):
+            if not self._is_replaceable(path, files):
                 raise SandboxError(f"Cannot patch {path}: it is not a plain file of the project.")
-        for path, data in files.items():
+        tree = self._tree
+        deleted = [path for path, file in files.items() if file is None and tree.is_leaf(path)]
+        for path in deleted:
             self._patched.add(path)
-            like = self._listing.files.get(path)
-            if data is not None:
-                self._tree.write(path, data, like and like._replace(modified=_a_moment_ago()))
-        for path in (path for path, data in files.items() if data is None):
-            self._tree.remove(path)
-            # An empty folder would still import, as a namespace package.
-            for folder in reversed(_parents(path)):
-                if folder in self._tree.folders and not os.listdir(f"{self._tree.path}/{folder}"):
-                    self._tree.remove(folder)
+            tree.remove(path)
+        for path, file in files.items():
+            if file is not None:
+                self._patched.update((path, *tree.inside(path)))
+                self._write(path, file)
+        # An empty folder would still import, as a namespace package.
+        for folder in sorted({f for path in deleted for f in _parents(path)}, reverse=True):
+            if folder in tree.folders and not os.listdir(f"{tree.path}/{folder}"):
+                tree.remove(folder)
 
     def restore(self) -> tuple[tuple[str, ...], bool]:
         """Returns the snapshot's files that tests changed, and whether the mounts still stand."""
@@ -120,6 +125,17 @@ class Mirror:
             self._put(path)
         changed = tuple(sorted(path for path in gone if path in self.snapshot))
         return changed, gone.isdisjoint(self._mount_points)
+
+    def _write(self, path: str, file: bytes | Entry) -> None:
+        if isinstance(file, Entry) and file.mode == "link":
+            self._tree.link(path, self._link_target(path, os.fsdecode(file.data)))
+            return
+        present = self._listing.files.get(path)
+        mode = present.mode if present else 0o644
+        if isinstance(file, Entry):
+            mode = mode | 0o111 if file.mode == "executable" else mode & ~0o111
+        like = Stamp(size=0, modified=_a_moment_ago(), changed=0, inode=0, mode=mode)
+        self._tree.write(path, file.data if isinstance(file, Entry) else file, like)
 
     def _take(self, path: str, stamp: Stamp, now: int) -> None:
         try:
@@ -188,23 +204,33 @@ class Mirror:
                 placed[path] = data
         return placed
 
-    def _retarget(self, path: str, real: str) -> str:
+    def _link_target(self, path: str, target: str) -> str:
         """A link into the project must lead into the copy, or writes would pass through it."""
+        folder = os.path.dirname(path)
+        way = os.path.normpath(os.path.join(folder, target))
+        if not os.path.isabs(way) and way.split(os.sep)[0] != os.pardir:
+            return target
+        real = os.path.realpath(os.path.join(self._root, folder, target))
         if not is_within(real, self._root):
             return real
-        return os.path.relpath(real, os.path.dirname(os.path.join(self._root, path)))
+        return os.path.relpath(real, os.path.join(self._root, folder))
 
-    def _is_writable(self, path: str) -> bool:
-        tree = self._tree
-        plain = not os.path.isabs(path) and all(p not in ("", ".", "..") for p in path.split("/"))
+    def _is_replaceable(self, path: str, files: Files) -> bool:
+        """Only an `Entry` takes the place of a link or a folder, and nothing is written through
+        a link or into what is shown in place."""
+        tree, file, parents = self._tree, files[path], _parents(path)
+        if os.path.isabs(path) or any(part in ("", ".", "..") for part in path.split("/")):
+            return False
         if os.name == "nt" and ("\\" in path or ":" in path):
             return False
-        return (
-            plain
-            and path not in tree.folders
-            and not any(p in tree.links or p in self._mount_points for p in (*_parents(path), path))
-            and not any(parent in tree.files for parent in _parents(path))
-        )
+        touched = (*parents, path, *tree.inside(path))
+        if any(p in self._mount_points for p in touched):
+            return False
+        if file is None:
+            return True
+        if isinstance(file, bytes) and (path in tree.folders or path in tree.links):
+            return False
+        return not any(files[p] is not None if p in files else tree.is_leaf(p) for p in parents)
 
 
 def _parents(path: str) -> list[str]:

@@ -57,6 +57,14 @@ class Tree:
             os.chmod(full, _FOLDER_MODE)
             self.folders.add(path)
 
+    def is_leaf(self, path: str) -> bool:
+        return path in self.files or path in self.links
+
+    def inside(self, path: str) -> list[str]:
+        """All that a folder holds. Empty for anything else."""
+        everything = (*self.folders, *self.files, *self.links) if path in self.folders else ()
+        return [inner for inner in everything if inner.startswith(f"{path}/")]
+
     def remove(self, path: str) -> None:
         if path in self.folders:
             inside = f"{path}/"

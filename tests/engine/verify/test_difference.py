@@ -2,6 +2,7 @@
 
 import subprocess
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,7 +16,12 @@ FILES = {"a.py": "a = 1\n", "b c.py": "b = 1\n", "lib/d.py": "d = 1\n", ".gitign
 
 
 def read(root, buffers=None, **task):
-    return read_difference(Task(root, **task), Settings(), buffers or {}, Event())
+    found = read_difference(Task(root, **task), Settings(), buffers or {}, Event())
+    before, after = (
+        {path: entry and entry.data for path, entry in tree.items()}
+        for tree in (found.change.before, found.change.after)
+    )
+    return SimpleNamespace(**vars(found), before=before, after=after)
 
 
 def everything(root):

@@ -49,7 +49,10 @@ class Side(Environment):
 
 class Sides:
     def __init__(self, snapshot: Environment, difference: Difference) -> None:
-        before, after = difference.before, difference.after
+        before, after = (
+            {path: entry.data if entry else None for path, entry in tree.items()}
+            for tree in (difference.change.before, difference.change.after)
+        )
         known = {_change(path, before[path], after[path]): after[path] for path in before}
         self.patch = Patch(tuple(known))
         self.old = Side(snapshot, before, known)
