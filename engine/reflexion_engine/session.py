@@ -159,7 +159,8 @@ def encode_buffers(task: Task) -> dict[str, bytes]:
             encoded[path] = SourceText(text, encoding).encode()
         except (UnicodeError, LookupError):
             raise CannotRun(
-                f"{path} holds text that its encoding, {encoding}, cannot. Change its coding line."
+                f"{path} holds text that its encoding, {encoding}, cannot. "
+                "Reopen it in that encoding, or change its coding line."
             ) from None
     return encoded
 

@@ -1,6 +1,7 @@
 """Source text that survives a round trip: the file's own encoding, BOM and line endings."""
 
 import codecs
+import json
 import re
 import tokenize
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ _OTHER_BREAKS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 
 @dataclass(frozen=True)
 class SourceText:
-    """`text` keeps its line endings and has no BOM; a BOM shows as the encoding `utf-8-sig`."""
+    """A file's text, with its own line endings. A BOM shows only as the encoding `utf-8-sig`."""
 
     text: str
     encoding: str = "utf-8"
@@ -32,6 +33,11 @@ class SourceText:
     def encode(self) -> bytes:
         """Raises UnicodeEncodeError if the text has a character that the encoding lacks."""
         return self.text.encode(self.encoding, "surrogateescape")
+
+
+def decode_text(data: bytes, errors: str = "replace") -> str:
+    """The text of a file that is not Python: UTF-8, or the UTF-16 that PowerShell writes."""
+    return data.decode(json.detect_encoding(data), errors)
 
 
 def detect_encoding(data: bytes) -> str:

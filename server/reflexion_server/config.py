@@ -1,7 +1,6 @@
 """Where settings come from. Later sources win: the project, the user's file, its table for this
 project, the environment, then flags or the editor."""
 
-import codecs
 import ntpath
 import os
 import tomllib
@@ -12,7 +11,7 @@ from typing import Any
 
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.settings import Settings
-from reflexion_engine.source import line_ending
+from reflexion_engine.source import decode_text, line_ending
 from reflexion_engine.store.config_file import user_config_file as user_config_file
 from reflexion_engine.store.files import create_private
 from reflexion_server.setting_values import FIELDS, setting_name, setting_value, unknown_key
@@ -87,6 +86,7 @@ def save_user_settings(values: Mapping[str, object], project: Path | None = None
     checked = dict(_checked(values, "The new settings"))
     _user_tables(project)  # A faulty file is for the user to mend, not for us to rewrite.
     text = _read(path)
+    _refuse_lost_characters(text, path)
     document = tomlkit.parse(_with_newlines(text))
     table: Any = next(filter(_is_table, (_under(document, *h) for h in _HEADINGS)), document)
     if project:
@@ -220,13 +220,12 @@ def _read(path: Path) -> str:
         return ""
     except OSError as error:
         raise CannotRun(f"Cannot read {path}: {error.strerror}. Check its permissions.") from None
-    # Windows PowerShell's `>` writes UTF-16, and older Notepad the ANSI code page.
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+    return decode_text(data)
+
+
+def _refuse_lost_characters(text: str, path: Path) -> None:
+    if "\N{REPLACEMENT CHARACTER}" in text:
+        raise CannotRun(f"{path} holds characters that are not UTF-8. Save it as UTF-8.")
 
 
 def _with_newlines(text: str) -> str:
@@ -235,6 +234,8 @@ def _with_newlines(text: str) -> str:
 
 def _parse(text: str, path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(_with_newlines(text))
+        table = tomllib.loads(_with_newlines(text))
     except tomllib.TOMLDecodeError as error:
         raise CannotRun(f"{path} is not valid TOML: {error}. Correct that line.") from None
+    _refuse_lost_characters(str(table), path)  # In a comment they do no harm.
+    return table

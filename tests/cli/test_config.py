@@ -47,7 +47,7 @@ TEXT = 'version = 1\nmax-trials = 2\nlanguage = "français"\npytest_args = ["-k"
         TEXT.encode(),
         TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
         TEXT.encode("utf-16"),
-        TEXT.encode("cp1252"),
+        "# café\n".encode("cp1252") + TEXT.encode(),
         f"[tool.reflexion]\n{TEXT}".encode(),
         TEXT.replace('["-k", "a b"]', "\"-k 'a b'\"").encode(),
     ],
@@ -55,6 +55,11 @@ TEXT = 'version = 1\nmax-trials = 2\nlanguage = "français"\npytest_args = ["-k"
 def test_a_file_works_however_it_was_saved(load, data):
     expected = Settings(max_trials=2, language="français", pytest_args=("-k", "a b"))
     assert load(data).settings == expected
+
+
+def test_a_value_in_another_encoding_is_not_guessed_at(load):
+    with pytest.raises(CannotRun, match="Save it as UTF-8"):
+        load(TEXT.encode("cp1252"))
 
 
 @pytest.mark.parametrize(

@@ -58,12 +58,10 @@ def test_a_client_that_sends_the_bom_keeps_it(connect):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("source", "encoding"), [(CHINESE, "gbk"), (EUROS, "cp1252")])
-def test_a_buffer_misread_as_latin_1_saves_to_the_right_bytes(connect, source, encoding):
+def test_unsaved_edits_to_a_misread_buffer_stop_the_run(connect, source, encoding):
     editor = connect({"calc.py": source.encode(encoding), "test_calc.py": TEST})
     editor.open("calc.py", source.encode(encoding).decode("latin-1") + "X = 1\n")
-    editor.fix("test_calc.py")
-    saved = editor.text("calc.py").encode("latin-1").decode(encoding)
-    assert saved == source.replace("a - b", "a + b") + "X = 1\n"
+    assert "Reopen it in that encoding" in editor.fix("test_calc.py")["reason"]
 
 
 @pytest.mark.slow

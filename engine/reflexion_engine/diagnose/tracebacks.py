@@ -1,6 +1,5 @@
 """Reads tracebacks as people paste them. The text is untrusted, and is only ever matched."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -43,12 +42,6 @@ class Raised:
     message: str = ""
     follows: bool = False
     """It is chained to the one before it, or in a group with it."""
-
-
-def decode(data: bytes) -> str:
-    """PowerShell saves a command's output as UTF-16."""
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
 
 
 def read_tracebacks(text: str) -> list[Raised]:

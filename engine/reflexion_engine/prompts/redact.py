@@ -1,10 +1,10 @@
 """Keeps secrets out of prompts, and puts them back in the edits that return."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import unquote
 
+from reflexion_engine.source import decode_text
 from reflexion_sandbox.report import TestResult
 from reflexion_sandbox.secrets import environment_secrets, find_secrets, looks_random
 
@@ -44,8 +44,7 @@ class Redactor:
         paths = sorted(filter(_CONFIG_FILE.search, files), key=lambda path: (path.count("/"), path))
         for path in paths[:_MOST_CONFIG_FILES]:
             if len(data := files[path]) <= _LONGEST_CONFIG_FILE:
-                is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-                self.learn(data.decode("utf-16" if is_wide else "utf-8-sig", "replace"), path)
+                self.learn(decode_text(data), path)
 
     def learn_from(self, result: TestResult) -> None:
         """Note the secrets in a test's values, which its message may hold unnamed or cut."""

@@ -78,12 +78,13 @@ def _patch_command(options: Namespace, is_update: bool) -> int:
 
 
 def _read_traceback(name: str) -> str:
-    from reflexion_engine.diagnose.tracebacks import MOST_CHARACTERS, decode
+    from reflexion_engine.diagnose.tracebacks import MOST_CHARACTERS
+    from reflexion_engine.source import decode_text
 
     try:
         with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as file:
             # Enough, in any encoding, for the engine to see that it is too long.
-            return decode(file.read(4 * MOST_CHARACTERS + 4))
+            return decode_text(file.read(4 * MOST_CHARACTERS + 4))
     except OSError as error:
         raise CannotRun(
             f"Cannot read {name}: {error.strerror}. Give a file that holds the traceback, or - "

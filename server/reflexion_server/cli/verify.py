@@ -12,6 +12,7 @@ from reflexion_engine.errors import CannotRun, internal_error
 from reflexion_engine.pipeline.recalling import Question
 from reflexion_engine.records import Outcome, Status, Task
 from reflexion_engine.settings import Settings
+from reflexion_engine.source import decode_text
 from reflexion_sandbox.errors import SandboxError
 from reflexion_server.cli import github
 from reflexion_server.cli.hook import Stop, tell
@@ -97,12 +98,15 @@ def _diff(file: str | None) -> bytes | None:
         return None
     try:
         data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
+        text = decode_text(data, "surrogateescape")
     except OSError as error:
         raise CannotRun(f"Cannot read {file}: {error.strerror}. Check --patch.") from error
-    # As PowerShell saves the output of `git diff`.
-    if data[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        data = data.decode("utf-16", "replace").replace("\r\n", "\n").encode()
-    return data.removeprefix(b"\xef\xbb\xbf")
+    except UnicodeError as error:
+        raise CannotRun(f"{file} is damaged. Write it again with `git diff --output`.") from error
+    # PowerShell ends every line of a command's output with CRLF, the diff's headers included.
+    if text.partition("\n")[0].endswith("\r"):
+        text = text.replace("\r\n", "\n")
+    return text.encode("utf-8", "surrogateescape")
 
 
 def _report(outcome: Outcome, root: Path, as_json: bool) -> int:

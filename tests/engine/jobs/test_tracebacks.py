@@ -7,10 +7,11 @@ import pytest
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.crash import Crash
-from reflexion_engine.diagnose.tracebacks import MOST_CHARACTERS, decode, read_tracebacks
+from reflexion_engine.diagnose.tracebacks import MOST_CHARACTERS, read_tracebacks
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.records import Proposal
 from reflexion_engine.run import fix
+from reflexion_engine.source import decode_text
 
 LINE = "    return sum(values) / len(values)"
 STATS = f'def mean(values):\n    """The mean, or None for no values."""\n{LINE}\n'
@@ -129,7 +130,7 @@ FORMS = {
     "unindented": re.sub(r"(?m)^ +", "", PLAIN),
     "quoted": f"Hi,\n```\n{textwrap.indent(PLAIN, '> ')}```\nThanks\n",
     "windows": PLAIN.replace("/srv/app/", "C:\\Users\\Al B\\App\\").replace("\n", "\r\n"),
-    "utf-16": decode(PLAIN.encode("utf-16")),
+    "utf-16": decode_text(PLAIN.encode("utf-16")),
     "installed": PLAIN.replace("/srv/", "/opt/venv/lib/python3.12/site-packages/"),
     "drifted": PLAIN.replace("line 3", "line 41").replace("/app/", "/code/"),
     "edited": PLAIN.replace("sum(values) /", "sum(values) * 1.0 /"),

@@ -109,7 +109,7 @@ class Delivery:
             text = edits.text_to_edit(path, self._editor)
             if is_read_only(path):
                 raise NotYet(f"{path.name} is read-only.")
-            if text and text.misread == "with_loss":
+            if text and text.misread:
                 raise NotYet(
                     f"The editor has misread {path.name}, and saving it would lose characters. "
                     f"Reopen it with the encoding {text.encoding}."

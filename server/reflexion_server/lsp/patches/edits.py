@@ -85,8 +85,8 @@ def workspace_edit(
         path = (root / change.path).resolve()
         uri, text = editor.workspace.uri_of(path), text_to_edit(path, editor)
         if text:
-            encoding = "iso8859-1" if text.misread == "as_latin_1" else text.encoding
-            file = Expected(uri, text.shown, text.show(change.after), encoding.removesuffix("-sig"))
+            encoding = text.encoding.removesuffix("-sig")
+            file = Expected(uri, text.shown, text.show(change.after), encoding)
         else:
             file = Expected(uri, None, change.after, change.encoding)
             # Without this option Neovim empties a file that has appeared meanwhile.
