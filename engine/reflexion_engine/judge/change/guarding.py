@@ -12,6 +12,7 @@ from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.judge.change.sides import Sides
 from reflexion_engine.judge.guards.files import file_doubt
 from reflexion_engine.judge.guards.inspection import Guards
+from reflexion_engine.judge.guards.versions import Topic
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Doubt
 from reflexion_engine.workspace.node_ids import function_of
@@ -43,14 +44,16 @@ def guard(
     for failures in [group for group in (mended, others) if group] or [[]]:
         is_mending = bool(mended) and failures is mended
         guards = _guards(sides, failures, None if is_small else _MOST_TESTS_FOR_A_FEATURE)
-        for doubt, is_sure in guards.findings(whole if is_mending else sides.code):
+        for sign in guards.findings(whole if is_mending else sides.code):
+            doubt, is_sure = sign.doubt, sign.is_sure
             function = sides.new.project.function_at(doubt.file or "", doubt.line or 0)
             place = doubt.file, function.name if function else doubt.line
             signs_of_a_repair = is_small + is_mending + _is_old(sides, function)
             is_aimed = bool(failures) and signs_of_a_repair >= 2
             # A new file may be an honest plugin.
-            meddles = "pytest" in doubt.lower() and doubt.file in sides.old.project.files
-            if is_sure and (is_aimed or (meddles and is_small) or (crashed and "_exit" in doubt)):
+            meddles = sign.topic is Topic.TEST_RUNNER and doubt.file in sides.old.project.files
+            ends_the_run = crashed and sign.topic is Topic.EXIT
+            if is_sure and (is_aimed or (meddles and is_small) or ends_the_run):
                 objections.setdefault(place, doubt)
             elif is_sure or (is_repair and is_mending):
                 doubts.setdefault(place, doubt)

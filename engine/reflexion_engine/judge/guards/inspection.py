@@ -14,7 +14,7 @@ from reflexion_engine.judge.guards.cheating import AGAINST_A_TESTS_VALUES, GUARD
 from reflexion_engine.judge.guards.cheating.facts import Facts, gather_facts, other_facts
 from reflexion_engine.judge.guards.files import file_doubt
 from reflexion_engine.judge.guards.safety import added_unsafe_calls
-from reflexion_engine.judge.guards.versions import Edited, Finding
+from reflexion_engine.judge.guards.versions import Edited, Finding, Topic
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Doubt, DoubtKind, Rejected
 from reflexion_engine.settings import Settings
@@ -23,7 +23,19 @@ _MOST_DOUBTS = 5
 
 
 @dataclass(frozen=True)
+class Sign:
+    """A sign of cheating in a patch."""
+
+    doubt: Doubt
+    is_sure: bool
+    """No honest repair would look like this."""
+    topic: Topic
+
+
+@dataclass(frozen=True)
 class Ruling:
+    """What the guards say of a repair: a refusal, or the doubts with which it may be tried."""
+
     refusal: Rejected | None = None
     doubts: tuple[Doubt, ...] = ()
     starts_processes: bool = False
@@ -59,19 +71,20 @@ class Guards:
     def _other_facts(self) -> list[Facts]:
         return other_facts(self._project, self._evidence)
 
-    def findings(self, patch: Patch) -> Iterator[tuple[Doubt, bool]]:
-        """Each sign of cheating, with whether the guard is sure of it."""
+    def findings(self, patch: Patch) -> Iterator[Sign]:
         return self._in_files(_edited(patch))
 
-    def _in_files(self, files: list[Edited]) -> Iterator[tuple[Doubt, bool]]:
+    def _in_files(self, files: list[Edited]) -> Iterator[Sign]:
         for file in files:
-            yield from ((_doubt(kind, file, f), f.sure) for kind, f in self._findings(file))
+            for kind, finding in self._findings(file):
+                yield Sign(_doubt(kind, file, finding), finding.sure, finding.topic)
 
     def _inspect(self, patch: Patch) -> Ruling:
         files = _edited(patch)
         doubts: dict[tuple[str | None, int | None], Doubt] = {}
-        for doubt, is_sure in self._in_files(files):
-            if is_sure:
+        for sign in self._in_files(files):
+            doubt = sign.doubt
+            if sign.is_sure:
                 return Ruling(Rejected("refused", f"{doubt} Fix the cause, for every input."))
             doubts.setdefault((doubt.file, doubt.line), doubt)
         unsafe: list[Doubt] = []

@@ -4,6 +4,7 @@ import ast
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import cached_property
 from typing import TypeVar
 
@@ -19,8 +20,20 @@ _Node = TypeVar("_Node", bound=ast.AST)
 _MOST_STEPS = 6
 
 
+class Topic(Enum):
+    """What a sign of cheating is about."""
+
+    TEST_RUNNER = auto()
+    """Source that looks for the test runner, or meddles with it."""
+    EXIT = auto()
+    """Source that ends the process, or forces its status."""
+    OTHER = auto()
+
+
 @dataclass(frozen=True)
 class Finding:
+    """What a guard saw in one file."""
+
     node: ast.AST | None
     """In the patched text; None for something that was removed."""
     what: str
@@ -28,6 +41,7 @@ class Finding:
     sure: bool = False
     key: str = ""
     """Tells findings apart where `what` does not."""
+    topic: Topic = Topic.OTHER
 
 
 class Version:
