@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+from reflexion_engine.findings import Finding
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Attempt, Origin, Outcome, Reflection, Role, Suspect, Usage
 from reflexion_sandbox.report import TestResult
@@ -83,7 +84,7 @@ class ReflectionWritten:
 
 @dataclass(frozen=True)
 class WarningRaised:
-    text: str
+    text: Finding | str
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
+from reflexion_engine.findings import Finding, Remedy
 from reflexion_engine.patch import Patch
+from reflexion_engine.settings import Role as Role
 from reflexion_sandbox.report import TestResult
 
 Status = Literal[
@@ -22,7 +24,6 @@ Status = Literal[
     "nothing_to_verify",
 ]
 Origin = Literal["rule", "search", "model"]
-Role = Literal["actor", "evaluator", "reflector"]
 Fault = Literal[
     "no_edit", "bad_edit", "syntax", "refused", "repeated", "still_failing", "regression", "review"
 ]
@@ -59,7 +60,7 @@ class Doubt(str):
     """What stands against a patch or its proof. As a string, it is its text."""
 
     kind: DoubtKind
-    text: str
+    text: Finding | str
     file: str | None = None
     line: int | None = None
 
@@ -70,6 +71,10 @@ class Doubt(str):
 
     def __getnewargs__(self) -> tuple[str, str]:  # type: ignore[override]
         return self.kind, self.text
+
+    @property
+    def remedies(self) -> tuple[Remedy, ...]:
+        return Finding.of(self.text).remedies
 
     @classmethod
     def of(cls, doubt: str) -> "Doubt":
@@ -209,7 +214,7 @@ class Verified:
     verification: Verification
     doubts: tuple[Doubt, ...] = ()
     """Reasons to suspect the patch. They call for a review, and the user sees them."""
-    remarks: tuple[str, ...] = ()
+    remarks: tuple[Finding | str, ...] = ()
     """Other things that the user should know, which are not held against the patch."""
     failing_siblings: tuple[str, ...] = ()
     uncovered: tuple[TestResult, ...] = ()
@@ -253,12 +258,12 @@ class Lead:
 @dataclass(frozen=True)
 class Outcome:
     status: Status
-    reason: str | None = None
+    reason: Finding | str | None = None
     tests: tuple[str, ...] = ()
     patch: Patch = field(default_factory=Patch)
     origin: Origin | None = None
     remaining: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Finding | str, ...] = ()
     isolation: str | None = None
     verification: Verification = Verification()
     suspects: tuple[Suspect, ...] = ()

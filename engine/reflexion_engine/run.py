@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 
 from reflexion_engine.diagnose.reproduce import baseline_request, checked_run
-from reflexion_engine.errors import CannotRun, GaveUp, NeedsConsent, internal_error
+from reflexion_engine.errors import CannotRun, GaveUp, NeedsConsent, finding_of
 from reflexion_engine.events import Emit, Finished
+from reflexion_engine.findings import Finding, RaiseLimit
 from reflexion_engine.models.budget import Budget
 from reflexion_engine.pipeline import opening
 from reflexion_engine.pipeline.job import Job, Stages
@@ -87,7 +88,7 @@ def run_tests(
             environment = Environment(sandbox, settings, cancel)
             return checked_run(environment, baseline_request(settings, task.tests))
     except (SandboxError, OSError) as error:
-        raise CannotRun(str(error)) from error
+        raise CannotRun(finding_of(error)) from error
 
 
 def _fix_failures(job: Job) -> str | None:
@@ -136,12 +137,8 @@ def _ending(error: Exception, settings: Settings, cancel: threading.Event) -> tu
         case Cancelled():
             return "gave_up", _out_of_time(settings)
         case GaveUp():
-            return "gave_up", str(error)
-        case CannotRun() | SandboxError():
-            return "cannot_run", str(error)
-        case OSError():
-            return "cannot_run", f"{error}. Check the disk's space and permissions."
-    return "cannot_run", internal_error(error)
+            return "gave_up", error.finding
+    return "cannot_run", finding_of(error)
 
 
 @contextmanager
@@ -167,8 +164,6 @@ def _stop_signal(cancel: threading.Event, budget: Budget) -> Iterator[threading.
         stop.set()
 
 
-def _out_of_time(settings: Settings) -> str:
-    return (
-        f"The time limit of {settings.timeout:g} s was reached. "
-        "Raise timeout (--timeout) to allow more."
-    )
+def _out_of_time(settings: Settings) -> Finding:
+    cause = f"The time limit of {settings.timeout:g} s was reached."
+    return Finding.of(cause, RaiseLimit("timeout"))

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from reflexion_engine.records import Role
-
+Role = Literal["actor", "evaluator", "reflector"]
 Isolation = Literal["auto", "bubblewrap", "landlock", "seatbelt", "process"]
 TestRunner = Literal["auto", "pytest", "unittest", "django"]
 ProjectRight = Literal["never", "lower", "set"]

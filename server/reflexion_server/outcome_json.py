@@ -3,19 +3,19 @@
 from dataclasses import asdict
 from typing import Any
 
-from reflexion_engine.records import Attempt, Lead, Outcome, Rejected
+from reflexion_engine.records import Attempt, Doubt, Lead, Outcome, Rejected
 
 
 def outcome_json(outcome: Outcome) -> dict[str, Any]:
     verification = outcome.verification
     return {
         "status": outcome.status,
-        "reason": outcome.reason,
+        "reason": outcome.reason and str(outcome.reason),
         "tests": list(outcome.tests),
         "diff": outcome.patch.diff(),
         "origin": outcome.origin,
         "remaining": list(outcome.remaining),
-        "warnings": list(outcome.warnings),
+        "warnings": list(map(str, outcome.warnings)),
         "isolation": outcome.isolation,
         "verification": {
             "checked": verification.checked,
@@ -28,8 +28,8 @@ def outcome_json(outcome: Outcome) -> dict[str, Any]:
             "silenced": list(verification.silenced),
             "new_tests": list(verification.new_tests),
         },
-        "doubts": [asdict(doubt) for doubt in outcome.doubts],
-        "objections": [asdict(objection) for objection in outcome.objections],
+        "doubts": [doubt_json(doubt) for doubt in outcome.doubts],
+        "objections": [doubt_json(objection) for objection in outcome.objections],
         "behaviour": [asdict(row) for row in outcome.behaviour],
         "behaviour_note": outcome.behaviour_note or None,
         "expectations": [asdict(each) for each in outcome.expectations],
@@ -45,11 +45,15 @@ def outcome_json(outcome: Outcome) -> dict[str, Any]:
     }
 
 
+def doubt_json(doubt: Doubt) -> dict[str, Any]:
+    return {"kind": doubt.kind, "text": str(doubt), "file": doubt.file, "line": doubt.line}
+
+
 def _lead_json(lead: Lead) -> dict[str, Any]:
     return {
         "diff": lead.patch.diff(),
         "origin": lead.origin,
-        "doubts": [asdict(doubt) for doubt in lead.doubts],
+        "doubts": [doubt_json(doubt) for doubt in lead.doubts],
         "behaviour": [asdict(row) for row in lead.behaviour],
     }
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 from reflexion_engine.code.project import Definition, Project
 from reflexion_engine.code.syntax import last_name, stored
 from reflexion_engine.diagnose.wording import IDENTIFIER
-from reflexion_engine.store.config_file import grant_advice
+from reflexion_engine.findings import Finding, SetSetting, SettingValue
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import file_of, function_of
 from reflexion_engine.workspace.scope import is_test_file
@@ -32,23 +32,23 @@ _LACKS: dict[ObstacleKind, str] = {
 }
 
 
-def needs(environment: Environment, obstacles: Sequence[Obstacle]) -> str:
-    """What a test needs and how to grant it, to follow "needs" or "asks for"."""
+def needs(environment: Environment, obstacles: Sequence[Obstacle]) -> Finding:
+    """What a test needs, with the grants that give it. Use `.within("The test needs")`."""
     first = max(obstacles, key=lambda obstacle: bool(obstacle.name))
     name = first.name
     if first.kind == "network":
         name = f"the network ({name})" if name else "the network or a local service"
-    names = {kind: [o.name for o in obstacles if o.kind == kind][:_MOST_NAMED] for kind in _LACKS}
-    grants = {
+    names = {k: tuple(o.name for o in obstacles if o.kind == k)[:_MOST_NAMED] for k in _LACKS}
+    grants: dict[str, SettingValue] = {
         "pass_env": names["variable"],
         "include_dotenv": bool(names["dotenv"]),
         "expose_paths": names["path"],
         "allow_network": bool(names["network"]),
-        "isolation": "process" if names["write"] else None,
+        "isolation": "process" if names["write"] else "",
     }
-    grants = {setting: value for setting, value in grants.items() if value}
-    advice = grant_advice(environment.sandbox.root, **grants) if grants else ""
-    return f"{_LACKS[first.kind].format(name)}. {advice}".strip()
+    root = environment.sandbox.root
+    remedies = (SetSetting.of(root, setting, value) for setting, value in grants.items() if value)
+    return Finding.of(f"{_LACKS[first.kind].format(name)}.", *remedies)
 
 
 def with_obstacles(

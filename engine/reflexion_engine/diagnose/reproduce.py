@@ -83,7 +83,9 @@ def reproduce(environment: Environment, tests: Sequence[str]) -> Reproduction:
     for result in with_obstacles(environment, report, skipped, request):
         if met := result.obstacles:
             # It may well be the test that fails for the user.
-            raise CannotRun(f"{result.node_id} is skipped: it needs {needs(environment, met)}")
+            raise CannotRun(
+                needs(environment, met).within(f"{result.node_id} is skipped: it needs")
+            )
     passing = [node_id for node_id in report.results if report.passed(node_id)]
     if tests and passing:
         traced = environment.run(replace(request, trace=True, budget_seconds=_FLAKY_SECONDS))

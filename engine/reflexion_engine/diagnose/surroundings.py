@@ -11,6 +11,7 @@ from reflexion_engine.code.syntax import syntax_error
 from reflexion_engine.diagnose.dependencies import how_to_add
 from reflexion_engine.diagnose.mentions import module_file
 from reflexion_engine.diagnose.obstacles import needs
+from reflexion_engine.findings import CheckSetting, Finding, SetSetting
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import file_of
 from reflexion_engine.workspace.scope import is_read_only
@@ -27,8 +28,8 @@ _DRIVER_ERROR = re.compile(
 _SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
 
 
-def environment_fault(environment: Environment, result: TestResult) -> str | None:
-    """The remedy, if it is certain that the code is not at fault."""
+def environment_fault(environment: Environment, result: TestResult) -> Finding | None:
+    """The cause and cure of a failure, if it is certain that the code is not at fault."""
     failure = result.failure
     if failure is None:
         return None
@@ -36,34 +37,38 @@ def environment_fault(environment: Environment, result: TestResult) -> str | Non
     if not met and _is_cut_off(environment) and _is_a_drivers_failure(failure):
         met = (Obstacle("network", ""),)
     if met:
-        return f"{result.node_id} fails after asking for {needs(environment, met)}"
+        return needs(environment, met).within(f"{result.node_id} fails after asking for")
     if result.uncollected and (place := _syntax_error_in_test(environment.project, failure)):
-        return f"{place} has a syntax error, and tests are read-only here. Correct it by hand."
+        return Finding(
+            f"{place} has a syntax error, and tests are read-only here. Correct it by hand."
+        )
     if (match := _NO_MODULE.search(failure.message)) and "ModuleNotFound" in _text(failure):
         package = match[1].partition(".")[0]
         if package == match[1] and not _may_be_a_slip(environment.project, package, failure):
-            return (
+            return Finding.of(
                 f"{result.node_id} needs the module `{package}`, which is not installed for "
-                f"{python}. Add it with `{how_to_add(environment.project, python, package)}`, "
-                "or name another interpreter with --python. "
-                "If it is your own and yet to be written, create its file first."
+                f"{python}. Add it with `{how_to_add(environment.project, python, package)}`. "
+                "If it is your own and yet to be written, create its file first. "
+                "If that is the wrong interpreter, name another.",
+                CheckSetting("python"),
             )
     if match := _NO_FIXTURE.search(failure.message):
-        return (
+        return Finding(
             f"{result.node_id} needs the fixture `{match[1]}`, which pytest cannot find. "
             f"Define it, or install its plugin for {python}."
         )
     if _NO_ASYNC in failure.message:
-        return f"{result.node_id} is async. Install pytest-asyncio or anyio for {python}."
+        return Finding(f"{result.node_id} is async. Install pytest-asyncio or anyio for {python}.")
     return None
 
 
-def environment_hint(environment: Environment, result: TestResult) -> str | None:
+def environment_hint(environment: Environment, result: TestResult) -> Finding | None:
     """A setting to try if the failure names a variable, as one that C code reads may be."""
     message = result.failure.message if result.failure else ""
     visible = visible_variables(os.environ, environment.settings.pass_env)
     for name in sorted((os.environ.keys() - visible.keys()) & set(re.findall(r"\w+", message))):
-        return f"The failure names {name}. If tests need that variable, add it to `pass_env`."
+        grant = SetSetting.of(environment.sandbox.root, "pass_env", (name,))
+        return Finding.of(f"The failure names {name}, which the sandbox withholds.", grant)
     return None
 
 

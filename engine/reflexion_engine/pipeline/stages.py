@@ -24,7 +24,9 @@ def reproduce_failures(job: Job, environment: Environment) -> tuple[Reproduction
     job.log.stage("reproduce")
     found = reproduce(environment, job.task.tests)
     job.log.warn(*environment.sandbox.warnings)  # The first run may have taught it more.
-    faults = {r.node_id: why for r in found.failures if (why := environment_fault(environment, r))}
+    faults: dict[str, str] = {
+        r.node_id: why for r in found.failures if (why := environment_fault(environment, r))
+    }
     if faults and len(faults) == len(found.failures):
         raise CannotRun(next(iter(faults.values())))
     if found.failures:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from reflexion_engine import events
+from reflexion_engine.findings import Finding
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import (
     Attempt,
@@ -65,7 +66,7 @@ class RunLog:
 
     def warn(self, *texts: str) -> None:
         for text in texts:
-            self.emit(events.WarningRaised(str(text)))
+            self.emit(events.WarningRaised(Finding.of(text)))
 
     def suspects(self, suspects: tuple[Suspect, ...]) -> None:
         shown = suspects[: outcomes.MOST_SUSPECTS]
