@@ -13,6 +13,7 @@ from reflexion_engine.code.python_file import view
 from reflexion_engine.code.syntax import last_name
 from reflexion_engine.diagnose.reproduce import baseline_request
 from reflexion_engine.judge.checks.base import Candidate, Context
+from reflexion_engine.judge.guards.updates import update_doubts
 from reflexion_engine.judge.targets import describe, failures_in, listed
 from reflexion_engine.judge.updates.listing import expectations_in
 from reflexion_engine.judge.updates.policy import is_asked
@@ -29,7 +30,6 @@ _COMMITS, _MOST_SOURCES = 20, 6
 _SEEDS, _SEEDS_FOR_CHANCE = 1, 6
 """Runs in new processes, beside that of the suite."""
 _CHANCE = re.compile(r"\b(random|secrets|uuid|threading|hash|set|frozenset)\b[.(]|\{[^{}:\n]+ for ")
-_NOTHING = ("[]", "{}", "()", "''", '""', "None")
 _WRONG_USE = re.compile(r"(Type|Attribute|Import|ModuleNotFound)Error|\w*Warning")
 
 
@@ -56,7 +56,7 @@ class UpdatedCheck:
             return Rejected("still_failing", describe(left, "still fails"), failures_in(left))
         if unread := _unread_data(candidate.patch, after):
             return Rejected("refused", f"No failing test reads {unread[0]}, so it is read-only.")
-        candidate = candidate.adding(*_emptied(candidate.patch))
+        candidate = candidate.adding(*update_doubts(expectations_in(candidate.patch)))
         mended = [test for test in after.results if after.passed(test) and not before.passed(test)]
         return self._unsteady(candidate.patch, mended) or self._explained(candidate, mended)
 
@@ -119,13 +119,6 @@ class UpdatedCheck:
             f"{listed(tests)} passed. Check that the code is right, or run `reflexion fix`."
         )
         return candidate.adding(Doubt("unexplained", text, file_of(tests[0])))
-
-
-def _emptied(patch: Patch) -> list[Doubt]:
-    """Code that fails in silence gives nothing, and a test that expects nothing would hide it."""
-    lost = (it for it in expectations_in(patch) if it.new in _NOTHING and it.old not in _NOTHING)
-    text = "The expected {0.old} became {0.new}. Check that the code does not fail in silence."
-    return [Doubt("unexplained", text.format(it), it.file, it.line) for it in islice(lost, 1)]
 
 
 def _dead_switch(project: Project, patch: Patch, old_source: Patch, function: str) -> str | None:

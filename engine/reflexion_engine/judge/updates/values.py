@@ -1,7 +1,6 @@
 """Values that a test must never record, although they hold in this run."""
 
 import re
-import socket
 import tempfile
 import time
 from collections.abc import Iterable
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from reflexion_engine.diagnose.evidence import Evidence
+from reflexion_engine.judge.guards.updates import machine_name_in
 from reflexion_engine.patch import Patch
 from reflexion_engine.source import split_lines
 from reflexion_engine.workspace.environment import Environment
@@ -34,7 +34,8 @@ class Unfit:
     def __init__(self, environment: Environment, ran: Iterable[str], also_secret: str = "") -> None:
         """`ran` names the files that the tests ran or read, from which their values may come."""
         project = environment.project
-        texts = [project.source(path).text for path in ran if not is_read_only(project, path)]
+        self._ran = {path: project.source(path).text for path in ran}
+        texts = [text for path, text in self._ran.items() if not is_read_only(project, path)]
         self._source = "\n".join(texts)
         self._secrets = set(environment_secrets())
         for text in (*texts, also_secret):
@@ -42,8 +43,9 @@ class Unfit:
         forms = _DAYS + (_PARTS_OF_A_DAY if _READS_THE_CLOCK.search(self._source) else ())
         days = (now.strftime(form) for now in (datetime.now(), datetime.now(UTC)) for form in forms)
         places = (environment.sandbox.root.resolve(), Path.home(), tempfile.gettempdir())
-        self._passing = {*days, *(f"{place}/" for place in places), str(places[0]), "pytest-of-"}
-        self._passing |= {name for name in [socket.gethostname()] if len(name) > _SHORTEST_SECRET}
+        self._passing = {*days, *(f"{place}/" for place in places), "pytest-of-"}
+        self._passing |= {str(places[0]), str(environment.sandbox.python.parent)}
+        self._passing |= {f"{place}{quote}" for place in places for quote in "'\""}
 
     @classmethod
     def of(cls, environment: Environment, evidence: Evidence) -> Self:
@@ -67,6 +69,11 @@ class Unfit:
                     f"The new value holds `{text.strip()}`, which will differ on another day or "
                     "machine. Make the test fix its clock or its paths."
                 )
+        if name := machine_name_in(patch, self._ran.items()):
+            return (
+                f"The new value holds `{name}`, which names this machine or its user. "
+                "Make the test fix that name."
+            )
         has_crash = len(_CRASH.findall(new)) > len(_CRASH.findall(old))
         if has_crash or len(_SUCCESS.findall(new)) < len(_SUCCESS.findall(old)):
             return (
