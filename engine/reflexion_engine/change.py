@@ -18,3 +18,8 @@ class Change:
 
     def __bool__(self) -> bool:
         return bool(self.after)
+
+    def data(self, path: str) -> tuple[bytes | None, bytes | None]:
+        """The old and the new bytes of a file. Both are None if the change does not touch it."""
+        old, new = self.before.get(path), self.after.get(path)
+        return (old.data if old else None), (new.data if new else None)

@@ -205,6 +205,8 @@ class Verification:
     """The project's files, other than Python, that the confirming run read."""
     silenced: tuple[str, ...] = ()
     new_tests: tuple[str, ...] = ()
+    may_be_broken: tuple[str, ...] = ()
+    """Red tests that the change may have caused, although the old code does not prove it."""
 
 
 @dataclass(frozen=True)
@@ -282,5 +284,7 @@ class Outcome:
     leads: tuple[Lead, ...] = ()
     objections: tuple[Doubt, ...] = ()
     """Why verify rejects, each with its place."""
+    unknowns: tuple[Doubt, ...] = ()
+    """Why verify cannot vouch for the change, each with its cure."""
     expectations: tuple[Expectation, ...] = ()
     """For update_tests: what the patch changes in the tests."""

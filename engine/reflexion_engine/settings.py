@@ -1,7 +1,8 @@
 """Every setting, with its default, its meaning and who may set it."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 Role = Literal["actor", "evaluator", "reflector"]
 Isolation = Literal["auto", "bubblewrap", "landlock", "seatbelt", "process"]
@@ -10,6 +11,23 @@ ProjectRight = Literal["never", "lower", "set"]
 NO_MODEL = "none"
 COMMAND_MODEL = "command"
 EDITOR_MODEL = "editor"
+
+
+JUDGING = (
+    "runner", "runner_args", "pytest_args", "run_from", "exclude", "read_only", "known_failures",
+    "reject_on", "suite_seconds", "test_timeout", "timeout", "memory_mb",
+)  # fmt: skip
+"""The settings that could narrow a verdict or excuse a test. `verify` takes a project's own values
+for them from the base."""
+
+
+class _DefaultLimit(float):
+    """A time limit that nobody has set."""
+
+
+def setting_name(key: str) -> str:
+    """`max-trials`, `maxTrials` and `MAX_TRIALS` all name `max_trials`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key.strip()).replace("-", "_").lower()
 
 
 def _setting(default: Any, meaning: str, project: ProjectRight = "never") -> Any:
@@ -38,7 +56,7 @@ class Settings:
     reflect: bool = _setting(True, "Reflect on failed attempts; off makes plain retries.")
     cache: bool = _setting(True, "Read and write cached replies and lessons.")
     max_trials: int = _setting(8, "The model's failed attempts in one run.", "lower")
-    timeout: float = _setting(1200.0, "Seconds for one run.", "lower")
+    timeout: float = _setting(_DefaultLimit(1200), "Seconds for one run.", "lower")
     max_cost: float = _setting(2.0, "USD for one run.", "lower")
     max_tokens: int = _setting(1_000_000, "Tokens for one run.", "lower")
     max_calls: int = _setting(80, "Model calls in one run.", "lower")
@@ -46,7 +64,9 @@ class Settings:
     python: str | None = _setting(None, "The interpreter that runs the tests.")
     pytest_args: tuple[str, ...] = _setting((), "Extra arguments for pytest.", "set")
     test_timeout: float | None = _setting(None, "Seconds for one test, if it is slow.", "set")
-    suite_seconds: float = _setting(120.0, "Time for checking other tests on a patch.", "set")
+    suite_seconds: float = _setting(
+        _DefaultLimit(120), "Time for checking other tests on a patch.", "set"
+    )
     read_only: tuple[str, ...] = _setting((), "Globs of more files that no patch changes.", "set")
     exclude: tuple[str, ...] = _setting((), "Globs to leave out of the copy.", "set")
     max_files: int = _setting(200_000, "The most files to copy.", "lower")
@@ -77,6 +97,12 @@ class Settings:
     @property
     def uses_model(self) -> bool:
         return self.model_for("actor") != NO_MODEL
+
+    def with_default_limit(self, seconds: float) -> Self:
+        """With `seconds` in place of each time limit that nobody has set."""
+        limits = {"timeout": self.timeout, "suite_seconds": self.suite_seconds}
+        unset = (name for name, limit in limits.items() if isinstance(limit, _DefaultLimit))
+        return replace(self, **dict.fromkeys(unset, seconds))  # type: ignore[arg-type]
 
     def model_for(self, role: Role) -> str:
         own: str | None = getattr(self, f"{role}_model")

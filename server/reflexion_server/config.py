@@ -7,14 +7,22 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 from reflexion_engine.errors import CannotRun
-from reflexion_engine.settings import Settings
+from reflexion_engine.records import Task
+from reflexion_engine.settings import JUDGING, Settings, setting_name
 from reflexion_engine.source import decode_text, line_ending
 from reflexion_engine.store.config_file import user_config_file as user_config_file
 from reflexion_engine.store.files import create_private
-from reflexion_server.setting_values import FIELDS, setting_name, setting_value, unknown_key
+from reflexion_engine.workspace.difference import base_text, read_difference
+from reflexion_engine.workspace.own_settings import (
+    PROJECT_FILE,
+    changes_settings_alone,
+    judging_settings,
+)
+from reflexion_server.setting_values import FIELDS, setting_value, unknown_key
 
 CONFIG_VERSION = 1
 _PREFIX = "REFLEXION_"
@@ -22,8 +30,8 @@ _EDITOR = "the editor's settings"
 _PROJECTS = "projects"
 # People paste the section from a pyproject.toml or an editor's settings, heading included.
 _HEADINGS = (("tool", "reflexion"), ("reflexion",))
-_ADDING_UP = ("pass_env", "expose_paths")
-"""What one project is granted comes on top of what all are."""
+_ADDING_UP = ("pass_env", "expose_paths", "known_failures")
+"""Lists to which the user's table for one project adds."""
 
 
 @dataclass(frozen=True)
@@ -35,14 +43,20 @@ class LoadedSettings:
 
 
 def load_settings(
-    root: Path, overrides: Mapping[str, object] | None = None, source: str = _EDITOR
+    root: Path,
+    overrides: Mapping[str, object] | None = None,
+    source: str = _EDITOR,
+    change: Task | None = None,
 ) -> LoadedSettings:
+    """`change` is the task of a `verify`, which must not choose its own judge."""
     values: dict[str, Any] = {}
     sources: dict[str, str] = {}
     warnings: list[str] = []
 
-    project_file = root / "pyproject.toml"
+    project_file = root / PROJECT_FILE
     project_table = _project_table(project_file)
+    if change:
+        project_table = _as_at_the_base(project_table, change)
     if project_table.pop(_PROJECTS, None) is not None:
         warnings.append(
             f"Ignored `projects` in pyproject.toml: it belongs in {user_config_file()}."
@@ -67,12 +81,25 @@ def load_settings(
     layers.append((overrides or {}, source))
     for table, origin in layers:
         for name, value in _checked(table, origin):
-            if name in granted and name in _ADDING_UP:
+            if name == "known_failures" or (name in granted and name in _ADDING_UP):
                 value = _added(name, values, value)
             elif name in granted and origin == _EDITOR:
                 continue  # An editor's settings are for all projects, so the narrower choice holds.
             values[name], sources[name] = value, origin
     return LoadedSettings(Settings(**values), sources, tuple(warnings))
+
+
+def _as_at_the_base(table: dict[str, Any], task: Task) -> dict[str, Any]:
+    """The project's table, with the base's values for the settings that narrow or excuse."""
+    at_base = judging_settings(base_text(task, PROJECT_FILE))
+    own = {setting_name(key): value for key, value in table.items()}
+    if at_base == {name: value for name, value in own.items() if name in JUDGING}:
+        return table
+    dict(_checked(table, str(task.root / PROJECT_FILE)))  # A mistake must not wait to be the base.
+    difference = read_difference(task, Settings(), {}, Event())
+    if difference.is_first or changes_settings_alone(difference.change):
+        return own | judging_settings(difference.change.data(PROJECT_FILE)[1])
+    return {name: value for name, value in own.items() if name not in JUDGING} | at_base
 
 
 def save_user_settings(values: Mapping[str, object], project: Path | None = None) -> None:

@@ -11,7 +11,8 @@ from types import UnionType
 from typing import Any, Literal, get_args, get_origin
 
 from reflexion_engine.errors import CannotRun
-from reflexion_engine.settings import Settings
+from reflexion_engine.records import DoubtKind
+from reflexion_engine.settings import Settings, setting_name
 
 FIELDS = {field.name: field for field in fields(Settings)}
 
@@ -19,11 +20,6 @@ _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
     ("0", "false", "no", "off"), False
 )
 _MAY_BE_ZERO = ("temperature", "max_cost")
-
-
-def setting_name(key: str) -> str:
-    """`max-trials`, `maxTrials` and `MAX_TRIALS` all name `max_trials`."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key.strip()).replace("-", "_").lower()
 
 
 def unknown_key(key: str, source: str) -> str:
@@ -52,6 +48,8 @@ def setting_value(key: str, value: object, source: str) -> Any:
             _check_range(name, parsed)
         if name == "api_base" and not re.match(r"https?://[^/\s]", parsed, re.IGNORECASE):
             raise ValueError("a URL that starts with http:// or https://")
+        if name == "reject_on":
+            parsed = tuple(_choice(kind, (*get_args(DoubtKind), "survivor")) for kind in parsed)
     except ValueError as wanted:
         raise CannotRun(f"{source}: `{key}` must be {wanted}, not {value!r}.") from None
     return parsed

@@ -12,6 +12,7 @@ _LABEL_WIDTH = 10
 _TITLES = {
     "verified": "Verified",
     "rejected": "Rejected",
+    "inconclusive": "Inconclusive",
     "cannot_run": "Not verified",
     "nothing_to_verify": "Nothing to verify",
     "cancelled": "Not verified",
@@ -22,8 +23,8 @@ def headline(outcome: Outcome) -> str:
     title = _TITLES[outcome.status]
     if outcome.objections:
         return f"{title}, for {count(len(outcome.objections), 'reason')}."
-    if outcome.status == "rejected":
-        return f"{title}: with `strict`, a doubt rejects."
+    if outcome.unknowns:
+        return f"{title}, for {count(len(outcome.unknowns), 'reason')}. The change is not verified."
     doubts = f", with {count(len(outcome.doubts), 'doubt')}" if outcome.doubts else ""
     return f"{title}{doubts}. {outcome.reason}"
 
@@ -56,14 +57,16 @@ def placed(doubt: Doubt) -> str:
 def _rows(outcome: Outcome) -> Iterator[tuple[str, str]]:
     found = outcome.verification
     yield from _listed("Reason", outcome.objections)
-    yield from _listed("Doubt", outcome.doubts)
+    yield from _listed("Unknown", outcome.unknowns)
+    yield from _listed("Doubt", [each for each in outcome.doubts if each not in outcome.objections])
     if found.total:
         new = f", {len(found.new_tests):,} new" if found.new_tests else ""
         yield "Tests", f"{found.checked:,} of {found.total:,} checked{new}"
     for label, tests, note in (
         ("Pass now", found.newly_passing, ""),
-        ("Failing", found.already_failing, ", as before the change"),
-        ("Flaky", found.flaky, ", also without the change"),
+        ("Failing", found.already_failing, ", also on the old code"),
+        ("Failing", found.may_be_broken, ", perhaps because of the change"),
+        ("Flaky", found.flaky, ", also on the old code"),
     ):
         if tests:
             yield label, some(tests) + note

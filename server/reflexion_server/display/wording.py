@@ -71,7 +71,8 @@ def expectation(changed: Expectation) -> str:
 
 def remarks(outcome: Outcome) -> list[str]:
     """The warnings that are not doubts."""
-    doubts = {*outcome.doubts, *(doubt for lead in outcome.leads for doubt in lead.doubts)}
+    doubts = {*outcome.doubts, *outcome.unknowns}
+    doubts.update(doubt for lead in outcome.leads for doubt in lead.doubts)
     return [warning for warning in outcome.warnings if warning not in doubts]
 
 

@@ -5,13 +5,13 @@ from pathlib import Path
 from lsprotocol import types
 
 from reflexion_engine.errors import CannotRun
-from reflexion_engine.settings import Settings
+from reflexion_engine.records import Task
+from reflexion_engine.settings import Settings, setting_name
 from reflexion_server.config import LoadedSettings, load_settings
 from reflexion_server.lsp.editor.client import UNDECLARED_SECONDS, Client
 from reflexion_server.lsp.editor.documents import Documents
 from reflexion_server.lsp.editor.paths import path_of, spelt_path_of
 from reflexion_server.roots import find_root
-from reflexion_server.setting_values import setting_name
 
 SECTION = "reflexion"
 
@@ -74,10 +74,10 @@ class Workspace:
     def forget_settings(self) -> None:
         self._remembered.clear()
 
-    async def load_settings(self, root: Path) -> LoadedSettings:
+    async def load_settings(self, root: Path, change: Task | None = None) -> LoadedSettings:
         """Read afresh from every source. Raises CannotRun."""
         overrides = self._initial | await self._ask_for_settings(root)
-        return load_settings(root, overrides)
+        return load_settings(root, overrides, change=change)
 
     async def editor_settings(self, root: Path) -> Settings:
         """For lenses and saves, which are too frequent to ask each time or to complain."""

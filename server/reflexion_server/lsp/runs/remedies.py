@@ -10,10 +10,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from reflexion_engine.records import Outcome
-from reflexion_engine.settings import Settings
+from reflexion_engine.settings import Settings, setting_name
 from reflexion_server.lsp.editor.client import Abilities
 from reflexion_server.lsp.editor.messages import Button
-from reflexion_server.setting_values import FIELDS, setting_name
+from reflexion_server.setting_values import FIELDS
 
 _LONGEST_MESSAGE = 240
 _GRANTS = {

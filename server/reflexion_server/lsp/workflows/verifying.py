@@ -37,8 +37,9 @@ class Verifying:
 
     async def _work(self, job: Job) -> Ending:
         target, documents, can = job.target, self.editor.documents, self.editor.client.can
+        task = Task(target.root, target.tests, documents.buffers(target.root), base=target.base)
         try:
-            settings = (await self.editor.workspace.load_settings(target.root)).settings
+            settings = (await self.editor.workspace.load_settings(target.root, task)).settings
         except CannotRun as error:
             return Ending("cannot_run", str(error), "error")
         activity = Activity()
@@ -47,7 +48,6 @@ class Verifying:
             if activity.follow(event):
                 job.report(str(activity))
 
-        task = Task(target.root, target.tests, documents.buffers(target.root), base=target.base)
         marker = Marker(self.board, documents.baseline(target.root))
         outcome = await self.engine.run("verify", task, settings, on_event, job.cancel)
         if outcome.status == "cancelled":
@@ -63,7 +63,8 @@ class Verifying:
         if outcome.status == "nothing_to_verify":
             return Ending(outcome.status, outcome.reason or "Nothing to verify.", result=outcome)
         # What has a line is a diagnostic. The rest has no other place than this message.
-        said = [*outcome.objections[:1], *(doubt for doubt in outcome.doubts if not doubt.file)]
+        unplaced = (doubt for doubt in outcome.doubts if not doubt.file)
+        said = [*(outcome.objections or outcome.unknowns)[:1], *unplaced]
         parts = [
             headline(outcome),
             *(wording.sentence(remedies.reworded(text, can)) for text in dict.fromkeys(said)),
@@ -79,6 +80,6 @@ class Verifying:
 
 def _worth_knowing(outcome: Outcome) -> Iterator[str]:
     if failing := outcome.verification.already_failing:
-        yield f"Still failing, as before: {some(failing)}."
+        yield f"Also failing on the old code: {some(failing)}."
     if outcome.status == "verified" and not all(row.tested for row in outcome.behaviour):
         yield "The report shows changed calls that no test makes."

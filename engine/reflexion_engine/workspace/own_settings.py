@@ -1,0 +1,39 @@
+"""What a change does to the project's own settings for its judge."""
+
+import tomllib
+from typing import Any
+
+from reflexion_engine.change import Change
+from reflexion_engine.settings import JUDGING, setting_name
+from reflexion_engine.source import decode_text
+
+PROJECT_FILE = "pyproject.toml"
+
+
+def judging_settings(project_file: bytes | None) -> dict[str, Any]:
+    """Those of a pyproject.toml, unchecked. A file that cannot be read has none."""
+    tools = project_tables(project_file).get("tool")
+    table = tools.get("reflexion") if isinstance(tools, dict) else None
+    given = table.items() if isinstance(table, dict) else ()
+    return {setting_name(key): value for key, value in given if setting_name(key) in JUDGING}
+
+
+def changed_settings(change: Change) -> list[str]:
+    """The names of the judging settings whose values the change alters."""
+    old, new = map(judging_settings, change.data(PROJECT_FILE))
+    return [name for name in JUDGING if old.get(name) != new.get(name)]
+
+
+def changes_settings_alone(change: Change) -> bool:
+    old, new = map(project_tables, change.data(PROJECT_FILE))
+    for tables in (old, new):
+        if isinstance(tools := tables.setdefault("tool", {}), dict):
+            tools.pop("reflexion", None)
+    return list(change.after) == [PROJECT_FILE] and old == new
+
+
+def project_tables(project_file: bytes | None) -> dict[str, Any]:
+    try:
+        return tomllib.loads(decode_text(project_file or b"").replace("\r\n", "\n"))
+    except tomllib.TOMLDecodeError:
+        return {}
