@@ -160,6 +160,15 @@ class RunReport:
     """Those made during collection."""
     exit_code: int | None = None
     """With `as_user`, the status had no test failed, if one process ran them all and exited."""
+    own_status: int | None = None
+    """With `as_user`, the status with which the user's command would have ended: that of the
+    process, after every hook and exit handler. Negative for a signal. None if we cut the run
+    short. The run goes on past a file that fails to load, so 1 may stand for pytest's 2 or 4."""
+    deselected: tuple[str, ...] = ()
+    """Node ids that were collected, and then dropped by the project's options or hooks."""
+    outside_files: frozenset[str] | None = None
+    """With `as_user`, the absolute paths outside the snapshot and the standard library that the
+    run's Python processes imported or tried to open for reading. None if they are not known."""
     never_exited: bool = False
     covered: Lines | None = None
     """The lines of the request's `cover` that ran. None if a crash or another tracer lost some."""

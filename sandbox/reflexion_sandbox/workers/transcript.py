@@ -10,6 +10,7 @@ from typing import cast
 
 from reflexion_sandbox.guest.runners import INTERNAL_ERROR, USAGE_ERROR
 from reflexion_sandbox.guest.serving.limits import TIMED_OUT
+from reflexion_sandbox.guest.watching.opened import TOO_MANY
 from reflexion_sandbox.guest.wire import Message
 from reflexion_sandbox.report import (
     CRASH,
@@ -26,6 +27,7 @@ from reflexion_sandbox.report import (
 from reflexion_sandbox.request import Entry, RunRequest
 from reflexion_sandbox.secrets import clip
 from reflexion_sandbox.workers import records
+from reflexion_sandbox.workers.outside import outside_files
 from reflexion_sandbox.workers.surroundings import Surroundings
 from reflexion_sandbox.workers.worker import Exit, Worker
 from reflexion_sandbox.workspace.mirror import Mirror
@@ -79,6 +81,10 @@ class Transcript:
         self._results: dict[str, TestResult] = {}
         self._hung: set[str] = set()
         """The test functions of which a case has timed out."""
+        self._found: list[str] = []
+        self._opened: set[str] = set()
+        self._standard_library: list[str] = []
+        self._status_without_failures: int | None = None
         self._ending: Ending | None = None
         # The process that is being followed:
         self._current: str | None = None
@@ -92,7 +98,13 @@ class Transcript:
         return self._ending is not None
 
     def report(self) -> RunReport:
-        return replace(self._report, ending=self._ending or "aborted", results=self._results)
+        kept = {*self._report.collected}
+        return replace(
+            self._report,
+            ending=self._ending or "aborted",
+            results=self._results,
+            deselected=tuple(test for test in dict.fromkeys(self._found) if test not in kept),
+        )
 
     def job(self) -> Message:
         """What remains to be done."""
@@ -165,6 +177,10 @@ class Transcript:
             output=clip(self._report.output + output, 32000),
             left_processes=self._report.left_processes or received.left_processes,
         )
+        if self._request.as_user:
+            files = outside_files(self._opened, worker.spec, worker.folder, self._standard_library)
+            known_files = None if TOO_MANY in self._opened else frozenset(files)
+            self._report = replace(self._report, outside_files=known_files)
         if not self.is_over:
             overran = len(steps) < len(_ESCALATION)
             self._conclude(received, overran, output, worker.spec.root, known)
@@ -185,7 +201,9 @@ class Transcript:
         kind, report, decoder = record["kind"], self._report, self._decoder
         if watched := tuple(map(decoder.values, record.get("watched", ()))):
             self._report = report = replace(report, watched=(*report.watched, *watched)[:64])
+        self._opened.update(map(str, record.get("opened", ())))
         if "loaded" in record:
+            self._standard_library = list(map(str, record["standard_library"]))
             loaded = frozenset(record["loaded"]) & self._request.files.keys()
             self._report = report = replace(report, loaded=report.loaded | frozenset(loaded))
         if "bypassed" in record:
@@ -218,6 +236,11 @@ class Transcript:
                 record["other_root_order"],
             )
             return _SECONDS_TO_EXIT if self._request.as_user else _AFTER_THE_END_SECONDS
+        elif kind == "found":
+            self._found += map(str, record["ids"])
+        elif kind == "exiting":
+            self._status_without_failures = record["status"] and int(record["status"])
+            return _AFTER_THE_END_SECONDS
         elif kind != "imports":
             raise ValueError(kind)
         return max(_BETWEEN_TESTS_SECONDS, self._request.test_seconds)
@@ -286,7 +309,14 @@ class Transcript:
         remaining = bool(waiting) and not request.collect_only
         is_whole = self._processes == 1 and end is not None and not (remaining or request.skip)
         if request.as_user and is_whole and not self._report.never_exited:
-            self._report = replace(self._report, exit_code=exit.code)
+            code = self._status_without_failures
+            code = exit.code if code is None else code
+            self._report = replace(self._report, exit_code=code)
+        has_timed_out = any(result.timed_out for result in self._results.values())
+        was_killed = overran or exit.excess or has_timed_out or self._report.never_exited
+        was_cut = request.skip or request.collect_only or (end is not None and end["stopped"])
+        if request.as_user and self._processes == 1 and not (was_killed or was_cut):
+            self._report = replace(self._report, own_status=exit.code)
         progressed = len(self._results) > known
         was_collected = end is not None or not self._collecting
         if end is not None and end["exit_code"] in (USAGE_ERROR, INTERNAL_ERROR):

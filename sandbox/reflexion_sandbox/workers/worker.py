@@ -46,7 +46,7 @@ class Worker:
         self.forks = False
         self.reusable = True
         self.preloaded: set[str] = set()
-        self._folder = folder
+        self.folder = folder
         self._start = spec.start(folder)
         self.home = self._start.home
         self._output = open(os.path.join(folder, "output"), "a+b", buffering=0)  # noqa: SIM115
@@ -168,13 +168,13 @@ class Worker:
         self._kill()
         self._thread.join(_STOP_SECONDS)
         self._output.close()
-        remove_tree(self._folder)
+        remove_tree(self.folder)
 
     def _lost(self) -> Exit:
         """The worker itself ended, or has to: nobody is left inside to clear up."""
         self.reusable = False
         code = self._kill()
-        left = kill_strays(self._folder)
+        left = kill_strays(self.folder)
         self._exit = Exit(code, self._excess, left)
         return self._exit
 
@@ -195,7 +195,7 @@ class Worker:
             self._process = subprocess.Popen(
                 self._start.command,
                 env=self._start.variables,
-                cwd=os.path.join(self._folder, "tmp"),
+                cwd=os.path.join(self.folder, "tmp"),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._output,

@@ -19,6 +19,8 @@ from ..places import (
     is_within,
     project_path,
 )
+from ..watching import audit
+from ..watching.opened import note_opened_files
 from ..watching.subprocesses import append, note_lines
 
 TYPE_CHECKING = False
@@ -37,6 +39,7 @@ def start() -> None:
         _forget_originals()
     note_patched_files()
     note_lines()
+    note_opened_files()
     if "REFLEXION_ASKS" in os.environ:
         from ..watching.asks import watch_in_subprocess
 
@@ -49,15 +52,15 @@ def note_patched_files() -> None:
     log, *paths = os.environ.get(PATCHED_VARIABLE, "").split("\n")
     awaited = set(paths)
 
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "exec" and awaited:
+    def on_exec(event: str, arguments: tuple[Any, ...]) -> None:
+        if awaited:
             path = project_path(getattr(arguments[0], "co_filename", ""))
             if path in awaited:
                 awaited.remove(path)
                 append(log, f"{path}")
 
     if awaited:
-        sys.addaudithook(audit)
+        audit.listen(["exec"], on_exec)
 
 
 def in_copy(path: str) -> str:

@@ -18,6 +18,7 @@ LOADED_LOG = os.environ.get("REFLEXION_LOADED", "")
 _STANDARD_LIBRARY = (
     *map(os.path.dirname, (os.__file__, os.path.realpath(os.__file__))),
     os.path.join(sys.base_prefix, "DLLs"),  # Its compiled part, on Windows.
+    *(entry for entry in sys.path if entry.endswith("python{}{}.zip".format(*sys.version_info))),
 )
 _SOURCE_FOLDERS = ("", "src", "lib")
 _ACT_ON_IMPORT = frozenset({"this", "antigravity", "__main__", "readline", "rlcompleter"})
@@ -41,7 +42,8 @@ def reached(root_order: str) -> Message:
     except OSError:
         loaded = []
     loaded += imported_at_start()
-    return {"loaded": loaded, "bypassed": sorted(_bypassed(root_order in ("first", "over")))}
+    bypassed = sorted(_bypassed(root_order in ("first", "over")))
+    return {"loaded": loaded, "bypassed": bypassed, "standard_library": _STANDARD_LIBRARY}
 
 
 def survey(before: set[str]) -> Message:

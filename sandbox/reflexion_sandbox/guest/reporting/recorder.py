@@ -16,6 +16,7 @@ from ..loading import modules
 from ..places import project_path
 from ..serving.limits import Alarm
 from ..watching.asks import Asks, failed_connections
+from ..watching.opened import take_opened_files
 from ..watching.subprocesses import GAVE_UP, LINES_VARIABLE, note_lines, take_lines
 from ..watching.tracing import CallLog, make_tracer
 from ..wire import Link, Message
@@ -60,6 +61,10 @@ class Recorder:
         """Tests and files that must not run, mostly because an earlier process has run them."""
         self.current: Test | None = None
         self.stopped = False
+        self.has_failed_file = False
+        self.status_without_failures: int | None = None
+        """What the exit status would be had no test failed, if it would be another."""
+        self.gave_up = 0
         self.unread_output: Callable[[], str] = str
         self._link = link
         self._alarm = alarm
@@ -116,6 +121,10 @@ class Recorder:
                 **modules.reached(self.job["root_order"]),
             }
         )
+
+    def found(self, ids: list[str]) -> None:
+        """Name tests that were collected, whether or not they were then deselected."""
+        self._link.send({"kind": "found", "ids": ids})
 
     def should_stop(self) -> bool:
         """Ask between tests. The first always runs."""
@@ -179,6 +188,7 @@ class Recorder:
     def finish(self, test: Test) -> None:
         failed = test.outcome == "failed"
         self._failures += failed and not test.is_file
+        self.has_failed_file |= failed and test.is_file
         self._is_past_last |= test.identifier == self.job["last"]
         is_plain = not failed and set(test.subtests.values()) <= {"passed"}
         self._link.send(
@@ -239,6 +249,7 @@ class Recorder:
         return {
             "lines": tracer.lines() if tracer and self.job["trace"] else {},
             "watched": tracer.watcher.take() if tracer and tracer.watcher else [],
+            "opened": take_opened_files(),
             "asks": self._asks.take(),
             "failed_to_connect": self._failed_connections > earlier,
         }

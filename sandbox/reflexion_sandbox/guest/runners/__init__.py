@@ -25,7 +25,7 @@ class TestRunner(Protocol):
         """Do before the fork what every run would repeat."""
 
     def run_tests(self, recorder: Recorder) -> int:
-        """Carry out `recorder.job`. Returns the exit status, had no test failed."""
+        """Carry out `recorder.job`. Returns the command's exit status."""
 
     def hold(self, tests: Sequence[str], use: Callable[[dict[str, HeldTest]], None]) -> None:
         """Collect these tests and hand them to `use`, in order and ready to run."""

@@ -71,6 +71,12 @@ class Choice:
         """Whether it, its function or its class is asked for by name."""
         return bool(self._names) and not self._names.isdisjoint(selectors(identifier))
 
+    def wants(self, identifier: str, is_in_suite: bool = True) -> bool:
+        """Whether `tests` selects it. `is_in_suite` says that a run of the whole suite would."""
+        if not self._tests:
+            return is_in_suite
+        return any(entry in self._tests for entry in selectors(identifier))
+
     def chosen(self, found: Iterable[tuple[str, _Test, bool]]) -> list[_Test]:
         """Each is an id, a test, and whether a run of the whole suite includes it."""
         ranks = {entry: rank for rank, entry in reversed(list(enumerate(self._first)))}
@@ -78,9 +84,8 @@ class Choice:
         for identifier, test, is_in_suite in found:
             entries = list(selectors(identifier))
             rank = min((ranks[entry] for entry in entries if entry in ranks), default=None)
-            matched = [entry for entry in entries if entry in self._tests]
-            if rank is not None or (matched if self._tests else is_in_suite):
-                self._matched.update(matched)
+            if rank is not None or self.wants(identifier, is_in_suite):
+                self._matched.update(entry for entry in entries if entry in self._tests)
                 chosen.setdefault(identifier, (len(self._first) if rank is None else rank, test))
         return [test for _, test in sorted(chosen.values(), key=lambda pair: pair[0])]
 

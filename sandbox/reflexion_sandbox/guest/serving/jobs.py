@@ -20,6 +20,7 @@ from ..loading.imports import PATCHED_VARIABLE, note_patched_files
 from ..places import COPY, GUEST_PACKAGE
 from ..reporting.recorder import Recorder
 from ..watching.asks import Asks
+from ..watching.opened import OPENED_VARIABLE, note_opened_files, take_opened_files
 from ..wire import Link, Message
 from .limits import Alarm, cap_resources
 
@@ -78,15 +79,19 @@ def _run_tests(job: Message, link: Link, alarm: Alarm, asks: Asks) -> int:
     before = set(sys.modules)
     if job["observe"] or job["as_user"]:
         asks.watch(sees_all=job["observe"], is_job=True)
+    if job["as_user"]:
+        os.environ[OPENED_VARIABLE] = f"{modules.LOADED_LOG}-opened"
+        note_opened_files()
     try:
         code = runners.current().run_tests(recorder)
     except (Exception, SystemExit):  # As a warning that is an error is raised at the very end.
         traceback.print_exc()
-        code = 1
+        code, recorder.status_without_failures = 1, None
     link.send(
         {
             "kind": "end",
-            "exit_code": code,
+            "exit_code": recorder.gave_up,
+            "opened": take_opened_files(),
             "stopped": recorder.stopped,
             "covered": recorder.covered(),
             **modules.reached(job["root_order"]),
@@ -96,6 +101,8 @@ def _run_tests(job: Message, link: Link, alarm: Alarm, asks: Asks) -> int:
     if job["as_user"]:
         threading._shutdown()  # type: ignore[attr-defined, unused-ignore]
     atexit._run_exitfuncs()  # They stop pools and servers that would count as left behind.
+    status = recorder.status_without_failures
+    link.send({"kind": "exiting", "status": status, "opened": take_opened_files()})
     return code if job["as_user"] else 0
 
 

@@ -12,11 +12,13 @@ from ...loading.bytecode import BytecodeCache
 from ...loading.modules import preload
 from ...places import COPY
 from ...reporting.recorder import Recorder
-from .. import HeldTest, extra_arguments
+from .. import INTERNAL_ERROR, USAGE_ERROR, HeldTest, extra_arguments
+from . import in_worker
 from .distributed import RemoteReporter
 from .held import Holder
 from .reporter import Reporter
 from .selection import Selection
+from .status import StatusWatcher
 
 # `-p no:xdist` is a usage error while `-n` is in addopts, so options are reset if they exist.
 # These would end a run early, wait for a person, or only write what nobody will read.
@@ -78,6 +80,12 @@ class Runner:
         warm_pytest()
 
     def run_tests(self, recorder: Recorder) -> int:
+        status = self._run(recorder)
+        if status in (USAGE_ERROR, INTERNAL_ERROR):
+            recorder.gave_up = status
+        return status
+
+    def _run(self, recorder: Recorder) -> int:
         job = recorder.job
         selection = Selection(job["tests"], job["first"])
         if selection.is_empty:
@@ -92,8 +100,9 @@ class Runner:
         is_whole = is_whole and os.getcwd() == COPY
         options = _TO_THE_END if is_whole else {**_TO_THE_END, **_IN_ONE_PROCESS}
         # The workers of pytest-xdist read the options afresh, so they hear only of arguments.
-        arguments = ["--maxfail=0", *selection.paths()]
-        return run_pytest(arguments, [*plugins, RemoteReporter(recorder)], options)
+        arguments = ["--maxfail=0", "-p", in_worker.__name__, *selection.paths()]
+        plugins += [RemoteReporter(recorder), StatusWatcher(recorder, selection)]
+        return run_pytest(arguments, plugins, options)
 
     def hold(self, tests: Sequence[str], use: Callable[[dict[str, HeldTest]], None]) -> None:
         selection = Selection(tests, tests)

@@ -10,7 +10,9 @@ import pytest
 
 from ...reporting import failures
 from ...reporting.recorder import Recorder, Test
+from ...watching.subprocesses import take
 from ..selection import numbered, relative
+from .in_worker import FOUND_LOG
 from .reporter import PytestTest, skip_reason
 
 
@@ -42,7 +44,12 @@ class RemoteReporter:
         if not self._is_collected:
             self._is_collected = True
             seen: Counter[str] = Counter()
-            self._recorder.collected([numbered(self._identifier(id), seen) for id in ids], [])
+            kept = [numbered(self._identifier(id), seen) for id in ids]
+            self._recorder.collected(kept, [])
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        self._recorder.found(take(FOUND_LOG))
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         recorder = self._recorder

@@ -150,16 +150,11 @@ class Reporter:
         recorder = self._recorder
         ids = [node_id(item) for item in session.items]
         recorder.collected(ids, self._selection.unmatched(self._uncollected))
+        recorder.found(self._selection.found)
         waiting = (item for item in session.items if node_id(item) not in recorder.done)
         session.items[:] = [] if recorder.job["collect_only"] else waiting
 
     # Running
-
-    @pytest.hookimpl(hookwrapper=True, trylast=True)
-    def pytest_runtestloop(self, session: Any) -> Iterator[None]:
-        yield
-        # Tests are compared one by one. The exit status is left to say what else is wrong.
-        session.testsfailed = 0
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> Iterator[None]:

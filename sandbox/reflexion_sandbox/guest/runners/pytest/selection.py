@@ -36,6 +36,8 @@ class Selection(Choice):
         self._doctest_files = {absolute(e) for e in self._given.values() if _names_doctest(e)}
         self._whole_files = {absolute(e) for e in self._given.values() if "::" not in e}
         self._added: set[str] = set()
+        self.found: list[str] = []
+        """The tests that are asked for, before the project's options and hooks deselect any."""
         self.broken_folders: list[str] = []
         """Nothing can be collected in these, because their conftest.py fails."""
 
@@ -74,6 +76,11 @@ class Selection(Choice):
             collectors = outcome.get_result()
             if not any(isinstance(collector, kind) for collector in collectors):
                 collectors.append(kind.from_parent(parent, path=file_path))
+
+    def pytest_itemcollected(self, item: Any) -> None:
+        path = str(item.path)
+        if self.wants(node_id(item), path not in self._added) and not self.is_broken(path):
+            self.found.append(node_id(item))
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Iterator[None]:

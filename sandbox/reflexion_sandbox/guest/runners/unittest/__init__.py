@@ -77,18 +77,26 @@ class Session:
                     self._starting.enter_context(self.recorder.collecting(first))
                 command(self)
         except _Finished:
-            return 0
+            self.recorder.status_without_failures = 0
+            return 1 if self.recorder.has_failed_file else 0
         except SystemExit as stop:
             code, ending = stop.code, stop
         except Exception as error:
             traceback.print_exc()
             code, ending = 1, error
         if self._listener:
-            return 0 if code in (0, None) else 5 if code == 5 else 1
+            if not self._listener.result.wasSuccessful() and isinstance(ending, SystemExit):
+                self.recorder.status_without_failures = 0
+            elif self.recorder.has_failed_file and not code:
+                # Such a file is kept out of the suite, where it would have failed.
+                self.recorder.status_without_failures, code = 0, 1
+            return _status(code)
         if self._cases is None and code == _MISUSE:
-            return USAGE_ERROR
+            self.recorder.gave_up = USAGE_ERROR
+            return _MISUSE
         self._report_early_end(_cause_of(ending))
-        return 0
+        self.recorder.status_without_failures = 0
+        return _status(code)
 
     def plan(self, suite: Any) -> None:
         """Leave in the suite the tests that the job asks for, in its order."""
@@ -171,6 +179,13 @@ class _Held:
         listener.kept, listener.test = self.case, Test(self.case.identifier)
         set_up_class(self.case, listener.result)
         listener.after_setup = listener.test
+
+
+def _status(code: object) -> int:
+    """The exit status for `sys.exit(code)`."""
+    if code is None:
+        return 0
+    return code & 0xFF if isinstance(code, int) else 1
 
 
 def _cause_of(ending: BaseException) -> BaseException:

@@ -48,10 +48,7 @@ class Listener:
             setattr(result, event, partial(self._hear, event, getattr(result, event, None)))
 
     def close(self) -> None:
-        """Tests are compared one by one. The exit status is left to say what else is wrong."""
         _tear_down(None, self.result)
-        for name in ("failures", "errors", "unexpectedSuccesses"):
-            del getattr(self.result, name, [])[:]
 
     def _hear(self, event: str, tell: Any, case: Any, *details: Any) -> None:
         test, self.was_heard = self.test, True

@@ -66,6 +66,7 @@ class Loading:
         # A test that is asked for by name runs even if a tag or a pattern would drop it.
         dropped = [test for key, (_, test) in self._loaded.items() if key not in self._cases]
         named = [self._case(test, (), Counter()) for test in dropped]
+        self._recorder.found([c.identifier for c in named if self._choice.wants(c.identifier)])
         named = [case for case in named if self._choice.names_test(case.identifier)]
         in_suite = {id(test) for test, _ in found}
         entries = [(c.identifier, c, id(c.test) in in_suite) for c in (*cases, *named)]

@@ -1,0 +1,59 @@
+"""The files that a run imports or opens for reading, in any of its Python processes."""
+
+from __future__ import annotations
+
+import os
+import sys
+from os import fsdecode  # Bound now, since tests mock these.
+from os.path import abspath
+
+from . import audit
+from .subprocesses import append, take
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+OPENED_VARIABLE = "REFLEXION_OPENED"
+"""The log in which to note them."""
+TOO_MANY = "*"
+"""Noted as a path, once the files are no longer all known."""
+_MOST_FILES = 100_000
+
+
+def note_opened_files() -> None:
+    """Note each from now on, if the job has asked for it, and those that are imported already."""
+    log = os.environ.get(OPENED_VARIABLE)
+    if not log:
+        return
+    seen: set[str] = set()
+
+    def note(file: Any, is_read: bool = True) -> None:
+        try:
+            path = abspath(fsdecode(file))
+        except Exception:  # It is a descriptor, or the interpreter is shutting down.
+            return
+        if path not in seen and len(seen) < _MOST_FILES:
+            seen.add(path)
+            if is_read:
+                append(log, path)
+            if len(seen) == _MOST_FILES:
+                append(log, TOO_MANY)
+
+    def on_event(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open":
+            note(arguments[0], not (arguments[2] or 0) & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL))
+        elif file := arguments[1 if event == "import" else 0]:
+            note(file)
+
+    seen.add(log)
+    for module in list(sys.modules.values()):
+        if type(module) is type(sys) and (file := vars(module).get("__file__")):
+            note(file)
+    # A compiled module is not opened as a file, nor is a database.
+    audit.listen(("open", "import", "sqlite3.connect"), on_event)
+
+
+def take_opened_files() -> list[str]:
+    """In the job's own process: what has been noted since the last call."""
+    return list(dict.fromkeys(take(os.environ.get(OPENED_VARIABLE, ""))))
