@@ -3,7 +3,8 @@ import random
 import pytest
 
 from reflexion_engine.errors import LimitReached
-from reflexion_engine.models.budget import Budget, Price
+from reflexion_engine.models.base import Price
+from reflexion_engine.models.budget import Budget
 from reflexion_engine.records import Usage
 from reflexion_engine.settings import Settings
 

@@ -30,3 +30,12 @@ def test_the_stable_start_and_the_growing_end_are_marked_for_claude(serve, start
     ]
     assert grown[0] == first[0]
     assert grown[-1]["content"] == [{"type": "text", "text": "a = 1"} | MARK]
+
+
+def test_the_stable_start_is_marked_for_openai_models_that_need_it(serve, start_run):
+    server = serve(["ok"], "openai", "gpt-5.6")
+    start_run(**server.settings).model.ask("actor", lambda _: FIRST)
+    assert server.requests[0].body["messages"][1]["content"] == [
+        {"type": "text", "text": "The failure.\n", "prompt_cache_breakpoint": {"mode": "explicit"}},
+        {"type": "text", "text": "The notes."},
+    ]

@@ -1,8 +1,8 @@
 """What single providers really send, through real litellm."""
 
+import json
 import ssl
 import subprocess
-import sys
 import urllib.request
 from contextlib import closing
 from importlib.util import find_spec
@@ -17,7 +17,7 @@ from reflexion_engine.models.metered import try_model
 from reflexion_engine.models.providers import SUGGESTED
 from reflexion_engine.settings import Settings
 from tests.support.programs import need
-from tests.support.scripted_server import Answer, HttpError
+from tests.support.scripted_server import Answer, HttpError, RawBody
 
 QUOTA = "You exceeded your current quota, please check your plan and billing details."
 ALL_REASONING = Answer(
@@ -184,25 +184,35 @@ def test_the_systems_proxy_reaches_the_worker(monkeypatch):
     assert variables["no_proxy"] == "localhost,127.0.0.1"
 
 
-PATCHES_TAKE_EFFECT = """
-import asyncio, sys
-from reflexion_engine.models import lazy_exports
-lazy_exports.install()
-from reflexion_engine.models import litellm_calls
-from reflexion_engine.models.base import Endpoint, Prompt, Request
-litellm_calls.configure()
-request = Request(Endpoint("openai/gpt-5.2", sys.argv[1], "key"), Prompt("", "Hello."), 99)
-assert asyncio.run(litellm_calls.complete(request)).status == 418, "responses are not watched"
-assert asyncio.run(litellm_calls.complete(request)).cost, "litellm's cost is not found"
-assert asyncio.run(litellm_calls.complete(request)).text == "uncounted"
-assert "__getattr__" in vars(sys.modules["openai.types"]), "openai loads in full"
-assert not getattr(sys.modules.get("tiktoken.registry"), "ENCODINGS", 0), "a tokenizer is loaded"
-"""
+def ended(reason, **fields):
+    return Answer("half", change=lambda b: b["choices"][0].update(finish_reason=reason, **fields))
 
 
-@pytest.mark.slow
-def test_each_replacement_of_a_librarys_internals_takes_effect(serve):
-    server = serve([HttpError(418), "fine", Answer("uncounted", usage=False)])
-    command = [sys.executable, "-c", PATCHES_TAKE_EFFECT, server.url]
-    done = subprocess.run(command, env=hosted._worker_environment(), capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+@pytest.mark.parametrize(
+    ("provider", "step"),
+    [
+        ("deepseek", ended("insufficient_system_resource")),
+        ("openai", ended("abort")),
+        ("openai", ended("error", error={"code": 502, "message": "upstream died"})),
+        ("openrouter", ended("error", error={"code": 502, "message": "upstream died"})),
+        ("openrouter", HttpError(402, "too much is in flight", retry_after=2)),
+        ("deepseek", HttpError(429, retry_after=2)),
+    ],
+)
+def test_an_interrupted_reply_is_asked_for_again(serve, start_run, provider, step):
+    run = start_run(**serve([step, "whole"], provider).settings)
+    pauses = recorded_pauses(run)
+    assert run.ask().text == "whole"
+    assert len(pauses) == 1 and pauses[0] >= getattr(step, "retry_after", 0)
+
+
+@pytest.mark.parametrize("provider", ["openrouter", "openai"])
+@pytest.mark.parametrize(("code", "told", "calls"), [(402, "credit", 1), (429, "keeps failing", 8)])
+def test_an_error_inside_a_200_has_its_own_status(serve, start_run, provider, code, told, calls):
+    body = json.dumps({"error": {"code": code, "message": "said late"}})
+    server = serve([RawBody(body, "application/json")], provider)
+    run = start_run(**server.settings)
+    recorded_pauses(run)
+    with pytest.raises(CannotRun, match=rf"{told} \(HTTP {code}: said late"):
+        run.ask()
+    assert len(server.requests) == calls

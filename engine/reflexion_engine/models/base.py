@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal, Protocol
 
-from reflexion_engine.models.budget import Price
-
 Check = Callable[[], None]
 """Called often during a wait. It raises to abandon the call."""
+POLL_SECONDS = 0.03
 
 CHARACTERS_PER_TOKEN = 3
 """Code runs at 3 to 4, so this mostly overestimates, which is the safe side for a limit."""
@@ -69,6 +68,17 @@ class Reply:
 
 
 @dataclass(frozen=True)
+class Price:
+    """USD for one token."""
+
+    prompt: float
+    completion: float
+
+    def of(self, prompt_tokens: int, completion_tokens: int) -> float:
+        return self.prompt * prompt_tokens + self.completion * completion_tokens
+
+
+@dataclass(frozen=True)
 class ModelFacts:
     """What a client knows of a model. None where it does not."""
 
@@ -103,8 +113,19 @@ class Request:
 
 
 @dataclass(frozen=True)
+class CallFailure:
+    error: str
+    """The name of the exception's class, or our own name for the fault."""
+    message: str
+    status: int | None = None
+    """The server's own HTTP status, or None if it did not answer."""
+    retry_after: float | None = None
+    missing_variables: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Completion:
-    """Token counts are 0 if the server gave none."""
+    """A model's answer to one request. Token counts are 0 if the server gave none."""
 
     text: str = ""
     cut_off: bool = False
@@ -115,18 +136,8 @@ class Completion:
     cost: float | None = None
     refusal: str | None = None
     """Why the model or its provider's filter declined to answer."""
-
-
-@dataclass(frozen=True)
-class CallFailure:
-    error: str
-    """The name of the exception's class."""
-    message: str
-    status: int | None = None
-    """The server's own HTTP status, or None if it did not answer."""
-    retry_after: float | None = None
-    connected: bool = True
-    missing_variables: tuple[str, ...] = ()
+    interruption: CallFailure | None = None
+    """The fault that ended the reply midway. The tokens so far are still billed."""
 
 
 class ModelClient(Protocol):
@@ -143,7 +154,7 @@ class ModelClient(Protocol):
 
 
 def estimate_tokens(text: str) -> int:
-    """Without a tokenizer, which would cost 40 MB and suit one provider only.
+    """A text's size in tokens. A tokenizer would cost 40 MB and suit one provider only.
 
     A digit or a character outside ASCII is often a token by itself.
     """

@@ -1,27 +1,16 @@
 """What one run may spend. Each limit is checked before the spending, not after."""
 
 import time
-from dataclasses import dataclass
 
 from reflexion_engine.errors import LimitReached
 from reflexion_engine.events import Emit, WarningRaised
+from reflexion_engine.models.base import Price
 from reflexion_engine.phrase import count
 from reflexion_engine.records import Usage
 from reflexion_engine.settings import Settings
 
 _NEAR = 0.8
 _SHORTEST_USEFUL_REPLY = 64
-
-
-@dataclass(frozen=True)
-class Price:
-    """USD for one token."""
-
-    prompt: float
-    completion: float
-
-    def of(self, prompt_tokens: int, completion_tokens: int) -> float:
-        return self.prompt * prompt_tokens + self.completion * completion_tokens
 
 
 class Budget:

@@ -10,6 +10,7 @@ from typing import IO
 
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.models.base import (
+    POLL_SECONDS,
     CallFailure,
     Check,
     Completion,
@@ -20,7 +21,6 @@ from reflexion_engine.models.base import (
 from reflexion_engine.models.failures import is_overflow, quotable
 from reflexion_sandbox.workers.killing import kill_tree
 
-_POLL_SECONDS = 0.03
 _MOST_BYTES_PER_TOKEN = 8
 """Twice the usual. A program cannot be told the reply's limit, so it is stopped well past it."""
 _MOST_ERROR_BYTES = 16 * 2**20
@@ -102,7 +102,7 @@ def _run(
                 if _size(errors) > _MOST_ERROR_BYTES:
                     break
                 with suppress(subprocess.TimeoutExpired):
-                    process.wait(_POLL_SECONDS)
+                    process.wait(POLL_SECONDS)
         finally:
             kill_tree(process)
             process.wait()

@@ -52,15 +52,17 @@ def cause_of(failure: CallFailure) -> Cause:
     status, message = failure.status, failure.message
     if failure.missing_variables:
         return "no_key"
-    if "LLM Provider NOT provided" in message:
+    if failure.error == "UnknownProvider":
         return "unknown_provider"
     if failure.error == "ImportError":
         return "no_package"
-    if not failure.connected:
-        return "certificate" if "CERTIFICATE_VERIFY_FAILED" in message else "unreachable"
+    if failure.error == "UntrustedCertificate":
+        return "certificate"
+    if failure.error == "NoConnection":
+        return "unreachable"
     will_pass = failure.retry_after is not None or _SHORT_QUOTA.search(message)
-    is_spent = "exceeded your current quota" in message.lower() and not will_pass
-    if status == 402 or is_spent or _NO_QUOTA.search(message) or _LONG_QUOTA.search(message):
+    is_spent = status == 402 or "exceeded your current quota" in message.lower()
+    if (is_spent and not will_pass) or _NO_QUOTA.search(message) or _LONG_QUOTA.search(message):
         return "no_quota"
     if status == 403:
         return "denied"
@@ -72,7 +74,7 @@ def cause_of(failure: CallFailure) -> Cause:
         return "overflow"
     if status == 429 and "request too large" in message.lower():
         return "overflow"  # Larger than a minute's allowance, so no wait will do.
-    if status in (429, 503, 529):
+    if status in (402, 429, 503, 529):
         return "overloaded"
     if status in (408, 409) or (status or 0) > 500:
         return "faulty"

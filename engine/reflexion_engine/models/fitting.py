@@ -7,10 +7,10 @@ from reflexion_engine.models.base import (
     Completion,
     Endpoint,
     ModelFacts,
+    Price,
     Prompt,
     Request,
 )
-from reflexion_engine.models.budget import Price
 from reflexion_engine.models.failures import Cause
 from reflexion_engine.models.providers import is_ollama, provider_of
 from reflexion_engine.records import Usage

@@ -16,6 +16,7 @@ from typing import TypeVar
 
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.models.base import (
+    POLL_SECONDS,
     CallFailure,
     Check,
     Completion,
@@ -27,7 +28,6 @@ from reflexion_engine.store.codec import decode, encode
 
 _Answer = TypeVar("_Answer")
 
-_POLL_SECONDS = 0.03
 _LITELLM_SWITCHES = {
     "LITELLM_OFFLINE_MODE": "true",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
@@ -121,7 +121,7 @@ class _Worker:
             while self.alive() or not answers.empty():
                 check()
                 with contextlib.suppress(queue.Empty):
-                    failed, answer = answers.get(timeout=_POLL_SECONDS)
+                    failed, answer = answers.get(timeout=POLL_SECONDS)
                     return decode(CallFailure, answer) if failed else decode(kind, answer)
         except BaseException:
             self._send(number, "cancel", None)

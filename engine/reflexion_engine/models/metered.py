@@ -158,6 +158,8 @@ class MeteredModel:
         if isinstance(answer, CallFailure):
             return answer
         reply = self._record(role, request, answer)
+        if answer.interruption:
+            return answer.interruption
         if answer.refusal:
             raise CannotRun(
                 f"{model} declined to answer ({quotable(answer.refusal)}). "

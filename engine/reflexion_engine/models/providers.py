@@ -102,11 +102,6 @@ def is_ollama(model: str) -> bool:
     return provider_of(model) == "ollama"
 
 
-def needs_cache_marks(model: str) -> bool:
-    """Claude caches only what is marked, whoever hosts it. Others find the prefix alone."""
-    return provider_of(model) == "anthropic" or "claude" in model.lower()
-
-
 def key_variable(endpoint: Endpoint) -> str:
     """The variable that the key came from, or should come from."""
     usual = _PROVIDERS.get(provider_of(endpoint.model), _UNLISTED).keys

@@ -6,10 +6,8 @@ import json
 import os
 import sys
 import threading
-from collections.abc import Awaitable, Callable
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from reflexion_engine.models import lazy_exports
 from reflexion_engine.models.base import CallFailure, Endpoint, Request
 from reflexion_engine.store.codec import decode, encode
 
@@ -27,10 +25,9 @@ class _Worker:
         self._answers = answers
         self._loop = asyncio.new_event_loop()
         self._calls: dict[int, asyncio.Task[None]] = {}
-        self._verbs: dict[str, Callable[[Any], Awaitable[object]]] = {}
 
     def listen(self) -> None:
-        """Runs from before the import, so that the parent's death is noticed even then."""
+        """Reads calls. It starts before the import, so that the parent's death ends even that."""
         try:
             for line in sys.stdin.buffer:
                 self._loop.call_soon_threadsafe(self._accept, *json.loads(line))
@@ -39,20 +36,15 @@ class _Worker:
 
     def serve(self) -> None:
         gc.disable()  # The import makes a million objects and next to no garbage.
-        lazy_exports.install()
         try:
-            from reflexion_engine.models import litellm_calls
+            from reflexion_engine.models.litellm_calls import Litellm
 
-            litellm_calls.configure()
+            self._litellm = Litellm()
         except Exception as error:
             self._send(None, "broken", " ".join(f"{type(error).__name__}: {error}".split())[:200])
             os._exit(1)
         gc.freeze()
         gc.enable()
-        self._verbs = {
-            "describe": lambda body: litellm_calls.describe(decode(Endpoint, body)),
-            "complete": lambda body: litellm_calls.complete(decode(Request, body)),
-        }
         self._send(None, "loaded", None)
         self._loop.run_forever()
 
@@ -64,8 +56,12 @@ class _Worker:
             call.cancel()
 
     async def _answer(self, number: int, verb: str, body: object) -> None:
+        answer: object
         try:
-            answer = await self._verbs[verb](body)
+            if verb == "describe":
+                answer = await self._litellm.describe(decode(Endpoint, body))
+            else:
+                answer = await self._litellm.complete(decode(Request, body))
         except Exception as error:
             answer = CallFailure(type(error).__name__, str(error))
         self._send(number, "failure" if isinstance(answer, CallFailure) else "answer", answer)
