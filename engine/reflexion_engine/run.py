@@ -3,11 +3,13 @@
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
 
 from reflexion_engine.diagnose.reproduce import baseline_request, checked_run
 from reflexion_engine.errors import CannotRun, GaveUp, NeedsConsent, finding_of
-from reflexion_engine.events import Emit, Finished
+from reflexion_engine.events import Emit
 from reflexion_engine.findings import Finding, RaiseLimit
+from reflexion_engine.hiding.redactor import PLACEHOLDER
 from reflexion_engine.models.budget import Budget
 from reflexion_engine.pipeline import opening
 from reflexion_engine.pipeline.job import Job, Stages
@@ -17,6 +19,7 @@ from reflexion_engine.session import Session
 from reflexion_engine.settings import Settings
 from reflexion_engine.store.runs import RunRecorder
 from reflexion_engine.workspace.environment import Environment
+from reflexion_engine.workspace.node_ids import function_of
 from reflexion_sandbox.errors import Cancelled, SandboxError
 from reflexion_sandbox.report import RunReport
 
@@ -67,28 +70,34 @@ def verify(
     It ends as `fix` does, but is not saved: a stop hook's runs would crowd out all others."""
     from reflexion_engine.pipeline.verifying import verify_change
 
-    log = RunLog(emit)
+    log = RunLog(task, emit)
     budget = Budget(settings, log.emit)
     try:
         with _using(session) as session, _stop_signal(cancel, budget) as stop:
-            outcome = verify_change(Job(task, settings, session, log, budget, stop))
+            outcome = verify_change(Job(_runnable(task), settings, session, log, budget, stop))
     except Exception as error:
         status, reason = _ending(error, settings, cancel)
         outcome = Outcome("cancelled" if status == "cancelled" else "cannot_run", reason)
-    emit(Finished(outcome))
-    return outcome
+    return log.hand_over(outcome)
 
 
 def run_tests(
     task: Task, settings: Settings, *, cancel: threading.Event, session: Session | None = None
 ) -> RunReport:
     """Run the task's tests in the sandbox with no patch. Raises CannotRun or Cancelled."""
+    task, log = _runnable(task), RunLog(task, lambda event: None)
     try:
         with _using(session) as session, session.sandbox(task, settings, cancel) as sandbox:
             environment = Environment(sandbox, settings, cancel)
-            return checked_run(environment, baseline_request(settings, task.tests))
-    except (SandboxError, OSError) as error:
-        raise CannotRun(finding_of(error)) from error
+            return log.hidden(checked_run(environment, baseline_request(settings, task.tests)))
+    except (CannotRun, SandboxError, OSError) as error:
+        raise CannotRun(log.hidden(finding_of(error))) from None
+
+
+def _runnable(task: Task) -> Task:
+    """An id that we gave out with a secret hidden in it stands for all the cases of its test."""
+    tests = (function_of(test) if PLACEHOLDER.search(test) else test for test in task.tests)
+    return replace(task, tests=tuple(dict.fromkeys(tests)))
 
 
 def _fix_failures(job: Job) -> str | None:
@@ -111,12 +120,12 @@ def _run_job(
     success: Status = "fixed",
 ) -> Outcome:
     recorder = RunRecorder(task.root)
-    log = RunLog(emit, recorder.record, recorder.run_id)
+    log = RunLog(task, emit, recorder.record, recorder.run_id)
     budget = Budget(settings, log.emit)
     status: Status
     try:
         with _using(session) as session, _stop_signal(cancel, budget) as stop:
-            reason = stages(Job(task, settings, session, log, budget, stop))
+            reason = stages(Job(_runnable(task), settings, session, log, budget, stop))
         status = "gave_up" if log.so_far.tests else "nothing_to_fix"
     except Exception as error:
         status, reason = _ending(error, settings, cancel)

@@ -4,7 +4,9 @@ import string
 
 import pytest
 
-from reflexion_engine.prompts.redact import Redactor
+from reflexion_engine.hiding.redactor import Redactor
+from reflexion_engine.records import Task
+from reflexion_engine.reporting.project_secrets import redactor_for
 from reflexion_sandbox.guest.reporting.values import describe, describe_names
 from reflexion_sandbox.secrets import clip
 from reflexion_sandbox.variables import visible_variables
@@ -189,9 +191,9 @@ def test_a_known_secret_is_hidden_without_its_name_and_in_pieces(monkeypatch):
     assert redactor.hide("assert 'Zq81v...aK3m9' == 1") == "assert '[secret-3]...[secret-4]' == 1"
 
 
-def test_secrets_of_config_files_and_of_shortened_values_are_known():
-    redactor = Redactor()
-    redactor.learn_from_config({".env": "DB_PASSWORD=hunter22\r\n".encode("utf-16")})
+def test_secrets_of_config_files_and_of_shortened_values_are_known(tmp_path):
+    (tmp_path / ".env").write_bytes("DB_PASSWORD=hunter22\r\n".encode("utf-16"))
+    redactor = redactor_for(Task(tmp_path))
     settings = {"padding": "x" * 300, "api_key": "Zq81vLx0Tr7a", "more": "y" * 300}
     redactor.learn(describe_names({"settings": settings})["settings"])
     assert redactor.hide("got hunter22 Zq81vLx0Tr7a") == "got [secret-1] [secret-2]"

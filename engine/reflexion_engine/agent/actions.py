@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.localise import assignments
+from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.judge.guards.safety import unsafe_calls
 from reflexion_engine.prompts.excerpt import Excerpt
 from reflexion_engine.prompts.failure import describe_failure, describe_values, steady
 from reflexion_engine.prompts.hiding import HiddenProject, hidden_result, hidden_values, may_show
-from reflexion_engine.prompts.redact import Redactor
 from reflexion_engine.source import clip
 from reflexion_engine.workspace.environment import Environment
 from reflexion_sandbox.request import Watch

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from reflexion_engine.code.fingerprint import fingerprint
+from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.patch import Patch
 from reflexion_engine.prompts.failure import describe_failure
 from reflexion_engine.prompts.hiding import hidden_patch, hidden_verdict
-from reflexion_engine.prompts.redact import Redactor
 from reflexion_engine.records import Attempt, Reflection, Rejected
 from reflexion_engine.source import clip, split_lines
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from reflexion_engine.agent.memory import Memory, changed_lines
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.mentions import imported_files
+from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.judge.problem import Problem
 from reflexion_engine.models.base import Prompt, Reply
 from reflexion_engine.models.metered import MeteredModel
 from reflexion_engine.prompts.briefing import Background, Briefing
 from reflexion_engine.prompts.hiding import hidden_patch
-from reflexion_engine.prompts.redact import Redactor
 from reflexion_engine.prompts.templates import Templates
 from reflexion_engine.records import Role, Task
 from reflexion_engine.source import clip

@@ -12,6 +12,7 @@ from reflexion_engine.diagnose.localise import MODULE, assignments
 from reflexion_engine.diagnose.mentions import Mentions
 from reflexion_engine.diagnose.neighbours import uses_of
 from reflexion_engine.diagnose.wording import terms
+from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.judge.goal import FIX
 from reflexion_engine.patch import Patch
 from reflexion_engine.prompts.changes import fitted_diff
@@ -24,7 +25,6 @@ from reflexion_engine.prompts.hiding import (
     hidden_result,
     may_show,
 )
-from reflexion_engine.prompts.redact import Redactor
 from reflexion_engine.prompts.suspects import LEADING_SUSPECTS, suspect_code
 from reflexion_engine.source import clip
 from reflexion_engine.workspace.history import RecentChanges

@@ -7,13 +7,14 @@ from dataclasses import replace
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.evidence import Evidence
+from reflexion_engine.hiding.records import hidden
+from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.patch import Patch
 from reflexion_engine.prompts.failure import headline
-from reflexion_engine.prompts.redact import Redactor
 from reflexion_engine.records import Rejected
 from reflexion_engine.source import split_lines
 from reflexion_engine.workspace.node_ids import file_of
-from reflexion_sandbox.report import Comparison, TestResult
+from reflexion_sandbox.report import TestResult
 
 _PRIVATE = re.compile(r"(^|/)(\.env[^/]*|\.netrc|\.pypirc|id_\w+|[^/]*\.(env|pem|key|p12))$")
 
@@ -52,33 +53,11 @@ def hidden_values(values: Mapping[str, str], redactor: Redactor) -> dict[str, st
 
 
 def hidden_result(result: TestResult, redactor: Redactor) -> TestResult:
-    redactor.learn_from(result)
-    hide, failure = redactor.hide, result.failure
-    if failure:
-        sides = failure.comparison
-        failure = replace(
-            failure,
-            message=hide(failure.message),
-            comparison=sides and Comparison(sides.operator, hide(sides.left), hide(sides.right)),
-            frames=tuple(
-                replace(f, source=hide(f.source), values=hidden_values(f.values, redactor))
-                for f in failure.frames
-            ),
-        )
-    calls = tuple(
-        replace(
-            call,
-            arguments=hidden_values(call.arguments, redactor),
-            result=call.result and hide(call.result),
-        )
-        for call in result.calls
-    )
-    return replace(result, failure=failure, output=hide(result.output), calls=calls)
+    return replace(hidden(result, redactor), node_id=result.node_id)
 
 
 def hidden_evidence(evidence: Evidence, project: Project, redactor: Redactor) -> Evidence:
     """A message may hold a secret with no name, which only the file that it is from marks."""
-    redactor.learn_from_config(project.files)
     target = evidence.targets[0]
     ran = [suspect.file for suspect in evidence.suspects] + list(target.lines)
     for path in dict.fromkeys([file_of(target.node_id), *ran, *evidence.read_files]):

@@ -7,8 +7,8 @@ import jinja2
 import jinja2.sandbox
 
 from reflexion_engine.errors import CannotRun
+from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.models.base import Prompt
-from reflexion_engine.prompts.redact import Redactor
 from reflexion_engine.records import Role
 from reflexion_engine.settings import Settings
 
@@ -16,7 +16,7 @@ _LEAST_BRIEFING = 600
 
 
 class Templates:
-    def __init__(self, settings: Settings, job: str = "") -> None:
+    def __init__(self, settings: Settings, job: str, redactor: Redactor) -> None:
         """`job` names a folder whose templates stand in for those of `fix`."""
         folders = [Path(__file__).parent]
         if settings.prompts_dir:
@@ -34,7 +34,7 @@ class Templates:
         self._jinja.globals["language"] = settings.language
         self._jinja.globals["in_language"] = "" if english else f" in {settings.language}"
         self._jinja.globals["edits_tests"] = bool(job)
-        self.redactor = Redactor()
+        self.redactor = redactor
 
     def prompt(
         self, role: Role, room: int, briefing: Callable[[int], str], **values: object

@@ -1,11 +1,15 @@
-"""The one place that a run's events are sent from."""
+"""The one place that a run's events and its outcome leave from, with their secrets hidden."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import cached_property
+from typing import TypeVar
 
 from reflexion_engine import events
 from reflexion_engine.findings import Finding
+from reflexion_engine.hiding.records import hidden
+from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import (
     Attempt,
@@ -17,27 +21,50 @@ from reflexion_engine.records import (
     Reflection,
     Status,
     Suspect,
+    Task,
     Usage,
     Verdict,
     Verified,
 )
 from reflexion_engine.reporting import outcomes
+from reflexion_engine.reporting.project_secrets import redactor_for, secrets_in
+from reflexion_engine.source import decode_text
 
 _SECONDS_BETWEEN_PROGRESS = 1.0
 
 
-class RunLog:
-    """Callers speak of the snapshot plus the fixes proved so far; events speak of the user's text.
+_Record = TypeVar("_Record")
 
+
+class RunLog:
+    """Sends a run's events, and adds them up in `so_far`, which alone keeps true values.
+
+    Callers speak of the snapshot plus the fixes proved so far, and events of the user's own text.
     The log translates, since it holds those fixes.
     """
 
-    def __init__(self, emit: events.Emit, save: events.Emit | None = None, run_id: str = ""):
+    def __init__(
+        self, task: Task, emit: events.Emit, save: events.Emit | None = None, run_id: str = ""
+    ) -> None:
+        self._task = task
         self._emit = emit
         self._save = save
         self._attempt_usage = Usage()
         self._quiet_until = 0.0
         self.so_far = Outcome("gave_up", run_id=run_id)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        return redactor_for(self._task)
+
+    def hidden(self, record: _Record) -> _Record:
+        """The record as it may be shown or stored."""
+        return hidden(record, self.redactor)
+
+    def learn_secrets(self, files: Mapping[str, bytes]) -> None:
+        """Notes the secrets of files that are not on disk, such as a change's old side."""
+        for path, data in files.items():
+            self.redactor.remember(secrets_in(path, decode_text(data)))
 
     @property
     def next_attempt(self) -> int:
@@ -49,6 +76,8 @@ class RunLog:
         if isinstance(event, events.ModelReplied) and event.role != "reflector":
             self._attempt_usage += event.usage
         self.so_far = outcomes.with_event(self.so_far, event)
+        if not isinstance(event, events.StageStarted):  # It holds no text, and must not wait.
+            event = self.hidden(event)
         if self._save and not isinstance(event, events.Progressed | events.TargetsPassed):
             self._save(event)
         self._emit(event)
@@ -114,8 +143,15 @@ class RunLog:
         self.so_far = outcomes.ended(self.so_far, status, reason, needs_consent)
         # Only now is it known which doubts a later patch has settled.
         self.warn(*(doubt.text for doubt in self.so_far.doubts))
-        self.emit(events.Finished(self.so_far))
-        return self.so_far
+        return self.hand_over(self.so_far)
+
+    def hand_over(self, outcome: Outcome) -> Outcome:
+        """Sends the last event, and returns the outcome as it was sent."""
+        finished = events.Finished(self.hidden(outcome))
+        if self._save:
+            self._save(finished)
+        self._emit(finished)
+        return finished.outcome
 
     def _user_line(self, path: str, line: int) -> int:
         change = self.so_far.patch.get(path)

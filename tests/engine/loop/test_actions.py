@@ -3,7 +3,7 @@ from itertools import pairwise
 import pytest
 
 from reflexion_engine.agent.actions import LookUps, read_actions
-from reflexion_engine.prompts.redact import Redactor
+from reflexion_engine.hiding.redactor import Redactor
 from tests.support.judging import evidence_for, open_environment
 from tests.support.projects import write_project
 from tests.support.samples import RIGHT, STATS, TEST_MEAN

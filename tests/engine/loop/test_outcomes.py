@@ -2,7 +2,7 @@
 
 from reflexion_engine import events
 from reflexion_engine.patch import FileChange, Patch
-from reflexion_engine.records import ChangedCall, Doubt, Lead, Verification, Verified
+from reflexion_engine.records import ChangedCall, Doubt, Lead, Task, Verification, Verified
 from reflexion_engine.reporting.run_log import RunLog
 
 
@@ -14,8 +14,8 @@ def verified(before, after, *rows):
     return Verified(patch(before, after), Verification(), behaviour=rows)
 
 
-def test_doubts_and_behaviour_cover_every_patch_and_unchecked_is_said_once():
-    log = RunLog(lambda event: None)
+def test_doubts_and_behaviour_cover_every_patch_and_unchecked_is_said_once(tmp_path):
+    log = RunLog(Task(tmp_path), lambda event: None)
     first = verified("0", "1", ChangedCall("f(1)", "0", "1"), ChangedCall("f(2)", "0", "5"))
     second = verified("1", "2", ChangedCall("f(1)", "1", "2"), ChangedCall("f(2)", "5", "0"))
     log.accept("search", first, [Doubt("unchecked", "3 unchecked."), Doubt("silenced", "Hidden.")])
@@ -27,17 +27,17 @@ def test_doubts_and_behaviour_cover_every_patch_and_unchecked_is_said_once():
     assert outcome.warnings == ("Hidden.", "2 unchecked.")
 
 
-def test_at_most_three_leads_stand_and_each_applies_to_the_users_text():
-    log = RunLog(lambda event: None)
+def test_at_most_three_leads_stand_and_each_applies_to_the_users_text(tmp_path):
+    log = RunLog(Task(tmp_path), lambda event: None)
     log.accept("rule", verified("0", "1"), [])
     log.still_failing(["test_b"])
     log.hold_back(Lead(patch("1", after), "search") for after in "22345")
     assert [lead.patch for lead in log.finish("partial").leads] == [patch("0", n) for n in "234"]
 
 
-def test_progress_and_previews_are_not_saved():
+def test_progress_and_previews_are_not_saved(tmp_path):
     heard, saved = [], []
-    log = RunLog(heard.append, saved.append)
+    log = RunLog(Task(tmp_path), heard.append, saved.append)
     log.emit(events.Progressed("failures", 1, 2))
     log.preview("model", patch("0", "1"))
     assert (len(heard), saved) == (2, [])

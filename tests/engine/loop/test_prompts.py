@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from reflexion_engine.code.project import Project
-from reflexion_engine.prompts.redact import Redactor
+from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.workspace.history import recent_changes
 from tests.support.samples import RIGHT, STATS, TEST_MEAN, edit
 

@@ -79,7 +79,8 @@ class ModelLoop(Proposer):
     def _templates(self) -> "Templates":
         from reflexion_engine.prompts.templates import Templates
 
-        return Templates(self._job.settings, (self._job.goal or FIX).prompts)
+        job = self._job
+        return Templates(job.settings, (job.goal or FIX).prompts, job.log.redactor)
 
 
 def may_run_model_patches(environment: Environment) -> bool:

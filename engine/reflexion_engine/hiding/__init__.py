@@ -1,0 +1,1 @@
+"""Hides secrets in text, and in the records that hold text."""
