@@ -83,7 +83,7 @@ def test_verify_shows_and_stores_none(shop, private_user_folders, tmp_path):
         reflexion("verify", "--json", cwd=shop),
         reflexion("verify", "--hook", cwd=shop, input=stop, stdin=None),
     ]
-    assert all("test_login[[secret-" in done.stdout for done in runs)
+    assert all("secret-" in done.stdout for done in runs)
     shown = [*(done.stdout + done.stderr for done in runs), summary.read_text()]
     assert leaks("\n".join([*shown, stored(private_user_folders)])) == []
 

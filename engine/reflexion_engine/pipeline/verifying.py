@@ -40,9 +40,10 @@ def verify_change(job: Job) -> Outcome:
         lasting = [(tree, run) for tree, run in trees if _is_lasting(run, sandbox)]
         if _is_unchanged(job, question):
             for tree, run in lasting:
-                verdicts.keep_run(tree, run)
+                if job.log.hidden(run.collected) == run.collected:
+                    verdicts.keep_run(tree, run)
             if len(lasting) == len(trees) or not (found.objections or found.verification.unchecked):
-                verdicts.keep_outcome(question.key, found)
+                verdicts.keep_outcome(question.key, job.log.hidden(found))
     return question.answer(found)
 
 
