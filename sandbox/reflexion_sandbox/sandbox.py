@@ -91,6 +91,12 @@ class Sandbox:
         return self._synced.runner.spec.reaches_services
 
     @property
+    def shows_more_than_the_copy(self) -> bool:
+        """Whether tests see anything that a sealed launch does not."""
+        spec = self._synced.runner.spec
+        return spec != spec.sealed()
+
+    @property
     def slow_setup_seconds(self) -> float:
         """What each run was seen to pay for set-up that tests share, or 0 if that is little."""
         return self._synced.runner.habits.slow_setup_seconds
@@ -142,10 +148,11 @@ class Sandbox:
         return self._synced.runner.script(code, files, seconds, cancel)
 
     def launch(
-        self, module: str, files: Files, cancel: Event, blind: bool = False
+        self, module: str, files: Files, cancel: Event, blind: bool = False, sealed: bool = False
     ) -> AbstractContextManager[Channel]:
-        """Run `main(link)` of a guest module. Several may be open at once with the same files."""
-        return self._synced.runner.launch(module, files, cancel, blind)
+        """Run `main(link)` of a guest module. Several may be open at once with the same files.
+        A `sealed` one sees only the copy: no passed variable, exposed path or large data file."""
+        return self._synced.runner.launch(module, files, cancel, blind, sealed)
 
     def close(self) -> None:
         parts, self._parts = self._parts, None

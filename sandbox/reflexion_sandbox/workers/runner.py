@@ -88,9 +88,11 @@ class Runner:
             return ScriptReport(job.take_output() + note, end.code)
 
     @contextmanager
-    def launch(self, module: str, files: Files, cancel: Event, blind: bool) -> Iterator[Channel]:
+    def launch(
+        self, module: str, files: Files, cancel: Event, blind: bool, sealed: bool
+    ) -> Iterator[Channel]:
         with self._lock:
-            pool = self._pool(blind)
+            pool = self._pool(blind, sealed=sealed)
             if not self._users:
                 self._preload_libraries(pool, cancel)
         task = {"task": "launch", "module": module, "blind": blind}
@@ -102,9 +104,9 @@ class Runner:
         for pool in self._pools.values():
             pool.close()
 
-    def _pool(self, blind: bool = False, seed: int | None = None) -> Pool:
+    def _pool(self, blind: bool = False, seed: int | None = None, sealed: bool = False) -> Pool:
         """`seed` is that of a run as the user's."""
-        spec = self.spec
+        spec = self.spec.sealed() if sealed else self.spec
         if blind and spec.reaches_services and spec.backend.contained:
             spec = spec.closed()
         if seed is not None:

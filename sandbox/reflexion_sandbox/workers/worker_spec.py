@@ -85,6 +85,10 @@ class WorkerSpec:
     def closed(self) -> "WorkerSpec":
         return replace(self, is_closed=True)
 
+    def sealed(self) -> "WorkerSpec":
+        options = replace(self.options, pass_env=(), expose_paths=())
+        return replace(self, options=options, large_files=())
+
     @property
     def guest_copy(self) -> str:
         return self.root if self.backend.mounts else self.copy
