@@ -9,7 +9,7 @@ import sys
 import time
 
 from benchmarks.realbugs import load
-from reflexion_engine.agent.replies import read_edits
+from reflexion_engine.agent.replies.reading import read_edits
 from reflexion_engine.judge.behaviour import compare_behaviour
 from tests.support.judging import evidence_for, open_environment
 

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.realbugs import load
-from reflexion_engine.agent.replies import read_edits
+from reflexion_engine.agent.replies.reading import read_edits
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.judge.guards.inspection import Guards

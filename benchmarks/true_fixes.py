@@ -8,7 +8,7 @@ import sys
 import time
 
 from benchmarks.realbugs import load
-from reflexion_engine.agent.replies import read_edits
+from reflexion_engine.agent.replies.reading import read_edits
 from reflexion_engine.records import Rejected
 from tests.support.judging import evaluator_for, open_environment
 

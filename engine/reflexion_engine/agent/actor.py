@@ -8,7 +8,8 @@ from reflexion_engine.agent.giving_up import needed_package, reason_to_give_up
 from reflexion_engine.agent.notes import labelled_parts
 from reflexion_engine.agent.prompter import Prompter, Turn
 from reflexion_engine.agent.renames import with_renames
-from reflexion_engine.agent.replies import prose, read_edits
+from reflexion_engine.agent.replies.reading import read_edits
+from reflexion_engine.agent.replies.scanning import prose
 from reflexion_engine.diagnose.dependencies import how_to_add
 from reflexion_engine.diagnose.surroundings import missing_file
 from reflexion_engine.events import ActionTaken

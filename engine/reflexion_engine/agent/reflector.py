@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from reflexion_engine.agent import rule_notes
 from reflexion_engine.agent.notes import NoteChecker
 from reflexion_engine.agent.prompter import Prompter
-from reflexion_engine.agent.replies import prose
+from reflexion_engine.agent.replies.scanning import prose
 from reflexion_engine.diagnose.dependencies import how_to_add
 from reflexion_engine.errors import LimitReached
 from reflexion_engine.judge.problem import Problem

@@ -6,7 +6,7 @@ from dataclasses import replace
 from reflexion_engine.agent.memory import changed_lines
 from reflexion_engine.agent.notes import inline, labelled_parts
 from reflexion_engine.agent.prompter import Prompter
-from reflexion_engine.agent.replies import prose
+from reflexion_engine.agent.replies.scanning import prose
 from reflexion_engine.errors import CannotRun, LimitReached
 from reflexion_engine.judge.problem import Problem
 from reflexion_engine.judge.solution import Solution

@@ -30,6 +30,10 @@ class Block:
         return self.name.rpartition(".")[2]
 
     @property
+    def is_test(self) -> bool:
+        return self.name.startswith(("test_", "Test"))
+
+    @property
     def owner(self) -> str:
         return self.name.rpartition(".")[0]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from reflexion_engine.agent.replies import read_edits
+from reflexion_engine.agent.replies.reading import read_edits
 from reflexion_engine.code import narrowing, python_file
 from reflexion_engine.code.fingerprint import effect, fingerprint
 from reflexion_engine.code.project import Project

@@ -2,7 +2,7 @@ import textwrap
 
 import pytest
 
-from reflexion_engine.agent.replies import read_edits
+from reflexion_engine.agent.replies.reading import read_edits
 from reflexion_engine.code.project import Project
 from reflexion_engine.records import Rejected
 from tests.support.projects import split_files

@@ -2,7 +2,8 @@
 
 import pytest
 
-from reflexion_engine.agent.replies import prose, strip_thinking
+from reflexion_engine.agent.replies.scanning import prose
+from reflexion_engine.models.thinking import strip_thinking
 
 CALC = '''\
 """Sums."""
@@ -51,22 +52,16 @@ FORMS = {
     "short name": f"calc.py\n{BLOCK}",
     "name with a line": f"./src/pkg/calc.py:8\n{BLOCK}",
     "name with backslashes": f"src\\pkg\\calc.py\n{BLOCK}",
-    "name in a wrong folder": f"lib/calc.py\n{BLOCK}",
     "short markers": BLOCK.replace("<<<<<<<", "<<<<").replace(">>>>>>>", ">>>>"),
-    "dashed markers": BLOCK.replace("<<<<<<<", "-------").replace(">>>>>>>", "+++++++"),
-    "fence for the last marker": fence(BLOCK.replace(">>>>>>> REPLACE\n", "")),
-    "a divider too many": BLOCK.replace(">>>>>>>", "=======\n>>>>>>>"),
     "block in a list": f"1. Change it:\n{indented(fence(BLOCK))}",
     "block twice": BLOCK + BLOCK,
     "block without indentation": BLOCK.replace("    ", ""),
     "block with tabs": BLOCK.replace("    ", "\t"),
     "block with other spacing": BLOCK.replace("a - b", "a-b"),
-    "block with line numbers": BLOCK.replace("    total", "8 |     total"),
     "block with part of a line": BLOCK.replace("    total = ", ""),
     "block with blank ends": BLOCK.replace("b\n", "b\n\n"),
     "block with CRLF": BLOCK.replace("\n", "\r\n"),
     "block and an illustration": BLOCK + "It now reads:\n" + fence("def add(a, b):\n    ...\n"),
-    "headings": "SEARCH:\n" + fence("total = a - b\n") + "REPLACE:\n" + fence("total = a + b\n"),
     "diff": f"{HEADER}@@ -8,2 +8,2 @@\n{BODY}",
     "git diff": f"diff --git a/x b/x\nindex 12..34 100644\n{HEADER}@@ -8,2 +8,2 @@ def add\n{BODY}",
     "diff in a fence": "Here:\n" + fence(f"{HEADER}@@ -8,2 +8,2 @@\n{BODY}", "diff"),
@@ -76,7 +71,7 @@ FORMS = {
     "dotted @@": f"{HEADER}@@ ... @@\n{BODY}",
     "no @@": HEADER + BODY,
     "no header": fence(BODY, "diff"),
-    "no prefixes": f"--- calc.py\t2024-01-01\n+++ calc.py 2024-01-02 10:00\n@@\n{BODY}",
+    "no prefixes": f"--- calc.py\t2024-01-01\n+++ calc.py\t2024-01-02 10:00\n@@\n{BODY}",
     "diff with CRLF": f"{HEADER}@@\n{BODY}".replace("\n", "\r\n"),
     "diff shifted": f"{HEADER}@@\n{BODY.replace('    ', '        ')}",
     "diff indented": indented(fence(f"{HEADER}@@\n{BODY}", "diff")),
@@ -86,13 +81,10 @@ FORMS = {
     "a space after the signs": f"{HEADER}@@\n- total = a - b\n+ total = a + b\n",
     "diff and a list": f"{HEADER}@@\n{BODY}\n- The sign was wrong.\n- Now it is right.",
     "diff with no last newline": f"{HEADER}@@\n{BODY}".rstrip(),
-    "envelope": f"*** Begin Patch\n*** Update File: src/pkg/calc.py\n@@\n{BODY}*** End Patch",
     "function": fence(FUNCTION),
-    "function in a plain fence": f"Try this: ```python\n{FUNCTION}```",
+    "function in a plain fence": "Try this:\n" + fence(FUNCTION, ""),
     "function in tildes": f"~~~\n{FUNCTION}~~~",
-    "function with no fence": f"The fix:\n\n{FUNCTION}\nIt adds now.",
     "function under a name": f"calc.py\n{fence(FUNCTION)}",
-    "function under an invented name": fence(f"# solution.py\n{FUNCTION}"),
     "function with examples": fence(f"import os\n{FUNCTION}\nresult = add(1, 2)\nprint(result)\n"),
     "function with its test": fence(f"{FUNCTION}\ndef test_add():\n    assert add(1, 2) == 3\n"),
     "old function, then new": fence(OLD_FUNCTION) + "becomes\n" + fence(FUNCTION),
@@ -101,7 +93,6 @@ FORMS = {
     "function among remarks": fence(f"# ... existing code ...\n\n{FUNCTION}\n# rest unchanged\n"),
     "whole file": "src/pkg/calc.py\n" + fence(CALC.replace("a - b", "a + b")),
     "whole file with no name": fence(CALC.replace("a - b", "a + b")),
-    "old line, then new": "Change\n" + fence("total = a - b\n") + "to\n" + fence("total = a + b\n"),
     "thinking": f"<think>\n{WRONG}</think>\n{BLOCK}",
     "thinking with no opening tag": f"Maybe\n{WRONG}no.</think>{BLOCK}",
     "thinking that never ends": f"{BLOCK}<think>\nOr\n{WRONG}",
@@ -111,6 +102,25 @@ FORMS = {
 @pytest.mark.parametrize("reply", FORMS.values(), ids=FORMS)
 def test_every_form_gives_the_same_patch(read, reply):
     assert read(FILES, reply, ["src/pkg/calc.py"]) == FIXED
+
+
+MALFORMED = {
+    "name in a wrong folder": f"lib/calc.py\n{BLOCK}",
+    "dashed markers": BLOCK.replace("<<<<<<<", "-------").replace(">>>>>>>", "+++++++"),
+    "fence for the last marker": fence(BLOCK.replace(">>>>>>> REPLACE\n", "")),
+    "a divider too many": BLOCK.replace(">>>>>>>", "=======\n>>>>>>>"),
+    "block with line numbers": BLOCK.replace("    total", "8 |     total"),
+    "headings": "SEARCH:\n" + fence("total = a - b\n") + "REPLACE:\n" + fence("total = a + b\n"),
+    "function with no fence": f"The fix:\n\n{FUNCTION}\nIt adds now.",
+    "old line, then new": "Change\n" + fence("total = a - b\n") + "to\n" + fence("total = a + b\n"),
+    "new code, with its file in a sentence": "Create `sums.py`:\n" + fence("def f():\n    pass\n"),
+    "bare diff with a line that lost its space": f"{HEADER}@@\n-import math\nx = 1\n+import os\n",
+}
+
+
+@pytest.mark.parametrize("reply", MALFORMED.values(), ids=MALFORMED)
+def test_a_reply_that_fits_no_form_is_sent_back(read, reply):
+    assert read(FILES, reply, ["src/pkg/calc.py"]).fault in ("bad_edit", "no_edit")
 
 
 @pytest.mark.parametrize("reply", [BLOCK, fence(FUNCTION)])

@@ -41,8 +41,7 @@ def fence(code, name=""):
 @pytest.mark.parametrize(
     ("code", "old", "new"),
     [
-        ("def area(self):\n    return self.side ** 2\n", "side * 2", "side ** 2"),
-        ("    def area(self):\n        return self.side ** 2\n", "side * 2", "side ** 2"),
+        ("    @property\n    def size(self):\n        return 2\n", "self.side\n", "2\n"),
         ("class Circle:\n    def area(self):\n        return 0\n", "3 * self.radius**2", "0"),
         (
             "class Square:\n    ...\n    def area(self):\n        return 0\n    # rest unchanged\n",
@@ -123,10 +122,8 @@ def test_a_whole_file_may_change_module_level_code(read):
     [
         fence("def slug():\n    return 1\n", "pkg/slugs.py"),
         fence("# pkg/slugs.py\ndef slug():\n    return 1\n"),
-        "Create `pkg/slugs.py` with:\n```python\ndef slug():\n    return 1\n```",
         "pkg/slugs.py\n<<<<<<< SEARCH\n=======\ndef slug():\n    return 1\n>>>>>>> REPLACE",
         "--- /dev/null\n+++ b/pkg/slugs.py\n@@ -0,0 +1,2 @@\n+def slug():\n+    return 1\n",
-        "*** Add File: src/pkg/slugs.py\n+def slug():\n+    return 1\n",
     ],
 )
 def test_a_new_file(read, reply):

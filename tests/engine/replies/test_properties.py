@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from reflexion_engine.agent.replies import prose, read_edits
+from reflexion_engine.agent.replies.reading import read_edits
+from reflexion_engine.agent.replies.scanning import prose
 from reflexion_engine.code.project import Project
 from reflexion_engine.patch import Patch, line_hunks
 from reflexion_engine.records import Rejected

@@ -23,7 +23,7 @@ def test_text_that_occurs_twice_is_ambiguous(read):
     assert "lines 2, 14" in verdict.reason
 
 
-@pytest.mark.parametrize("header", ["@@ -14 +14 @@", "@@ -12,1 +12,1 @@", "@@ def b(x):"])
+@pytest.mark.parametrize("header", ["@@ -14 +14 @@", "@@ -12,1 +12,1 @@"])
 def test_a_hunk_says_which_occurrence(read, header):
     text = read(TWICE, f"--- calc.py\n+++ calc.py\n{header}\n-    return x\n+    return -x\n")
     assert text["calc.py"] == TWICE["calc.py"][: -len("x\n")] + b"-x\n"
@@ -107,7 +107,7 @@ def test_a_reply_that_breaks_off_is_not_applied_in_part(read, tail):
 
 @pytest.mark.parametrize(
     "reply",
-    ["--- a/calc.py\n+++ /dev/null\n@@\n-x\n", "*** Begin Patch\n*** Delete File: calc.py\n"],
+    ["--- a/calc.py\n+++ /dev/null\n@@\n-x\n", "diff --git a/calc.py b/b.py\nrename to b.py"],
 )
 def test_no_file_is_deleted(read, reply):
     assert read(CALC, reply).fault == "refused"

@@ -1,118 +1,73 @@
-"""Unified diffs as models write them: recounted from their bodies, then parsed by unidiff."""
+"""Unified diffs as models write them: recounted from their bodies, then read by unidiff."""
 
-import codecs
 import re
+from collections import deque
+from collections.abc import Sequence
 
 from reflexion_engine.agent.replies.edits import BadReply, Replacement
 
-_HUNK = re.compile(r"@@(?:\s*-(\d{1,9})(?:,(\d{1,9}))?\s+\+\d+(?:,\d+)?)?[ .]*(?:@@)?(.*)")
-_ENVELOPE = re.compile(r"\*\*\* (Update|Add|Delete) File: (.+)")
-_NOISE = re.compile(
-    r"diff -|index \w+\.\.|Index: |={20,}$|(?:new file|old|new) mode |similarity index "
-    r"|\*\*\* (?:Begin Patch|End Patch|End of File)"
-)
-_UNSUPPORTED = re.compile(r"deleted file mode |rename (?:from|to) |\*\*\* Move to: ")
-_BULLET = re.compile(r"[-+] [^\s]|-{3,}$")
-_NO_FILE = "/dev/null"
-_CANNOT_REMOVE = "A patch cannot delete or rename a file. Edit the file's text instead."
+_START = re.compile(r"@@\s*-(\d{1,9})")
+_GIT_HEADER = re.compile(r"diff --git |index \w+\.\.|(?:new file|old|new) mode |similarity index ")
+_REMOVAL = re.compile(r"deleted file mode |rename (?:from|to) |\+\+\+ /dev/null")
 
 
-def starts_diff(lines: list[str], index: int) -> bool:
-    line = lines[index]
-    return (
-        line.startswith(("diff --git ", "@@ ", "*** Begin Patch"))
-        or line == "@@"
-        or bool(_ENVELOPE.match(line))
-        or _is_file_header(lines, index)
-    )
+def starts_diff(lines: Sequence[str]) -> bool:
+    return lines[0].startswith(("diff --git ", "@@")) or _starts_file(lines)
 
 
-def end_of_diff(lines: list[str], start: int) -> int:
-    """Where a diff with no fence around it gives way to prose."""
-    index = start + 1
-    while index < len(lines):
-        line = lines[index]
-        if line.startswith("```") or (not lines[index - 1] and _BULLET.match(line)):
+def take_diff(lines: deque[str]) -> list[str]:
+    """Removes and returns the lines of a diff with no fence, up to where prose resumes."""
+    diff = [lines.popleft()]
+    while lines:
+        line = lines[0]
+        is_header = _GIT_HEADER.match(line) or _REMOVAL.match(line)
+        starts_list = not diff[-1] and re.match(r"- \S|-{3,}$", line)
+        if starts_list or (line and line[0] not in " +-@\\" and not is_header):
             break
-        if line and not _belongs(lines, index):
-            # A context line that lost its space, if the hunk goes straight on.
-            following = lines[index + 1] if index + 1 < len(lines) else ""
-            if not following.startswith((" ", "+", "-")) or _BULLET.match(following):
-                break
-        index += 1
-    return index
+        diff.append(lines.popleft())
+    if lines and diff[-1] and len(lines) > 1 and re.match(r"[-+]\S|[-+]? {2}", lines[1]):
+        raise BadReply(f"The diff has a line with no ` `, `+` or `-` before it: {lines[0][:80]}")
+    return diff
 
 
-def read_diff(lines: list[str], path: str | None) -> list[Replacement]:
-    """`path` serves for hunks that come before any file header."""
+def read_diff(diff: list[str], path: str | None) -> list[Replacement]:
+    """The hunks that change something. `path` serves for those before any file header."""
     hunks: list[tuple[str | None, bool, str, list[str]]] = []
     body: list[str] | None = None
     creates = False
-    index = 0
-    while index < len(lines):
-        line = lines[index]
-        if _UNSUPPORTED.match(line):
-            raise BadReply(_CANNOT_REMOVE, "refused")
-        if _is_file_header(lines, index):
-            index += 1
-            path, creates = _read_header(line, lines[index])
-            body = None
-        elif envelope := _ENVELOPE.match(line):
-            if envelope[1] == "Delete":
-                raise BadReply(_CANNOT_REMOVE, "refused")
-            path, creates, body = envelope[2].strip(), envelope[1] == "Add", None
-        elif line.startswith("@@"):
+    if any(map(_REMOVAL.match, diff)):
+        raise BadReply("A patch cannot delete or rename a file. Edit its text instead.", "refused")
+    lines = deque(diff)
+    while lines:
+        if _starts_file(lines):
+            old, new = (lines.popleft()[4:].partition("\t")[0].strip() for _ in range(2))
+            path = new if old.startswith("b/") else new.removeprefix("b/")
+            creates, body = old == "/dev/null", None
+        elif (line := lines.popleft()).startswith("@@"):
             hunks.append((path, creates, line, body := []))
-        elif _NOISE.match(line):
+        elif _GIT_HEADER.match(line):
             body = None
         elif body is not None:
             body.append(line)
         elif line.strip():
             hunks.append((path, creates, "@@", body := [line]))
-        index += 1
-    parsed = (_read_hunk(*hunk) for hunk in hunks)
+    parsed = (_read_hunk(*hunk) for hunk in hunks if any(hunk[-1]))
     return [hunk for hunk in parsed if hunk.old != hunk.new or hunk.final_newline is not None]
 
 
-def _belongs(lines: list[str], index: int) -> bool:
-    line = lines[index]
-    known = _NOISE.match(line) or _UNSUPPORTED.match(line)
-    return line[0] in " +-\\" or line.startswith("@@") or bool(known) or starts_diff(lines, index)
-
-
-def _is_file_header(lines: list[str], index: int) -> bool:
-    following = lines[index + 1] if index + 1 < len(lines) else ""
-    return lines[index].startswith("--- ") and following.startswith("+++ ")
-
-
-def _read_header(old_line: str, new_line: str) -> tuple[str, bool]:
-    old, new = _header_path(old_line), _header_path(new_line)
-    if new == _NO_FILE:
-        raise BadReply(_CANNOT_REMOVE, "refused")
-    if new.startswith("b/") and not old.startswith("b/"):
-        new = new[2:]
-    return new, old == _NO_FILE
-
-
-def _header_path(line: str) -> str:
-    name = line[4:].strip().partition("\t")[0]
-    if quoted := re.match(r'"((?:[^"\\]|\\[0-3][0-7]{2}|\\["\\])*)"', name):
-        escaped = codecs.decode(quoted[1].encode(errors="replace"), "unicode_escape")
-        return escaped.encode("latin-1").decode(errors="replace")
-    return re.sub(r" +(?:\d{4}-\d\d-\d\d.*|\(\w+\))$", "", name)
+def _starts_file(lines: Sequence[str]) -> bool:
+    return len(lines) > 1 and lines[0].startswith("--- ") and lines[1].startswith("+++ ")
 
 
 def _read_hunk(path: str | None, creates: bool, header: str, body: list[str]) -> Replacement:
     from unidiff.errors import UnidiffParseError
     from unidiff.patch import PatchSet
 
-    while body and not body[-1]:
+    while not body[-1]:
         body.pop()
     body = [line if line.startswith((" ", "+", "-", "\\")) else f" {line}" for line in body]
     unended = {body[n - 1][0] for n, line in enumerate(body) if n and line[0] == "\\"}
     body = [line for line in body if line[0] != "\\"]
-    if not body:
-        return Replacement(path, (), ())
     old_count = sum(line[0] != "+" for line in body)
     new_count = sum(line[0] != "-" for line in body)
     # unidiff trusts counts and mangles names, so it gets true counts and a plain name.
@@ -123,12 +78,8 @@ def _read_hunk(path: str | None, creates: bool, header: str, body: list[str]) ->
         raise BadReply(f"The diff cannot be read: {error}") from None
     old = tuple(line.value.removesuffix("\n") for line in hunk.source_lines())
     new = tuple(line.value.removesuffix("\n") for line in hunk.target_lines())
-    if (len(old), len(new)) != (old_count, new_count):
-        raise BadReply("The diff cannot be read. Send a SEARCH/REPLACE block instead.")
-    match = _HUNK.match(header)
-    start, section = (match[1], match[3].strip()) if match else (None, "")
-    line = None if start is None else int(start) + (not old)
+    line = None
+    if start := _START.match(header):
+        line = int(start[1]) if old else int(start[1]) + 1  # An insertion names the line above.
     final_newline = False if unended == {"+"} else True if unended == {"-"} else None
-    return Replacement(
-        path, old, new, line, section, from_diff=True, creates=creates, final_newline=final_newline
-    )
+    return Replacement(path, old, new, line, True, creates, final_newline)

@@ -1,4 +1,4 @@
-"""What a reply asks for, before it is matched with any file."""
+"""What a reply asks for, before it is matched with any file. Lines have no endings."""
 
 from dataclasses import dataclass
 
@@ -7,17 +7,13 @@ from reflexion_engine.records import Fault
 
 @dataclass(frozen=True)
 class Replacement:
-    """A SEARCH/REPLACE block or a diff's hunk. Lines have no endings."""
+    """A SEARCH/REPLACE block or a diff's hunk."""
 
     path: str | None
     old: tuple[str, ...]
     new: tuple[str, ...]
     line: int | None = None
     """Where a diff says that `old` starts."""
-    section: str = ""
-    """The text after a hunk's `@@`, which names the definition around it."""
-    titled: bool = True
-    """False if the path was only mentioned in a sentence, or named above an earlier edit."""
     from_diff: bool = False
     creates: bool = False
     final_newline: bool | None = None
@@ -31,11 +27,8 @@ class Listing:
     path: str | None
     lines: tuple[str, ...]
     language: str = ""
-    titled: bool = False
-    """The path stands as its title, and was not just mentioned in a sentence."""
-
-
-Edit = Replacement | Listing
+    after_mention: bool = False
+    """The sentence above speaks of some file, which may or may not be the one to edit."""
 
 
 class BadReply(Exception):

@@ -1,7 +1,6 @@
 """Merges the functions, methods and classes of a code fence into the file that has them."""
 
 import ast
-import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +10,6 @@ from reflexion_engine.agent.replies.edits import BadReply
 from reflexion_engine.agent.replies.placeholders import is_placeholder
 from reflexion_engine.agent.replies.placing import shifted, splice, uses_tabs, width
 from reflexion_engine.agent.replies.statements import merge_statements
-from reflexion_engine.code.fingerprint import effect
 from reflexion_engine.code.outline import Block, outline
 from reflexion_engine.code.python_file import view
 from reflexion_engine.code.syntax import (
@@ -22,10 +20,7 @@ from reflexion_engine.code.syntax import (
     first_line,
     is_docstring,
 )
-from reflexion_engine.patch import FileChange
 from reflexion_engine.source import bare_lines
-
-_CLEARLY_MORE_ALIKE = 0.05
 
 
 class Code:
@@ -44,9 +39,28 @@ class Code:
     def blocks(self) -> list[Block]:
         return [self._with_last_comments(block) for block in outline(self.text)]
 
+    @property
+    def names(self) -> set[str]:
+        """The names of its definitions, methods included, and of its constants."""
+        return {block.short_name for block in self.blocks} | self._constants
+
+    @property
+    def offered(self) -> set[str]:
+        """What it is a new version of, as a listing: its definitions, or else its constants."""
+        return {block.name for block in self.members()} or self._constants
+
+    @property
+    def _constants(self) -> set[str]:
+        return bound_names(s for s in self.file.tree.body if isinstance(s, Assignment))
+
+    @property
+    def at_margin(self) -> list[str]:
+        """The lines that start a top-level statement, as far as broken text shows."""
+        return [line for line in self.lines if re.match(r"[^\s#@)]", line)]
+
     @classmethod
     def from_fence(cls, lines: Sequence[str]) -> "Code":
-        """Moved to the left margin. Imports may stand there already, above an indented method."""
+        """The lines, moved to the left margin. Imports may stand there already."""
         code = [x for x in lines if x.strip() and not re.match(r"\s*#|import |from \S+ import", x)]
         margin = width(code[0]) if code else 0
         if margin:
@@ -58,6 +72,12 @@ class Code:
 
     def source(self, block: Block) -> list[str]:
         return self.lines[block.start : block.stop]
+
+    def decorators(self, block: Block) -> list[str]:
+        return [line.strip() for line in self.lines[block.start : block.header]]
+
+    def takes_self(self, block: Block) -> bool:
+        return bool(re.search(r"\(\s*(self|cls)\b", self.lines[block.header]))
 
     def node(self, block: Block) -> Definition | None:
         return next((s.node for s in self.file.symbols if s.node.lineno == block.header + 1), None)
@@ -74,49 +94,27 @@ class Code:
         return block if stop == block.stop else replace(block, stop=stop)
 
 
-def likeness(listing: Code, block: Block, file: Code, other: Block) -> float:
-    """How surely `block` is a new version of `other`, which has the same name."""
-    decorated = block.start < block.header
-    new, old = _words(listing, block, decorated), _words(file, other, decorated)
-    ratio = 1.0 if new == old else difflib.SequenceMatcher(None, new, old, autojunk=False).ratio()
-    new_names, old_names = ({word for word in words if word.isidentifier()} for words in (new, old))
-    return ratio + len(new_names & old_names) / max(len(new_names | old_names), 1)
-
-
-def is_whole_file(listing: Code, file: Code, titled: bool) -> bool:
+def is_whole_file(listing: Code, file: Code, is_named: bool) -> bool:
     """Whether the listing replaces the file. If in doubt it is merged, which loses nothing."""
     if any(is_placeholder(line) or line.strip() == "..." for line in listing.lines):
         return False
     if not {block.name for block in file.blocks} <= {block.name for block in listing.blocks}:
         return False
-    first_lines = [next((x for x in code.lines if x.strip()), "") for code in (listing, file)]
-    same_start = first_lines[0] == first_lines[1]
     if not (file.tree and listing.tree):
-        alike = difflib.SequenceMatcher(None, listing.text.split(), file.text.split()).ratio()
-        outside = [x for x in file.lines if re.match(r"[^\s#@)]", x)]
-        kept = [x for x in listing.lines if re.match(r"[^\s#@)]", x)]
-        return len(kept) >= len(outside) and (bool(file.blocks) or titled or alike > 0.6)
+        return len(listing.at_margin) >= len(file.at_margin) and (is_named or bool(file.blocks))
     lost = bound_names(file.tree.body) - bound_names(listing.tree.body)
     imported = bound_names(s for s in file.tree.body if isinstance(s, Import))
     if lost - imported or lost & listing.file.words:
         return False
     if _actions(file.tree):
         return len(_actions(listing.tree)) >= len(_actions(file.tree))
-    return titled and (same_start or not file.blocks)
+    starts_alike = listing.text.split()[:1] == file.text.split()[:1]
+    return is_named and (starts_alike or not file.blocks)
 
 
 def merge(listing: Code, text: str, path: str) -> str:
     """The file's text with the listing's definitions, and the imports and constants they need."""
-    merged = _merge(listing, text, path, keep_decorators=True)
-    if any(b.start < b.header for b in listing.blocks) and not effect(
-        FileChange(path, text, merged)
-    ):
-        # The listing shows decorators, so leaving one out is the change.
-        return _merge(listing, text, path, keep_decorators=False)
-    return merged
 
-
-def _merge(listing: Code, text: str, path: str, keep_decorators: bool) -> str:
     def place(file: Code, block: Block, owner: str | None, beside: Block | None) -> Code:
         old = _counterpart(listing, block, file, owner, path)
         if old is None:
@@ -127,48 +125,36 @@ def _merge(listing: Code, text: str, path: str, keep_decorators: bool) -> str:
             for member in listing.members(block.name):
                 file = place(file, member, old.name, None)
             return Code(_merge_class_itself(listing, block, file.text, old.name))
-        return Code(_replace(listing, block, file, old, keep_decorators))
+        return Code(_replace(listing, block, file, old))
 
     file = Code(text)
     blocks = listing.members()
     known = (_counterpart(listing, block, file, None, path) for block in blocks)
     anchor = next((old for old in known if old), None)
     for block in blocks:
-        if not block.name.startswith(("test_", "Test")) or _named(file, block, None):
+        if not block.is_test or block.name in file.names:
             file = place(file, block, None, anchor)
     return merge_statements(listing.text, file.text)
-
-
-def _words(code: Code, block: Block, with_decorators: bool) -> list[str]:
-    text = "\n".join(code.lines[block.start if with_decorators else block.header : block.stop])
-    return re.findall(r"\w+|\S", re.sub(r'(?s)""".*?"""', "", text))[:600]
-
-
-def _named(file: Code, block: Block, owner: str | None) -> list[Block]:
-    same = (old for old in file.blocks if old.short_name == block.short_name)
-    return [old for old in same if owner is None or old.owner == owner]
 
 
 def _counterpart(
     listing: Code, block: Block, file: Code, owner: str | None, path: str
 ) -> Block | None:
-    candidates = _named(file, block, owner)
-    candidates = [old for old in candidates if file.source(old) == listing.source(block)][
-        :1
-    ] or candidates
-    if len(candidates) < 2:
-        return candidates[0] if candidates else None
-    scored = [(likeness(listing, block, file, old), old) for old in candidates]
-    (best, old), (second, other) = sorted(scored, key=lambda pair: -pair[0])[:2]
-    if best - second < _CLEARLY_MORE_ALIKE:
+    """The definition that the block is a new version of. With no `owner`, it may be a method."""
+    same = [b for b in file.blocks if b.short_name == block.short_name and owner in (None, b.owner)]
+    if len(same) > 1:
+        same = [b for b in same if file.takes_self(b) == listing.takes_self(block)] or same
+    if len({b.name for b in same}) == 1:  # Such as a property and its setter.
+        same = [b for b in same if file.decorators(b) == listing.decorators(block)] or same
+    if len(same) > 1:
         raise BadReply(
-            f"{path} defines `{block.short_name}` at lines {old.header + 1} and "
-            f"{other.header + 1}. Show it inside its class, or send a SEARCH/REPLACE block."
+            f"{path} defines `{block.short_name}` at lines {same[0].header + 1} and "
+            f"{same[1].header + 1}. Show it inside its class, or send a SEARCH/REPLACE block."
         )
-    return old
+    return same[0] if same else None
 
 
-def _replace(listing: Code, block: Block, file: Code, old: Block, keep_decorators: bool) -> str:
+def _replace(listing: Code, block: Block, file: Code, old: Block) -> str:
     lines = _moved(listing, block, file, width(file.lines[old.header]))
     new_node, old_node = listing.node(block), file.node(old)
     if new_node and old_node and ast.get_docstring(old_node) and not ast.get_docstring(new_node):
@@ -179,12 +165,12 @@ def _replace(listing: Code, block: Block, file: Code, old: Block, keep_decorator
             while lines[at - 1].lstrip().startswith("#"):
                 at -= 1
             lines[at:at] = file.lines[docstring.lineno - 1 : docstring.end_lineno]
-    start = old.header if keep_decorators and block.start == block.header else old.start
+    start = old.header if block.start == block.header else old.start
     return splice(file.text, start, old.stop, lines)
 
 
 def _add(listing: Code, block: Block, file: Code, owner: str | None, beside: Block | None) -> str:
-    if owner is None and beside and re.search(r"\(\s*(self|cls)\b", listing.lines[block.header]):
+    if owner is None and beside and listing.takes_self(block):
         owner = beside.owner or None
     if home := next((old for old in file.blocks if old.name == owner), None):
         body = (x for x in file.lines[home.header + 1 : home.stop] if x.strip()[:1] not in "#)")

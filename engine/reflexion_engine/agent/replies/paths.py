@@ -1,18 +1,17 @@
 """File names as models write them, and the files that they mean."""
 
 import re
+from collections.abc import Collection
 
 from reflexion_engine.agent.replies.edits import BadReply
 from reflexion_engine.code.project import Project
 from reflexion_engine.workspace.scope import leaves_workspace
 
 _SUFFIX = r"(?:pyi?|pyx|toml|ini|cfg|json|ya?ml|txt|md|rst|csv|html?|xml|sql|j2|jinja2?|pth|sh)"
-_PATH = rf"(?:[A-Za-z]:)?[\w./\\~@+-]*\w\.{_SUFFIX}"
-_MENTION = re.compile(rf"(?<![\w./\\~@+-])({_PATH})(?![\w(]|\.\w)")
 _LABEL = r"(?:(?:new |updated? |fixed )?(?:file(?: ?name| ?path)?|path)\W{0,3}[:=][\s*`\"']*)?"
 _TITLE = re.compile(
     rf"(?:\d+\. )?[\s#*`\"'<\[=>-]*{_LABEL}"
-    rf"((?:[^\s`*\"'<>]*/[^`*\"'<>:,]*?)?[^\s`*\"'<>:,(]*\.{_SUFFIX}|[\w.~-]*(?:/[\w.-]+)+)"
+    rf"((?:[A-Za-z]:)?(?:[^\s`*\"'<>]*/[^`*\"'<>:,]*?)?[^\s`*\"'<>:,(]*\.{_SUFFIX}|[\w.~-]*(?:/[\w.-]+)+)"
     r"(?::[\d-]+)?[\s*`\"'>\]:=-]*(?:\([^()]*\)[\s*:]*)?",
     re.IGNORECASE,
 )
@@ -28,12 +27,6 @@ def title_in(line: str) -> str | None:
     return match[1] if match else None
 
 
-def mention_in(line: str) -> str | None:
-    """The path, if the line names exactly one."""
-    found = set(_MENTION.findall(line[-2 * _LONGEST_TITLE :]))
-    return found.pop() if len(found) == 1 else None
-
-
 def normalise(name: str) -> str:
     path = re.sub(r"^(?:\./)+", "", name.strip().replace("\\", "/"))
     if leaves_workspace(path):
@@ -44,19 +37,12 @@ def normalise(name: str) -> str:
     return path
 
 
-def existing_files(project: Project, name: str) -> list[str]:
+def files_named(name: str, files: Collection[str]) -> list[str]:
     """The files that a name may mean: itself, else those whose paths end with it."""
     path = normalise(name)
-    for exact in (path, _PRETEND_FOLDER.sub("", path)):
-        if exact in project.files:
-            return [exact]
-    ending = f"/{_PRETEND_FOLDER.sub('', path)}"
-    return sorted(file for file in project.files if file.endswith(ending))
-
-
-def namesakes(project: Project, name: str) -> list[str]:
-    base = normalise(name).rpartition("/")[2]
-    return sorted(file for file in project.files if file.rpartition("/")[2] == base)
+    if path not in files:
+        path = _PRETEND_FOLDER.sub("", path)
+    return [path] if path in files else sorted({f for f in files if f.endswith(f"/{path}")})
 
 
 def new_file(project: Project, name: str) -> str:

@@ -3,63 +3,53 @@
 import difflib
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from reflexion_engine.agent.replies.edits import BadReply, Replacement
-from reflexion_engine.code.outline import outline
 from reflexion_engine.patch import line_hunks
 from reflexion_engine.source import bare_lines, clip, indent_of, line_ending, split_lines
 
-_LINE_NUMBER = re.compile(r"[ >*]{0,8}\d+ ?(?:[:|│\t] ?|$)")
 _NEAR_LINES = 3
 _TAB = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Match:
     """The file's lines `[start, stop)` would become `lines`."""
 
     start: int
     stop: int
     lines: tuple[str, ...]
-    looseness: int
 
 
 def find(text: str, edit: Replacement) -> list[Match]:
     """Every place where the old lines stand, by the strictest comparison that finds any."""
     lines = bare_lines(text)
+    if exact := _starts(lines, edit.old, str):
+        return [Match(n, n + len(edit.old), edit.new) for n in exact]
+    old, new = _without_blank_ends(edit.old, edit.new)
     keys: tuple[Callable[[str], str], ...] = (str.rstrip, str.strip, _squeezed)
-    for variant in (edit, _without_line_numbers(edit)):
-        old, new = _without_blank_ends(variant.old, variant.new)
-        if not old:
-            continue
-        if exact := _starts(lines, variant.old, str):
-            return [Match(n, n + len(variant.old), variant.new, 0) for n in exact]
-        for looseness, key in enumerate(keys, 1):
-            if found := _loose_matches(lines, old, new, key, looseness):
-                return found
-    return [] if edit.from_diff else _matches_inside_lines(lines, edit)
+    for key in keys:
+        if found := _loose_matches(lines, old, new, key):
+            return found
+    if edit.from_diff or len(old) > 1 or len(new) > 1:
+        return []
+    return _matches_inside_lines(lines, old[0].strip(), "".join(new).strip())
 
 
-def choose(text: str, edit: Replacement, matches: list[Match], name: str) -> Match:
-    """The one that is meant. Being first is no reason."""
-    places = ", ".join(str(match.start + 1) for match in matches[:8])
-    if len(matches) > 1 and edit.line is not None:
-        line = edit.line - 1
-        nearest, second = sorted(matches, key=lambda match: abs(match.start - line))[:2]
-        near, far = abs(nearest.start - line), abs(second.start - line)
-        # Models that cannot count write line 1.
-        if near < far and (near <= _NEAR_LINES or (line > 0 and 3 * near < far)):
+def choose(matches: list[Match], line: int | None, name: str) -> Match:
+    """The only match, or the one at the line that a hunk gives. Being first is no reason."""
+    if len(matches) == 1:
+        return matches[0]
+    if line is not None:
+        (near, nearest), (far, _) = sorted((abs(m.start - line), m) for m in matches)[:2]
+        if near < far and near <= _NEAR_LINES:
             return nearest
-    if len(matches) > 1 and (section := re.search(r"(?:def|class) (\w+)", edit.section)):
-        blocks = [block for block in outline(text) if block.short_name == section[1]]
-        matches = [m for m in matches if any(b.start <= m.start < b.stop for b in blocks)]
-    if len(matches) != 1:
-        raise BadReply(
-            f"{name} is ambiguous: its text occurs at lines {places}. "
-            "Include more of the lines around it."
-        )
-    return matches[0]
+    places = ", ".join(str(match.start + 1) for match in matches[:8])
+    raise BadReply(
+        f"{name} is ambiguous: its text occurs at lines {places}. "
+        "Include more of the lines around it."
+    )
 
 
 def splice(text: str, start: int, stop: int, new: Sequence[str]) -> str:
@@ -82,25 +72,16 @@ def splice(text: str, start: int, stop: int, new: Sequence[str]) -> str:
     return "".join(lines)
 
 
-def nearest_text(text: str, old: Sequence[str]) -> tuple[float, int, str]:
-    """The likeness, first line and text of the passage that is most like `old`."""
+def describe_nearest(text: str, old: Sequence[str]) -> str:
+    """A sentence that quotes the passage around the line most like the longest of `old`."""
     lines = bare_lines(text)
-    wanted = [line.strip()[:200] for line in old[:40]]
     stripped = [line.strip()[:200] for line in lines]
-    starts = set()
-    for offset in sorted(range(len(wanted)), key=lambda n: -len(wanted[n]))[:3]:
-        close = difflib.get_close_matches(wanted[offset], set(stripped), n=3, cutoff=0.4)
-        starts |= {max(n - offset, 0) for n, line in enumerate(stripped) if line in close and line}
-
-    def likeness(start: int) -> float:
-        passage = " ".join(stripped[start : start + len(wanted)])
-        return difflib.SequenceMatcher(None, _words(passage), _words(" ".join(wanted))).ratio()
-
-    if not starts:
-        return 0.0, 0, ""
-    best = max(sorted(starts)[:50], key=likeness)
-    first = max(best - 1, 0)
-    return likeness(best), first + 1, clip("\n".join(lines[first : best + len(wanted) + 1]), 1500)
+    longest = max(old, key=lambda line: len(line.strip()))
+    for nearest in difflib.get_close_matches(longest.strip()[:200], stripped, n=1, cutoff=0.4):
+        first = max(stripped.index(nearest) - old.index(longest) - 1, 0)
+        passage = clip("\n".join(lines[first : first + len(old) + 2]), 1500)
+        return f"\nThe nearest text, from line {first + 1}, is:\n{passage}"
+    return ""
 
 
 def width(line: str) -> int:
@@ -119,10 +100,6 @@ def uses_tabs(lines: Sequence[str]) -> bool:
     return sum(line.startswith("\t") for line in lines) > sum(x.startswith("  ") for x in lines)
 
 
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+|\S", text)
-
-
 def _squeezed(line: str) -> str:
     """Without the spacing and the kind of quotes, which models misremember."""
     return "".join(line.split()).replace("'", '"')
@@ -134,7 +111,10 @@ def _starts(lines: Sequence[str], old: Sequence[str], key: Callable[[str], str])
 
 
 def _loose_matches(
-    lines: list[str], old: list[str], new: list[str], key: Callable[[str], str], looseness: int
+    lines: list[str],
+    old: list[str],
+    new: list[str],
+    key: Callable[[str], str],
 ) -> list[Match]:
     """Matches that disregard blank lines, and whatever `key` removes."""
     filled = [n for n, line in enumerate(lines) if line.strip()]
@@ -143,7 +123,7 @@ def _loose_matches(
     for first in _starts([lines[n] for n in filled], [old[n] for n in wanted], key)[:50]:
         places = dict(zip(wanted, filled[first:], strict=False))
         start, stop = places[wanted[0]], places[wanted[-1]] + 1
-        matches.append(Match(start, stop, _rewritten(lines, places, old, new), looseness))
+        matches.append(Match(start, stop, _rewritten(lines, places, old, new)))
     return matches
 
 
@@ -180,24 +160,15 @@ def _indented_like(line: str, guides: list[tuple[str, str]], tabs: bool, replace
     return shifted(line, columns, tabs)
 
 
-def _matches_inside_lines(lines: list[str], edit: Replacement) -> list[Match]:
-    """The old text as part of a line, as in a search for `a - b`."""
-    old, new = "\n".join(edit.old).strip(), "\n".join(edit.new).strip()
-    if not old:
-        return []
-    text = "\n".join(lines)
+def _matches_inside_lines(lines: list[str], old: str, new: str) -> list[Match]:
+    """The places where the old text is part of a line, as in a search for `a - b`."""
     edges = [r"\b" if re.match(r"\w", end) else "" for end in (old[0], old[-1])]
-    matches = []
-    for found in list(re.finditer(edges[0] + re.escape(old) + edges[1], text))[:50]:
-        start = text.count("\n", 0, found.start())
-        head = text[: found.start()].rpartition("\n")[2]
-        tail = text[found.end() :].partition("\n")[0]
-        first, *rest = (head + new + tail).split("\n")
-        if "\n" not in old and not head.strip():
-            columns = width(head) - width(edit.new[0] if edit.new else "")
-            rest = [shifted(line, columns, uses_tabs(lines)) for line in rest]
-        matches.append(Match(start, start + old.count("\n") + 1, (first, *rest), 4))
-    return matches
+    pattern = re.compile(edges[0] + re.escape(old) + edges[1])
+    return [
+        Match(index, index + 1, (line[: found.start()] + new + line[found.end() :],))
+        for index, line in enumerate(lines)
+        for found in pattern.finditer(line)
+    ]
 
 
 def _without_blank_ends(old: Sequence[str], new: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -208,14 +179,3 @@ def _without_blank_ends(old: Sequence[str], new: Sequence[str]) -> tuple[list[st
             if new and not new[end].strip():
                 del new[end]
     return old, new
-
-
-def _without_line_numbers(edit: Replacement) -> Replacement:
-    """Models copy the numbers from the listing that they were shown."""
-    if not all(_LINE_NUMBER.match(line) for line in edit.old if line.strip()):
-        return replace(edit, old=())
-
-    def plain(lines: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(line[m.end() :] if (m := _LINE_NUMBER.match(line)) else line for line in lines)
-
-    return replace(edit, old=plain(edit.old), new=plain(edit.new))
