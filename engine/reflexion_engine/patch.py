@@ -7,8 +7,6 @@ from functools import cached_property
 
 from reflexion_engine.source import SourceText, split_lines
 
-_CONTEXT_LINES = 3
-
 
 @dataclass(frozen=True)
 class Hunk:
@@ -137,41 +135,14 @@ def line_hunks(old: list[str], new: list[str]) -> Iterator[Hunk]:
 
 
 def _file_diff(path: str, before: str | None, after: str) -> str:
-    old, new = _git_lines(before or ""), _git_lines(after)
-    groups: list[list[Hunk]] = []
-    for hunk in line_hunks(old, new):
-        if groups and hunk.start - groups[-1][-1].stop <= 2 * _CONTEXT_LINES:
-            groups[-1].append(hunk)
-        else:
-            groups.append([hunk])
     name = f"{path}\t" if " " in path else path
-    out = ["--- /dev/null\n" if before is None else f"--- a/{name}\n", f"+++ b/{name}\n"]
-    if not groups:
-        return f"diff --git a/{path} b/{path}\nnew file mode 100644\n"
-    shift = 0
-    for group in groups:
-        start = position = max(group[0].start - _CONTEXT_LINES, 0)
-        stop = min(group[-1].stop + _CONTEXT_LINES, len(old))
-        body: list[str] = []
-        for hunk in group:
-            body += [f" {line}" for line in old[position : hunk.start]]
-            body += [f"-{line}" for line in old[hunk.start : hunk.stop]]
-            body += [f"+{line}" for line in hunk.lines]
-            position = hunk.stop
-        body += [f" {line}" for line in old[position:stop]]
-        growth = sum(hunk.growth for hunk in group)
-        count = stop - start
-        out.append(f"@@ -{_span(start, count)} +{_span(start + shift, count + growth)} @@\n")
-        out += [x if x.endswith("\n") else f"{x}\n\\ No newline at end of file\n" for x in body]
-        shift += growth
-    return "".join(out)
+    old_name = "/dev/null" if before is None else f"a/{name}"
+    lines = difflib.unified_diff(_git_lines(before or ""), _git_lines(after), old_name, f"b/{name}")
+    diff = "".join(x if x.endswith("\n") else f"{x}\n\\ No newline at end of file\n" for x in lines)
+    return diff or f"diff --git a/{path} b/{path}\nnew file mode 100644\n"
 
 
 def _git_lines(text: str) -> list[str]:
-    """Diff tools break lines at LF alone."""
+    """The lines as diff tools see them, broken at LF alone."""
     *whole, rest = text.split("\n")
     return [f"{line}\n" for line in whole] + ([rest] if rest else [])
-
-
-def _span(start: int, count: int) -> str:
-    return f"{start + 1 if count else start},{count}"

@@ -11,10 +11,10 @@ from threading import Event
 from typing import Any
 
 from reflexion_engine.errors import CannotRun
+from reflexion_engine.findings import user_config_file
 from reflexion_engine.records import Task
 from reflexion_engine.settings import JUDGING, Settings, setting_name
 from reflexion_engine.source import decode_text, line_ending
-from reflexion_engine.store.config_file import user_config_file as user_config_file
 from reflexion_engine.store.files import create_private
 from reflexion_engine.workspace.difference import base_text, read_difference
 from reflexion_engine.workspace.own_settings import (
@@ -134,7 +134,7 @@ def save_user_settings(values: Mapping[str, object], project: Path | None = None
 
 
 def grant(root: Path, **settings: object) -> None:
-    """Save what `grant_lines` shows. A list adds to the one that the project already has."""
+    """Save settings for one project. A list adds to the one that the project already has."""
     held = dict(_checked(_user_tables(root)[1], str(user_config_file())))
     granted = _checked(settings, "The grant")
     save_user_settings({name: _added(name, held, value) for name, value in granted}, root)

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from reflexion_engine.errors import CannotRun
+from reflexion_engine.findings import SetSetting, advice, user_config_file
 from reflexion_engine.settings import Settings
-from reflexion_engine.store.config_file import grant_advice, grant_lines
-from reflexion_server.config import grant, load_settings, save_user_settings, user_config_file
+from reflexion_server.config import grant, load_settings, save_user_settings
 from reflexion_server.roots import find_root
 
 
@@ -36,6 +36,11 @@ def test_each_source_wins_over_the_one_before(load, monkeypatch):
         timeout=1, max_trials=2, max_calls=3, max_tokens=4, search=False
     )
     assert loaded.sources["max_calls"] == "REFLEXION_MAX_CALLS"
+
+
+def grant_lines(root, **settings):
+    values = [SetSetting.of(root, *setting) for setting in settings.items()]
+    return [values[0].heading, *(value.line for value in values)]
 
 
 TEXT = 'version = 1\nmax-trials = 2\nlanguage = "français"\npytest_args = ["-k", "a b"]\n'
@@ -123,7 +128,7 @@ def test_a_projects_table_holds_for_that_folder_alone(load, tmp_path, tmp_path_f
     assert settings == Settings(pass_env=("CI", "DB_*", "X"), allow_network=True, model="command")
     assert load_settings(link, {"model": "none"}, "the command line").settings.model == "none"
     assert load_settings(inner).settings == Settings(pass_env=("CI",))
-    assert f"`{own[1]}` under `{own[0]}`" in grant_advice(link, pass_env=["DB_*"])
+    assert f"`{own[1]}` under `{own[0]}`" in advice([SetSetting.of(link, "pass_env", ("DB_*",))])
 
 
 @pytest.mark.parametrize("heading", ["", "[tool.reflexion]\n"])

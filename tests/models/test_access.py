@@ -21,7 +21,7 @@ KEY = "sk-0123456789abcdef0123"
     ],
 )
 def test_a_missing_key_is_named_without_litellm(model, variable):
-    with pytest.raises(CannotRun, match=f"No API key for {model}. Set {variable}."):
+    with pytest.raises(CannotRun, match=f"No API key for {model}. Put a valid key in {variable}."):
         check_access(endpoint_for(Settings(model=model), "actor"))
 
 
@@ -50,7 +50,7 @@ def test_a_bad_address_fails_before_litellm_loads(start_run, address):
 
 def test_a_server_that_wants_a_key_after_all_names_the_variable(serve, start_run):
     server = serve([HttpError(401)])
-    with pytest.raises(CannotRun, match=r"needs an API key .* Set OPENAI_API_KEY"):
+    with pytest.raises(CannotRun, match=r"needs an API key .* key in OPENAI_API_KEY"):
         start_run(**server.settings).ask()
 
 

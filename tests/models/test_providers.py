@@ -56,7 +56,7 @@ def test_suggested_models_are_current_and_a_retired_one_is_pointed_out(client, s
 
 def test_a_listed_reasoning_model_has_room_and_its_limit_is_named(serve, start_run, client):
     server = serve([ALL_REASONING], "openai", "gpt-5.2")
-    with pytest.raises(LimitReached, match=r"all 32,000 tokens .* Raise max_reply_tokens"):
+    with pytest.raises(LimitReached, match=r"all 32,000 tokens .* Raise `max_reply_tokens`"):
         start_run(**server.settings).ask()
     assert limits(server) == [32_000]
     with pytest.raises(LimitReached, match="max_cost left"):

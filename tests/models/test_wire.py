@@ -175,7 +175,7 @@ def test_a_refused_key_is_named_and_never_shown(scripted, monkeypatch):
     monkeypatch.setenv("REFLEXION_API_KEY", "sk-hunter2")
     server, run = scripted(HttpError(401, "Incorrect API key: sk-hunter2\n\x1b[31mSee the docs"))
     message = failure_of(run)
-    assert "Check REFLEXION_API_KEY" in message and "401" in message
+    assert "key in REFLEXION_API_KEY" in message and "401" in message
     assert "hunter2" not in message and "\x1b" not in message
     [request] = server.requests
     assert any("sk-hunter2" in value for value in request.headers.values())

@@ -5,27 +5,28 @@ from reflexion_engine.agent.prompter import Prompter
 from reflexion_engine.agent.reflector import Reflector
 from reflexion_engine.agent.reviewer import review_own
 from reflexion_engine.errors import GaveUp, Stuck
+from reflexion_engine.findings import NameModel, RaiseLimit
 from reflexion_engine.judge.problem import Problem
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Attempt, Proposal, Rejected, Verdict
 
 
-def reflexion_loop(case: Problem, counsel: Prompter, last_trial: int) -> None:
-    """Returns once `case.best` holds a patch worth stopping for. Else raises GaveUp."""
-    budget, memory = case.budget, counsel.memory
-    actor, reflector = Actor(counsel, case), Reflector(counsel, case)
+def reflexion_loop(problem: Problem, prompter: Prompter, last_trial: int) -> None:
+    """Returns once `problem.best` holds a patch worth stopping for. Else raises GaveUp."""
+    budget, memory = problem.budget, prompter.memory
+    actor, reflector = Actor(prompter, problem), Reflector(prompter, problem)
 
     while not memory.is_stuck:
-        if last_trial <= budget.trials < case.environment.settings.max_trials:
-            raise GaveUp("This failure has had its share of max_trials (--max-trials).")
+        if last_trial <= budget.trials < problem.environment.settings.max_trials:
+            raise GaveUp("This failure has had its share of max_trials.", RaiseLimit("max_trials"))
         budget.start_trial()
 
         move = actor.act()
         if isinstance(move, Surrender):
-            case.log.note(move.note)
+            problem.log.note(move.note)
             raise GaveUp(move.reason)
 
-        attempt = _evaluate(case, counsel, move)
+        attempt = _evaluate(problem, prompter, move)
         if not isinstance(attempt.verdict, Rejected):
             budget.refund_trial()
             return
@@ -33,8 +34,8 @@ def reflexion_loop(case: Problem, counsel: Prompter, last_trial: int) -> None:
         memory.add_attempt(attempt)
         for note in reflector.reflect(actor.findings, has_next_trial=budget.trials < last_trial):
             memory.add_note(note)
-            case.log.note(note)
-    raise Stuck("The model only repeats itself. Give it a hint, or try a stronger model.")
+            problem.log.note(note)
+    raise Stuck("The model only repeats itself. Give it a hint.", NameModel(another=True))
 
 
 def _evaluate(problem: Problem, prompter: Prompter, move: Proposal | Rejected) -> Attempt:
@@ -45,7 +46,7 @@ def _evaluate(problem: Problem, prompter: Prompter, move: Proposal | Rejected) -
 
 
 def _judge(problem: Problem, prompter: Prompter, proposal: Proposal) -> Verdict:
-    """A patch that passes with a flaw is kept as a fallback, and sends the loop on."""
+    """The verdict on a patch. One that passes with a flaw is rejected, but kept as a fallback."""
     result = problem.prove(proposal)
     if isinstance(result, Rejected) and result.fault == "still_failing":
         result = problem.prove_progress(proposal) or result

@@ -4,6 +4,7 @@ import time
 
 from reflexion_engine.errors import LimitReached
 from reflexion_engine.events import Emit, WarningRaised
+from reflexion_engine.findings import RaiseLimit
 from reflexion_engine.models.base import Price
 from reflexion_engine.phrase import count
 from reflexion_engine.records import Usage
@@ -107,4 +108,4 @@ class Budget:
 
 
 def _reached(what: str, setting: str) -> LimitReached:
-    return LimitReached(f"{what}. Raise {setting} (--{setting.replace('_', '-')}) to allow more.")
+    return LimitReached(f"{what}.", RaiseLimit(setting))

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import IO
 
 from reflexion_engine.errors import CannotRun
+from reflexion_engine.findings import CheckSetting
 from reflexion_engine.models.base import (
     POLL_SECONDS,
     CallFailure,
@@ -25,6 +26,7 @@ _MOST_BYTES_PER_TOKEN = 8
 """Twice the usual. A program cannot be told the reply's limit, so it is stopped well past it."""
 _MOST_ERROR_BYTES = 16 * 2**20
 _ERROR_LINES = 5
+_CHECK_IT = CheckSetting("model_command")
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
@@ -48,7 +50,8 @@ class CommandClient:
         ending = f"ended with status {code}" if code else "printed no reply"
         raise CannotRun(
             f"model_command ({os.path.basename(command[0])}) {ending}{said and ': '}{said}. "
-            "It starts in an empty folder, and must read the prompt on stdin and print the reply."
+            "It starts in an empty folder, and must read the prompt on stdin and print the reply.",
+            _CHECK_IT,
         )
 
 
@@ -56,7 +59,8 @@ def _program(endpoint: Endpoint) -> str:
     if not endpoint.command:
         raise CannotRun(
             'model = "command" needs model_command, a program with its arguments, such as '
-            '["llm", "-m", "NAME"]. Set it in your config file or in your editor.'
+            '["llm", "-m", "NAME"]. Set it in your config file or in your editor.',
+            _CHECK_IT,
         )
     name = endpoint.command[0]
     found = shutil.which(os.path.expanduser(name))
@@ -64,7 +68,8 @@ def _program(endpoint: Endpoint) -> str:
     if not found or not os.path.isabs(found):
         raise CannotRun(
             f"model_command names {name!r}, which is not a program on PATH. Give its full path, "
-            "with each argument as an item of its own: there is no shell."
+            "with each argument as an item of its own: there is no shell.",
+            _CHECK_IT,
         )
     return found
 
@@ -95,7 +100,7 @@ def _run(
                 start_new_session=True,
             )
         except (OSError, ValueError) as error:
-            raise CannotRun(f"model_command did not start ({error}). Check it.") from error
+            raise CannotRun(f"model_command did not start ({error}).", _CHECK_IT) from error
         try:
             while process.poll() is None and _size(output) <= most_bytes:
                 check()

@@ -12,7 +12,7 @@ from reflexion_engine.models.base import (
     ModelFacts,
     Request,
 )
-from reflexion_engine.models.failures import is_overflow
+from reflexion_engine.models.failures import ANOTHER_MODEL, is_overflow
 
 
 class EditorModel(Protocol):
@@ -46,12 +46,13 @@ class EditorClient:
         if self._model is None:
             raise CannotRun(
                 'model = "editor" works only inside an editor that lends its language models, '
-                "such as VS Code. Here, name another with --model or REFLEXION_MODEL."
+                "such as VS Code.",
+                ANOTHER_MODEL,
             )
         return self._model
 
 
 def _breaks_off(text: str) -> bool:
-    """An editor does not say why a reply ended, but one that was cut leaves a block open."""
+    """Whether the reply leaves a block open, since an editor does not say why a reply ended."""
     opened, closed = (len(re.findall(rf"(?m)^{sign}{{5,9}} ?[A-Z]", text)) for sign in "<>")
     return opened > closed if opened else len(re.findall(r"(?m)^```", text)) % 2 == 1

@@ -6,6 +6,7 @@ litellm's exception classes vary by provider, so the server's status and wording
 import re
 from typing import Literal
 
+from reflexion_engine.findings import CheckSetting, EnterKey, Finding, NameModel
 from reflexion_engine.models.base import CallFailure, Endpoint
 from reflexion_engine.models.providers import PLACEHOLDER_KEY, is_ollama, key_variable
 from reflexion_sandbox.secrets import clip, find_secrets, without_keys
@@ -28,6 +29,8 @@ Cause = Literal[
     "faulty",
     "refused",
 ]
+
+ANOTHER_MODEL = NameModel(another=True)
 
 _NO_QUOTA = re.compile(r"insufficient_quota|credit balance", re.I)
 # Gemini words every limit as a quota. The names of the quotas tell which will pass in a minute.
@@ -86,62 +89,64 @@ def cause_of(failure: CallFailure) -> Cause:
 
 
 def is_overflow(message: str) -> bool:
-    """For a client that has only an error's words, where a quota can be exceeded too."""
+    """Whether an error with no status is about the context window, and not about a quota."""
     return bool(re.search(_OVERFLOW, message, re.I)) and not re.search(r"(?i)quota|\brate", message)
 
 
-def explain(failure: CallFailure, endpoint: Endpoint) -> str:
-    """One line with the remedy, for a failure that trying again did not or would not cure."""
+def explain(failure: CallFailure, endpoint: Endpoint) -> Finding:
+    """What to tell the user of a failure that trying again did not or would not cure."""
     model, said = endpoint.model, _server_words(failure, endpoint)
     place = f" at {endpoint.api_base.partition('?')[0]}" if endpoint.api_base else ""
+    key, address = EnterKey(key_variable(endpoint)), CheckSetting("api_base")
     match cause_of(failure):
         case "no_key":
-            return f"No API key for {model}. Set {' and '.join(failure.missing_variables)}."
+            return Finding.of(f"No API key for {model}.", *map(EnterKey, failure.missing_variables))
         case "no_package":
             extra = "'reflexion-lsp[google]'" if "google" in failure.message.lower() else "it"
-            return f"{model} needs a package that is missing ({said}). Install {extra}."
+            return Finding(f"{model} needs a package that is missing ({said}). Install {extra}.")
         case "bad_key" | "denied" if endpoint.key == PLACEHOLDER_KEY:
-            return f"{model}{place} needs an API key ({said}). Set {key_variable(endpoint)}."
+            return Finding.of(f"{model}{place} needs an API key ({said}).", key)
         case "bad_key":
-            return f"The API key for {model} was refused ({said}). Check {key_variable(endpoint)}."
+            return Finding.of(f"The API key for {model} was refused ({said}).", key)
         case "denied":
-            return (
-                f"Access to {model} was denied ({said}). "
-                "Check that your account and region may use it, or choose another model."
-            )
+            check = "Check that your account and region may use it."
+            return Finding.of(f"Access to {model} was denied ({said}). {check}", ANOTHER_MODEL)
         case "no_quota" if _LONG_QUOTA.search(failure.message):
-            return f"The day's quota for {model} is used up ({said}). Wait, or check its billing."
+            spent = f"The day's quota for {model} is used up ({said})."
+            return Finding(f"{spent} Wait, or check its billing.")
         case "no_quota":
-            return f"The account for {model} is out of credit ({said}). Check its billing."
+            return Finding(f"The account for {model} is out of credit ({said}). Check its billing.")
         case "unknown_provider":
-            return (
+            return Finding.of(
                 f"The provider of the model {model} is unknown. Name it as provider/model: "
-                "anthropic/NAME, ollama_chat/NAME, or openai/NAME for any compatible server."
+                "anthropic/NAME, ollama_chat/NAME, or openai/NAME for any compatible server.",
+                CheckSetting("model"),
             )
-        case "unknown_model" if is_ollama(model):
-            name = model.partition("/")[2]
-            return f"The model {model} was not found{place} ({said}). Run `ollama pull {name}`."
         case "unknown_model":
-            return f"The model {model} was not found{place} ({said}). Check model and api_base."
+            missing = f"The model {model} was not found{place} ({said})."
+            if is_ollama(model):
+                return Finding(f"{missing} Run `ollama pull {model.partition('/')[2]}`.")
+            return Finding.of(missing, CheckSetting("model"), *([address] if place else []))
         case "certificate":
-            return (
+            return Finding(
                 f"The certificate of {model}{place} is not trusted ({said}). If a proxy or your "
                 "own authority signed it, set SSL_CERT_FILE to that authority's PEM file."
             )
         case "unreachable":
-            start = "Start Ollama with `ollama serve`" if is_ollama(model) else "Start the server"
-            remedy = f"{start}, or check api_base" if place or is_ollama(model) else ""
-            return f"Cannot connect to {model}{place} ({said}). {remedy or 'Check the network'}."
+            unreachable = f"Cannot connect to {model}{place} ({said})."
+            if is_ollama(model):
+                return Finding.of(f"{unreachable} Start Ollama with `ollama serve`.", address)
+            if place:
+                return Finding.of(f"{unreachable} Start the server.", address)
+            return Finding(f"{unreachable} Check the network.")
         case "overflow":
-            return (
-                f"Even a short prompt overflows the context window of {model} ({said}). "
-                "Give the model a larger window, or choose another."
-            )
+            overflow = f"Even a short prompt overflows the context window of {model} ({said})."
+            return Finding.of(overflow, ANOTHER_MODEL)
         case "overloaded" | "faulty":
             wait = f"in {failure.retry_after:.0f} s" if failure.retry_after else "later"
-            return f"{model}{place} keeps failing ({said}). Try again {wait}, or check api_base."
-        case _:
-            return f"{model}{place} refused the request ({said}). Check the model's settings."
+            failing = f"{model}{place} keeps failing ({said}). Try again {wait}."
+            return Finding.of(failing, *([address] if place else []))
+    return Finding.of(f"{model}{place} refused the request ({said}).", CheckSetting("model"))
 
 
 def quotable(said: str, limit: int = 160) -> str:

@@ -10,6 +10,7 @@ from threading import Event
 
 from reflexion_engine.errors import CannotRun, LimitReached
 from reflexion_engine.events import Emit, ModelReplied, WarningRaised
+from reflexion_engine.findings import CheckSetting, RaiseLimit
 from reflexion_engine.models.base import (
     CallFailure,
     Completion,
@@ -22,7 +23,7 @@ from reflexion_engine.models.base import (
 )
 from reflexion_engine.models.budget import Budget
 from reflexion_engine.models.cache import ReplyCache
-from reflexion_engine.models.failures import Cause, cause_of, explain, quotable
+from reflexion_engine.models.failures import ANOTHER_MODEL, Cause, cause_of, explain, quotable
 from reflexion_engine.models.fitting import Fitting
 from reflexion_engine.models.providers import check_access, endpoint_for
 from reflexion_engine.models.thinking import strip_thinking
@@ -44,11 +45,11 @@ _LONGEST_PAUSE = 120.0
 _MOST_ADAPTATIONS = 6
 _EMPTY = CallFailure("EmptyReply", "its replies are empty")
 _ALL_REASONING = CallFailure("AllReasoning", "")
-_TRIAL_SECONDS = 60.0
+_CONNECTION_TEST_SECONDS = 60.0
 
 
 class _NoRoomToAnswer(LimitReached):
-    pass
+    """The model's reasoning took the whole reply."""
 
 
 class MeteredModel:
@@ -130,7 +131,7 @@ class MeteredModel:
             cause = cause_of(answer)
             if answer is _ALL_REASONING:
                 if not fitting.adapt_to_reasoning(request):
-                    raise _NoRoomToAnswer(self._no_room(request))
+                    raise self._no_room(request)
             elif cause in pauses and (pause := next(pauses[cause], None)):
                 self._wait(pause * random.uniform(1, _JITTER), answer, endpoint)
             elif adaptations < _MOST_ADAPTATIONS and fitting.adapt(cause, request):
@@ -163,7 +164,8 @@ class MeteredModel:
         if answer.refusal:
             raise CannotRun(
                 f"{model} declined to answer ({quotable(answer.refusal)}). "
-                "See what was sent with `reflexion show --prompts`, or choose another model."
+                "See what was sent with `reflexion show --prompts`.",
+                ANOTHER_MODEL,
             )
         if answer.cut_off and not reply.text.strip() and (answer.thought or answer.text.strip()):
             return _ALL_REASONING
@@ -188,16 +190,15 @@ class MeteredModel:
         self._budget.spend(usage)
         return reply
 
-    def _no_room(self, request: Request) -> str:
+    def _no_room(self, request: Request) -> _NoRoomToAnswer:
         given, fitting = request.reply_tokens, self._fitting(request.endpoint)
+        spent = f"{request.endpoint.model} spent all {given:,} tokens of its reply on reasoning."
         if given < fitting.room_for_reply(request.prompt):
-            remedy = "That was all that max_tokens and max_cost left: raise them"
-        elif given < self._settings.max_reply_tokens:
-            remedy = "Raise context_window if the model has a larger one, or choose another model"
-        else:
-            remedy = "Raise max_reply_tokens"
-        spent = f"spent all {given:,} tokens of its reply on reasoning, and gave no answer"
-        return f"{request.endpoint.model} {spent}. {remedy}."
+            left = f"{spent} That was all that max_tokens and max_cost left."
+            return _NoRoomToAnswer(left, RaiseLimit("max_tokens"), RaiseLimit("max_cost"))
+        if given < self._settings.max_reply_tokens:
+            return _NoRoomToAnswer(spent, CheckSetting("context_window"), ANOTHER_MODEL)
+        return _NoRoomToAnswer(spent, RaiseLimit("max_reply_tokens"))
 
     def _wait(self, pause: float, failure: CallFailure, endpoint: Endpoint) -> None:
         asked = failure.retry_after or 0
@@ -224,17 +225,19 @@ class MeteredModel:
 
 def try_model(client: ModelClient, settings: Settings, cancel: Event, role: Role = "actor") -> None:
     """Ask the role's model one tiny question. Raises CannotRun with the remedy, or Cancelled."""
-    brief = replace(settings, cache=False, max_reply_tokens=16, timeout=_TRIAL_SECONDS)
+    brief = replace(settings, cache=False, max_reply_tokens=16, timeout=_CONNECTION_TEST_SECONDS)
     budget = Budget(brief, lambda event: None)
     model = MeteredModel(client, brief, budget, lambda event: None, cancel, root=Path(), fresh=True)
     try:
         with suppress(_NoRoomToAnswer):  # It did answer, in its way.
             model.ask(role, lambda room: Prompt("This is a connection test.", "Say OK."))
     except LimitReached as error:
-        silent = f"{settings.model_for(role)} did not answer in {_TRIAL_SECONDS:g} s. Check it."
-        raise CannotRun(str(error) if budget.seconds_left() else silent) from None
+        if budget.seconds_left():
+            raise CannotRun(error.finding) from None
+        silent = f"{settings.model_for(role)} did not answer in {_CONNECTION_TEST_SECONDS:g} s."
+        raise CannotRun(silent, CheckSetting("model")) from None
 
 
 def _sendable(text: str) -> str:
-    """Bytes that a file's encoding could not decode are lone surrogates, which JSON refuses."""
+    """The text without keys, and without the lone surrogates that stand for undecodable bytes."""
     return without_keys(text).encode("utf-8", "replace").decode()

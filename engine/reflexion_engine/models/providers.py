@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from reflexion_engine.errors import CannotRun
+from reflexion_engine.findings import CheckSetting, EnterKey
 from reflexion_engine.models.base import Endpoint
 from reflexion_engine.records import Role
 from reflexion_engine.settings import COMMAND_MODEL, EDITOR_MODEL, NO_MODEL, Settings
@@ -56,7 +57,7 @@ _WITHOUT_PROVIDER = (NO_MODEL, COMMAND_MODEL, EDITOR_MODEL)
 
 
 def endpoint_for(settings: Settings, role: Role) -> Endpoint:
-    """`api_base` and REFLEXION_API_KEY belong to the main model's provider and go to no other."""
+    """A role's endpoint. `api_base` and REFLEXION_API_KEY go only to the main model's provider."""
     model = settings.model_for(role)
     if model in _WITHOUT_PROVIDER:
         return Endpoint(model, command=settings.model_command if model == COMMAND_MODEL else ())
@@ -76,21 +77,22 @@ def check_access(endpoint: Endpoint) -> None:
     """Raises CannotRun for what is sure to fail. It connects to nothing."""
     provider = _PROVIDERS.get(provider_of(endpoint.model), _UNLISTED)
     if provider.keys and not endpoint.key and not _first_set(provider.other_credentials):
-        raise CannotRun(f"No API key for {endpoint.model}. Set {provider.keys[0]}.")
+        raise CannotRun(f"No API key for {endpoint.model}.", EnterKey(provider.keys[0]))
     if endpoint.key and not (endpoint.key.isascii() and endpoint.key.isprintable()):
         raise CannotRun(
-            f"The API key has characters that no key has. Check {key_variable(endpoint)}."
+            "The API key has characters that no key has.", EnterKey(key_variable(endpoint))
         )
     if endpoint.api_base and not _is_web_address(endpoint.api_base):
         raise CannotRun(
-            "api_base is not an http or https URL. Write it like http://localhost:8000/v1."
+            "The model's address is not a URL like http://localhost:8000/v1.",
+            CheckSetting("api_base"),
         )
     if "@" in urlsplit(endpoint.api_base or "").netloc:
-        raise CannotRun(f"api_base cannot hold a password. Put the key in {OWN_KEY_VARIABLE}.")
+        raise CannotRun("api_base cannot hold a password.", EnterKey(OWN_KEY_VARIABLE))
 
 
 def provider_of(model: str) -> str:
-    """Empty if the name does not tell."""
+    """The provider's name, or nothing if the model's name does not tell."""
     prefix, slash, _ = model.partition("/")
     if slash:
         return "ollama" if prefix == "ollama_chat" else prefix
@@ -107,7 +109,7 @@ def key_variable(endpoint: Endpoint) -> str:
     usual = _PROVIDERS.get(provider_of(endpoint.model), _UNLISTED).keys
     names = (OWN_KEY_VARIABLE, *usual)
     used = (name for name in names if endpoint.key and _first_set((name,)) == endpoint.key)
-    return next(used, usual[0] if usual else f"the provider's key variable or {OWN_KEY_VARIABLE}")
+    return next(used, usual[0] if usual else OWN_KEY_VARIABLE)
 
 
 def _first_set(names: tuple[str, ...]) -> str | None:

@@ -7,6 +7,7 @@ import jinja2
 import jinja2.sandbox
 
 from reflexion_engine.errors import CannotRun
+from reflexion_engine.findings import CheckSetting
 from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.models.base import Prompt
 from reflexion_engine.records import Role
@@ -22,7 +23,7 @@ class Templates:
         if settings.prompts_dir:
             folders.insert(0, Path(settings.prompts_dir).expanduser())
             if not folders[0].is_dir():
-                raise CannotRun(f"prompts_dir {folders[0]} is not a folder. Correct the setting.")
+                raise CannotRun(f"{folders[0]} is not a folder.", CheckSetting("prompts_dir"))
         folders = [folder / job for folder in folders if job] + folders
         self._jinja = jinja2.sandbox.SandboxedEnvironment(
             loader=jinja2.FileSystemLoader(folders, encoding="utf-8-sig"),

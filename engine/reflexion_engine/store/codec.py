@@ -1,19 +1,23 @@
 """Records to JSON values and back, guided by their type hints.
 
 Unknown keys are ignored and missing ones take their default, so adding a field needs no new
-version of a format.
+version of a format. A record names its class under `_type`, which tells a union's members apart.
 """
 
+import contextlib
 import dataclasses
-import functools
 import types
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, Union, get_args, get_origin
 
+import cattrs
+
+from reflexion_engine.findings import Finding
 from reflexion_engine.records import Doubt
 
 _Record = TypeVar("_Record")
 _TAG = "_type"
+_converter = cattrs.Converter(detailed_validation=False)
 
 
 def encode(value: object) -> Any:
@@ -26,50 +30,46 @@ def encode(value: object) -> Any:
         return sorted(value)
     if isinstance(value, tuple | list):
         return [encode(item) for item in value]
+    return _converter.unstructure(value)
+
+
+def decode(kind: type[_Record] | types.UnionType, value: object) -> _Record:
+    """Raises ValueError if the value does not have the record's shape."""
+    try:
+        return _converter.structure(value, kind)  # type: ignore[arg-type]
+    except Exception as error:  # cattrs lets through whatever a wrong shape happens to raise.
+        raise ValueError(f"not a {kind}: {error!r}") from error
+
+
+def _member(value: Any, union: Any) -> Any:
+    tag = value.get(_TAG) if isinstance(value, dict) else None
+    for member in get_args(union):
+        if tag in (None, member.__name__) or member is str:
+            with contextlib.suppress(ValueError):
+                return decode(member, value)
+    raise ValueError(f"expected {union}")
+
+
+def _plain(value: Any, kind: type) -> Any:
+    """The value as it is, where cattrs would coerce it. A finding or a doubt is a string too."""
+    if kind is str and isinstance(value, dict):
+        return _member(value, Finding | Doubt)
+    if type(value) is not kind:
+        raise ValueError(f"expected {kind}, found {type(value)}")
     return value
 
 
-def decode(kind: type[_Record], value: object) -> _Record:
-    """Raises ValueError if the value does not have the record's shape."""
-    record: _Record = decode_hint(kind, value)
-    return record
-
-
-def decode_hint(hint: Any, value: Any) -> Any:
-    """`decode` for any type hint, such as a union of records."""
-    origin, arguments = get_origin(hint), get_args(hint)
-    if origin in (Union, types.UnionType):
-        return _decode_union(arguments, value)
-    if origin is Literal and value in arguments:
-        return value
-    if origin in (tuple, frozenset) and isinstance(value, list):
-        return origin(decode_hint(arguments[0], item) for item in value)
-    if origin is Mapping and isinstance(value, dict):
-        return {key: decode_hint(arguments[1], item) for key, item in value.items()}
-    if hint is Doubt and isinstance(value, str):
+def _doubt(value: Any, _: type) -> Doubt:
+    """Early saved runs hold a doubt as its text alone."""
+    if isinstance(value, str):
         return Doubt.of(value)
-    if isinstance(hint, type) and dataclasses.is_dataclass(hint) and isinstance(value, dict):
-        hints = _hints(hint)
-        try:
-            return hint(**{k: decode_hint(hints[k], v) for k, v in value.items() if k in hints})
-        except TypeError as error:
-            raise ValueError(str(error)) from error
-    if type(value) is hint or (hint is float and type(value) is int):
-        return value
-    raise ValueError(f"expected {hint}, found {type(value).__name__}")
+    return _converter.structure_attrs_fromdict(value, Doubt)
 
 
-def _decode_union(members: tuple[Any, ...], value: Any) -> Any:
-    tag = value.get(_TAG) if isinstance(value, dict) else None
-    for member in members:
-        if tag is None or tag == getattr(member, "__name__", None):
-            try:
-                return decode_hint(member, value)
-            except ValueError:
-                continue
-    raise ValueError(f"expected one of {members}")
-
-
-@functools.cache
-def _hints(kind: type) -> dict[str, Any]:
-    return get_type_hints(kind)
+_converter.register_structure_hook(Doubt, _doubt)
+_converter.register_structure_hook(Finding, _converter.structure_attrs_fromdict)
+for _kind in (str, int, bool, types.NoneType):
+    _converter.register_structure_hook(_kind, _plain)
+_converter.register_structure_hook_func(
+    lambda hint: get_origin(hint) in (Union, types.UnionType), _member
+)

@@ -17,7 +17,7 @@ from reflexion_engine.errors import CannotRun
 from reflexion_engine.events import Event, FailureReproduced, Finished
 from reflexion_engine.records import Outcome
 from reflexion_engine.store import files
-from reflexion_engine.store.codec import decode_hint, encode
+from reflexion_engine.store.codec import decode, encode
 from reflexion_sandbox.report import TestResult
 from reflexion_sandbox.secrets import without_keys
 
@@ -130,7 +130,7 @@ def _read_events(path: Path) -> Iterator[Event]:
         file.readline()
         for line in file:
             try:
-                yield decode_hint(Event, json.loads(line))
+                yield decode(Event, json.loads(line))
             except (ValueError, RecursionError):
                 continue
 

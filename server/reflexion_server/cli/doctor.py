@@ -15,6 +15,7 @@ from typing import Literal, get_args
 from reflexion_engine.diagnose.obstacles import needs, with_obstacles
 from reflexion_engine.diagnose.surroundings import environment_fault
 from reflexion_engine.errors import CannotRun
+from reflexion_engine.findings import user_config_file
 from reflexion_engine.models.metered import try_model
 from reflexion_engine.phrase import count
 from reflexion_engine.prompts.failure import headline
@@ -29,7 +30,7 @@ from reflexion_sandbox.request import RunRequest
 from reflexion_server import __version__
 from reflexion_server.cli.targets import command_settings, project_root
 from reflexion_server.cli.text import say
-from reflexion_server.config import LoadedSettings, user_config_file
+from reflexion_server.config import LoadedSettings
 from reflexion_server.display.wording import some
 from reflexion_server.setting_values import FIELDS
 

@@ -10,9 +10,9 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcInvalidParams
 
 from reflexion_engine.errors import CannotRun
+from reflexion_engine.findings import user_config_file
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Outcome
-from reflexion_server.config import user_config_file
 from reflexion_server.lsp.editor.arguments import Argument
 from reflexion_server.lsp.editor.client import UNDECLARED_SECONDS, printable
 from reflexion_server.lsp.editor.messages import CloseReason

@@ -11,9 +11,10 @@ from functools import partial
 from pathlib import Path
 
 from reflexion_engine.errors import CannotRun
+from reflexion_engine.findings import user_config_file
 from reflexion_engine.settings import NO_MODEL, Settings
 from reflexion_sandbox.errors import Cancelled
-from reflexion_server.config import LoadedSettings, grant, save_user_settings, user_config_file
+from reflexion_server.config import LoadedSettings, grant, save_user_settings
 from reflexion_server.lsp.editor.state import Editor
 from reflexion_server.lsp.runs import remedies
 from reflexion_server.lsp.runs.ending import CANCELLED, Ending
