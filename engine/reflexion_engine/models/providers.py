@@ -84,7 +84,7 @@ def check_access(endpoint: Endpoint) -> None:
         )
     if endpoint.api_base and not _is_web_address(endpoint.api_base):
         raise CannotRun(
-            "The model's address is not a URL like http://localhost:8000/v1.",
+            "api_base is not an http or https URL, like http://localhost:8000/v1.",
             CheckSetting("api_base"),
         )
     if "@" in urlsplit(endpoint.api_base or "").netloc:

@@ -41,6 +41,10 @@ def decode(kind: type[_Record] | types.UnionType, value: object) -> _Record:
         raise ValueError(f"not a {kind}: {error!r}") from error
 
 
+def _is_union(hint: Any) -> bool:
+    return get_origin(hint) in (Union, types.UnionType)
+
+
 def _member(value: Any, union: Any) -> Any:
     tag = value.get(_TAG) if isinstance(value, dict) else None
     for member in get_args(union):
@@ -70,6 +74,4 @@ _converter.register_structure_hook(Doubt, _doubt)
 _converter.register_structure_hook(Finding, _converter.structure_attrs_fromdict)
 for _kind in (str, int, bool, types.NoneType):
     _converter.register_structure_hook(_kind, _plain)
-_converter.register_structure_hook_func(
-    lambda hint: get_origin(hint) in (Union, types.UnionType), _member
-)
+_converter.register_structure_hook_func(_is_union, _member)
