@@ -5,7 +5,14 @@ from collections.abc import Iterable
 
 from reflexion_sandbox.guest.places import is_within
 
-__all__ = ["PYTEST_CONFIGURATION", "is_within", "links_along", "outermost", "relative_to"]
+__all__ = [
+    "PYTEST_CONFIGURATION",
+    "is_within",
+    "links_along",
+    "outermost",
+    "parents",
+    "relative_to",
+]
 
 PYTEST_CONFIGURATION = {
     "pytest.toml": "pytest",
@@ -21,6 +28,12 @@ PYTEST_CONFIGURATION = {
 
 def relative_to(path: str, root: str) -> str:
     return os.path.relpath(path, root).replace(os.sep, "/")
+
+
+def parents(path: str) -> list[str]:
+    """The folders that lead to a relative path, the outermost first."""
+    parts = path.split("/")
+    return ["/".join(parts[:count]) for count in range(1, len(parts))]
 
 
 def outermost(paths: Iterable[str]) -> tuple[str, ...]:

@@ -1,44 +1,18 @@
-"""Runs git so that it only reads.
-
-Callers keep to commands that write nothing and, unlike `status` and `diff`, start no filter, hook
-or monitor that the repository configures.
-"""
+"""Reads the files that git stores, as it stores them. No filter runs."""
 
 import hashlib
 import os
 import re
-import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-_SECONDS = 30
+from reflexion_sandbox.workspace.git import GitError, git
 
-
-class GitError(Exception):
-    """Git is missing, or failed. The message is its own complaint."""
+__all__ = ["GitError", "blob_id", "blob_ids", "blobs", "git", "in_repository"]
 
 
 def in_repository(root: Path) -> bool:
     return any((folder / ".git").exists() for folder in (root, *root.parents))
-
-
-def git(root: Path, *arguments: str, given: bytes = b"") -> bytes:
-    environment = {name: value for name, value in os.environ.items() if name[:4] != "GIT_"}
-    # A partial clone would otherwise fetch a missing blob, with a command from its own config.
-    environment |= {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_OPTIONAL_LOCKS": "0"}
-    command = ["git", "-C", str(root), "-c", "core.fsmonitor=false", *arguments]
-    try:
-        done = subprocess.run(
-            command, input=given, env=environment, capture_output=True, timeout=_SECONDS
-        )
-    except FileNotFoundError:
-        raise GitError("git is not installed") from None
-    except (OSError, ValueError, subprocess.SubprocessError) as error:
-        raise GitError(str(error)) from error
-    if done.returncode:
-        said = re.sub(r"(?m)^(fatal|error): ", "", done.stderr.decode(errors="replace"))
-        raise GitError("; ".join(said.strip().splitlines()[:2]).rstrip("."))
-    return done.stdout
 
 
 def blob_id(data: bytes, like: str) -> str:

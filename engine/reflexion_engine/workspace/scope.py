@@ -10,6 +10,7 @@ from pathlib import Path
 from reflexion_engine.code.project import Project
 from reflexion_sandbox.globs import matches
 from reflexion_sandbox.paths import PYTEST_CONFIGURATION
+from reflexion_sandbox.workspace.listing import is_env_file
 
 _TEST_COMMANDS = ("manage.py", "runtests.py")
 _TEST_RUNNER = re.compile(rb"^class \w+\(.*\bDiscoverRunner\b", re.MULTILINE)
@@ -53,6 +54,8 @@ def why_read_only(project: Project, path: str, extra_globs: Iterable[str] = ()) 
         return "part of the interpreter's start-up"
     if _NOT_SOURCE.intersection(parts):
         return "not the project's source"
+    if is_env_file(name):
+        return "an env file"
     if is_test_file(project, path):
         return "a test"
     if _in_test_folder(project, path):

@@ -6,12 +6,14 @@ import stat
 from collections import Counter, deque
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from pathlib import Path
 from threading import Event
 from typing import NamedTuple
 
 from reflexion_sandbox.errors import Cancelled, SandboxError
 from reflexion_sandbox.globs import matches
 from reflexion_sandbox.request import SandboxOptions
+from reflexion_sandbox.workspace.git import is_tracked_in_the_clear
 
 LARGE_FILE_BYTES = 16 << 20
 _MAX_SHARED_FILES = 200
@@ -19,6 +21,7 @@ _SKIPPED_NAMES = frozenset(
     {".git", ".hg", ".svn", ".jj", "node_modules", ".tox", ".nox", ".direnv", ".pixi", ".cache"}
     | {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".terraform", ".next"}
 )
+_COVERAGE_DATA = ".coverage"
 _DOTENV = re.compile(r"\.envrc|\.env(\.(?!(example|sample|template|dist)$).+)?")
 _CODE = re.compile(r".*\.(py|so|pyd|dylib|dll)(\.[\d.]+)?")
 
@@ -51,6 +54,8 @@ class Listing:
     """Large data files that tests read in place."""
     dotenv_files: list[str] = field(default_factory=list)
     """Those left out."""
+    caches: set[str] = field(default_factory=set)
+    """Environments and tools' caches that were told by more than their name."""
 
 
 def list_project(
@@ -65,6 +70,7 @@ def list_project(
         folder = waiting.popleft()
         entries = _entries(os.path.join(root, folder))
         if folder and _is_environment_or_cache({entry.name for entry in entries}):
+            listing.caches.add(folder)
             continue
         if folder:
             listing.folders.add(folder)
@@ -76,8 +82,10 @@ def list_project(
                 continue
             if entry.is_dir(follow_symlinks=False):
                 waiting.append(path)
-            elif name.startswith(".env") and not options.include_dotenv and _is_dotenv(entry):
+            elif name.startswith(".env") and not options.include_dotenv and _is_private(entry):
                 listing.dotenv_files.append(path)
+            elif path == _COVERAGE_DATA and not is_tracked_in_the_clear(Path(entry.path)):
+                listing.caches.add(path)
             elif entry.is_symlink():
                 listing.links[path] = os.path.realpath(entry.path)
                 listing.link_texts[path] = os.readlink(entry.path)
@@ -92,6 +100,15 @@ def list_project(
         sizes = {path: stamp.size / (1 << 20) for path, stamp in listing.files.items()}
         raise _too_large(f"{options.max_copy_mb:,} MB", sizes, "MB", "max_copy_mb")
     return listing
+
+
+def is_env_file(path: str) -> bool:
+    return _DOTENV.fullmatch(path.rpartition("/")[2]) is not None
+
+
+def has_skipped_name(path: str) -> bool:
+    """Whether its name, or a folder's, is that of a cache or of version control."""
+    return not _SKIPPED_NAMES.isdisjoint(path.split("/"))
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
@@ -111,8 +128,10 @@ def _add_file(listing: Listing, path: str, entry: os.DirEntry[str]) -> None:
         listing.files[path] = stamp_of(status)
 
 
-def _is_dotenv(entry: os.DirEntry[str]) -> bool:
-    return _DOTENV.fullmatch(entry.name) is not None and not entry.is_dir()
+def _is_private(entry: os.DirEntry[str]) -> bool:
+    """Whether it is an env file that not everybody with a clone can read."""
+    is_env = is_env_file(entry.name) and not entry.is_dir()
+    return is_env and not is_tracked_in_the_clear(Path(entry.path))
 
 
 def _is_environment_or_cache(names: set[str]) -> bool:

@@ -7,7 +7,7 @@ from copy import copy as shallow_copy
 from threading import Event
 
 from reflexion_sandbox.errors import Cancelled, SandboxError
-from reflexion_sandbox.paths import is_within, relative_to
+from reflexion_sandbox.paths import is_within, parents, relative_to
 from reflexion_sandbox.request import Entry, Files
 from reflexion_sandbox.workspace.listing import Listing, Stamp
 from reflexion_sandbox.workspace.snapshot import KEPT_FILE_BYTES, Snapshot
@@ -57,7 +57,7 @@ class Mirror:
             path: self._link_target(path, to) for path, to in listing.link_texts.items()
         }
         leaves = {*self._links, *self._mount_points, *buffers}
-        self._folders = listing.folders | {parent for path in leaves for parent in _parents(path)}
+        self._folders = listing.folders | {parent for path in leaves for parent in parents(path)}
         for path in [p for p in snapshot if p not in listing.files and p not in buffers]:
             self._forget(path)
         for path in (tree.folders - self._folders) | (tree.links.keys() - self._links.keys()):
@@ -90,7 +90,7 @@ class Mirror:
 
     def holds(self, path: str) -> bool:
         """Whether tests find this path of the project as the user does."""
-        shown = any(p in self._links or p in self._mount_points for p in (*_parents(path), path))
+        shown = any(p in self._links or p in self._mount_points for p in (*parents(path), path))
         return shown or path in self.snapshot or path in self._folders
 
     def apply(self, files: Files) -> None:
@@ -108,7 +108,7 @@ class Mirror:
                 self._patched.update((path, *tree.inside(path)))
                 self._write(path, file)
         # An empty folder would still import, as a namespace package.
-        for folder in sorted({f for path in deleted for f in _parents(path)}, reverse=True):
+        for folder in sorted({f for path in deleted for f in parents(path)}, reverse=True):
             if folder in tree.folders and not os.listdir(f"{tree.path}/{folder}"):
                 tree.remove(folder)
 
@@ -118,19 +118,19 @@ class Mirror:
         patched, self._patched = self._patched, set()
         for path in patched:
             self._tree.remove(path)
-            for folder in _parents(path):
+            for folder in parents(path):
                 if folder not in self._folders:
                     self._tree.remove(folder)
         for path in sorted(gone | patched):
             self._put(path)
         changed = tuple(sorted(path for path in gone if path in self.snapshot))
-        return changed, gone.isdisjoint(self._mount_points)
+        return changed, (gone | patched).isdisjoint(self._mount_points)
 
     def _write(self, path: str, file: bytes | Entry) -> None:
         if isinstance(file, Entry) and file.mode == "link":
             self._tree.link(path, self._link_target(path, os.fsdecode(file.data)))
             return
-        present = self._listing.files.get(path)
+        present = self._listing.files.get(path) or self._listing.shared.get(path)
         mode = present.mode if present else 0o644
         if isinstance(file, Entry):
             mode = mode | 0o111 if file.mode == "executable" else mode & ~0o111
@@ -198,9 +198,9 @@ class Mirror:
                 os.path.lexists(os.path.join(self._root, part))
                 and part not in listing.folders
                 and part not in listing.files
-                for part in (*_parents(path), path)
+                for part in (*parents(path), path)
             )
-            if not any(left_out) and listing.files.keys().isdisjoint(_parents(path)):
+            if not any(left_out) and listing.files.keys().isdisjoint(parents(path)):
                 placed[path] = data
         return placed
 
@@ -217,25 +217,20 @@ class Mirror:
 
     def _is_replaceable(self, path: str, files: Files) -> bool:
         """Only an `Entry` takes the place of a link or a folder, and nothing is written through
-        a link or into what is shown in place."""
-        tree, file, parents = self._tree, files[path], _parents(path)
+        a link or into an environment or exposed path."""
+        tree, file, above = self._tree, files[path], parents(path)
         if os.path.isabs(path) or any(part in ("", ".", "..") for part in path.split("/")):
             return False
         if os.name == "nt" and ("\\" in path or ":" in path):
             return False
-        touched = (*parents, path, *tree.inside(path))
-        if any(p in self._mount_points for p in touched):
+        touched = (*above, path, *tree.inside(path))
+        if any(p in self._mount_points and p not in self._listing.shared for p in touched):
             return False
         if file is None:
             return True
         if isinstance(file, bytes) and (path in tree.folders or path in tree.links):
             return False
-        return not any(files[p] is not None if p in files else tree.is_leaf(p) for p in parents)
-
-
-def _parents(path: str) -> list[str]:
-    parts = path.split("/")
-    return ["/".join(parts[:count]) for count in range(1, len(parts))]
+        return not any(files[p] is not None if p in files else tree.is_leaf(p) for p in above)
 
 
 def _a_moment_ago() -> int:

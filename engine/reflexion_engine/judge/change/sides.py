@@ -16,11 +16,12 @@ from reflexion_engine.diagnose.oracle import why_an_oracle
 from reflexion_engine.judge.guards.doctests import keep_examples
 from reflexion_engine.patch import FileChange, Patch
 from reflexion_engine.source import SourceText
-from reflexion_engine.workspace.difference import Contents, Difference
+from reflexion_engine.workspace.difference import Difference
 from reflexion_engine.workspace.environment import NO_PATCH, Environment
 from reflexion_engine.workspace.git import blob_id
 from reflexion_engine.workspace.scope import is_read_only
 
+Contents = Mapping[str, bytes | None]
 # The documentation and the project's own tools, which nobody expects a test to run.
 _NOT_THE_PRODUCT = re.compile(
     r"^(docs?|examples?|samples|benchmarks?|bench|scripts|tools)/|(^|/)migrations/"

@@ -1,0 +1,83 @@
+"""Finds the tree that a change is compared with."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from reflexion_engine.errors import CannotRun
+from reflexion_engine.workspace.trees.repository import Records, Repository
+from reflexion_sandbox.workspace.git import GitRefused
+
+# Markers would break the old side, so where the branches conflict it keeps the lines of HEAD.
+_KEEP_OUR_LINES = (
+    *("-c", "merge.default=reflexion"),
+    *("-c", "merge.reflexion.driver=git merge-file --ours %A %O %B || true"),
+)
+
+
+@dataclass(frozen=True)
+class Base:
+    repository: Repository
+    """It can read `revision`."""
+    revision: str | None
+    """None before the first commit."""
+    name: str
+    merged_from: str | None = None
+    """The commit that a merge in progress started from, if `revision` is git's own result."""
+
+    def records(self) -> Records:
+        return self.repository.records_of(self.revision) if self.revision else {}
+
+
+def find_base(repository: Repository, other: str | None) -> Base:
+    """`other` is a revision whose merge base is wanted."""
+    head = repository.commit("HEAD")
+    if head is None:
+        return Base(repository, None, "an empty repository")
+    merge_file = repository.git_folder / "MERGE_HEAD"
+    incoming = merge_file.read_text().split() if merge_file.is_file() else []
+    if other:
+        commit = _merge_base(repository, other, [head, *incoming])
+        return Base(repository, commit, f"the merge base with {other} ({commit[:7]})")
+    if len(incoming) == 1:
+        with suppress(GitRefused):  # It needs git 2.38.
+            return _automatic_merge(repository, head, incoming[0])
+    return Base(repository, head, "HEAD")
+
+
+def _merge_base(repository: Repository, other: str, parents: list[str]) -> str:
+    """Given several parents, git answers for the commit that would merge them."""
+    commit = repository.commit(other)
+    if commit is None:
+        raise CannotRun(
+            f"Git knows no revision {other}. Check the name. {_if_shallow(repository)}".strip()
+        )
+    try:
+        return repository.line("merge-base", commit, *parents)
+    except GitRefused:
+        remedy = _if_shallow(repository) or "Name another revision."
+        raise CannotRun(f"{other} and HEAD have no commit in common. {remedy}") from None
+
+
+def _if_shallow(repository: Repository) -> str:
+    if repository.line("rev-parse", "--is-shallow-repository") != "true":
+        return ""
+    return (
+        "This clone is shallow: run `git fetch --unshallow`, or in GitHub Actions give the "
+        "checkout `fetch-depth: 0`."
+    )
+
+
+def _automatic_merge(repository: Repository, head: str, incoming: str) -> Base:
+    """What either branch did is then on both sides, and the change is what the user added."""
+    objects = repository.scratch / "objects"
+    (objects / "info").mkdir(parents=True)
+    (objects / "info/alternates").write_bytes(os.fsencode(repository.own_file("objects")))
+    repository = repository.with_variables(GIT_OBJECT_DIRECTORY=str(objects))
+    # A merge driver writes its files at the top of the working tree.
+    elsewhere = replace(repository, top=repository.scratch)
+    merge = ("merge-tree", "--write-tree", "--allow-unrelated-histories", head, incoming)
+    tree = elsewhere.git(*_KEEP_OUR_LINES, *merge, good_statuses=(0, 1)).partition(b"\n")[0]
+    if not tree:
+        raise GitRefused
+    return Base(repository, tree.decode(), f"git's own merge of HEAD and {incoming[:7]}", head)
