@@ -6,7 +6,8 @@ from typing import Literal
 
 from reflexion_engine.findings import Finding
 from reflexion_engine.patch import Patch
-from reflexion_engine.records import Attempt, Origin, Outcome, Reflection, Role, Suspect, Usage
+from reflexion_engine.records import Attempt, Origin, Outcome, Reflection, Suspect, Usage
+from reflexion_engine.settings import Role
 from reflexion_sandbox.report import TestResult
 
 Stage = Literal[

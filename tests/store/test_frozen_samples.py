@@ -1,12 +1,16 @@
 """Files as version 1 wrote them. They must keep opening: add samples, and never edit these."""
 
+import json
 import shutil
 from pathlib import Path
 
 from reflexion_engine.models.base import Reply
 from reflexion_engine.models.cache import ReplyCache
-from reflexion_engine.records import Rejected, Suspect, Usage
+from reflexion_engine.records import Outcome, Rejected, Suspect, Usage
 from reflexion_engine.store import files, lessons, runs
+from reflexion_engine.store.codec import decode
+from reflexion_sandbox.report import RunReport
+from reflexion_server.lsp.patches.saved import SavedWork
 
 SAMPLES = Path(__file__).with_name("samples")
 
@@ -43,3 +47,20 @@ def test_replies(tmp_path):
     cache = ReplyCache(tmp_path, enabled=True, fresh=False)
     assert cache.reply(cache.key("actor", "openai/sample", None, None, "Fix it.")) == Reply("Done.")
     assert cache.facts("openai/sample").window == 128_000
+
+
+def test_waiting_reviews():
+    folder = files.user_folder("state") / "reviews"
+    shutil.copytree(SAMPLES / "reviews-1", folder, copy_function=shutil.copyfile)
+    [saved] = SavedWork(enabled=True).take_abandoned(lambda root: root.name == "project")
+    assert saved.tests == ("test_calc.py::test_add",)
+    assert "+    return a + b" in saved.proof.outcome.patch.diff()
+    assert "calc.py" in saved.proof.state.stamps
+
+
+def test_verdicts_and_runs_of_the_suite():
+    """A later judge may find these stale, but their records must still be readable."""
+    run, verdict = (json.loads(path.read_text()) for path in sorted(SAMPLES.glob("verify-1/*")))
+    assert "test_calc.py::test_add" in decode(RunReport, run["report"]).results
+    outcome = decode(Outcome, verdict["outcome"])
+    assert (outcome.status, outcome.verification.checked) == ("verified", 2)

@@ -16,11 +16,12 @@ from reflexion_engine.source import clip
 from reflexion_engine.workspace.environment import Environment
 from reflexion_sandbox.request import Watch
 
+_TEST_SECONDS = 10.0
 _MOST_AT_ONCE = 40
 _MOST_MATCHES = 200
 _MOST_DEFINITIONS = 8
 _LONGEST_FILE = 60_000
-"""Past this a whole file is an outline: it would be paid for again on every later turn."""
+"""The characters past which a file comes as an outline, since each later turn pays for it."""
 _LONGEST_LINE = 2000
 _LINE = re.compile(r"(?m)^[ \t>*`-]*(?:ACTION:\s*)?([A-Z]+)\b[*:]*[ \t]+(\S.*)$")
 _SCRIPT = re.compile(r"(?ms)^[ \t*`]*RUN\b[^\n]{0,40}\n\s*```[^\n]*\n(.*?)^```")
@@ -42,6 +43,8 @@ if inspect.isclass(found) or inspect.ismodule(found):
 
 @dataclass(frozen=True)
 class Action:
+    """A look-up that the model asks for, such as `READ calc.py`."""
+
     name: str
     argument: str
 
@@ -124,7 +127,9 @@ class LookUps:
             return f"The project has no {name}. Give a node id, as file::test."
         request = self._evidence.target_request()
         report = self._environment.run(
-            replace(request, tests=(path + separator + rest,), first=(), budget_seconds=10.0)
+            replace(
+                request, tests=(path + separator + rest,), first=(), budget_seconds=_TEST_SECONDS
+            )
         )
         if not report.results:
             return report.problem or "That selects no test."
@@ -164,7 +169,7 @@ class LookUps:
 
 
 def _refusal(code: str, environment: Environment) -> str | None:
-    """Scratch code meets the same safety rule as a patch."""
+    """Why scratch code may not run, by the same safety rule as a patch."""
     if environment.sandbox.contained or environment.settings.allow_unsafe_calls:
         return None
     calls = ", ".join(unsafe_calls(code))

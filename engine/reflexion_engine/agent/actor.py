@@ -24,11 +24,13 @@ _CUT_OFF = Rejected(
     "The reply was cut off at its length limit, so none of it was applied. Send a shorter edit.",
 )
 _SAME_REPLY = Rejected("repeated", "This reply is the same as an earlier one.")
-_LEAST_FINDING = 1200
+_LEAST_ROOM_FOR_A_LOOK_UP = 1200
 
 
 @dataclass(frozen=True)
 class Surrender:
+    """The model's decision to give up."""
+
     note: Reflection
     reason: str
 
@@ -75,7 +77,7 @@ class Actor:
             turns.append((reply.text, answer))
 
     def _read_move(self, reply: str) -> Proposal | Rejected | Surrender | None:
-        """None if the reply only asks for actions."""
+        """The reply's patch, fault or surrender. None if it only asks for look-ups."""
         environment = self._problem.environment
         project, language = environment.project, environment.settings.language
         text, words = self._redactor.restore(without_gutter(reply)), prose(reply)
@@ -86,9 +88,9 @@ class Actor:
             cause = labelled_parts(words).get("root_cause", "")
             note = rule_notes.on_fix(edits, self._evidence, cause, language)
             return Proposal(edits, "model", note)
-        is_talk = edits.fault == "no_edit"
-        looks_up = is_talk and bool(read_actions(reply))
-        reason = reason_to_give_up(words, in_so_many_words=looks_up or not is_talk)
+        has_no_edit = edits.fault == "no_edit"
+        looks_up = has_no_edit and bool(read_actions(reply))
+        reason = reason_to_give_up(words, only_if_declared=looks_up or not has_no_edit)
         if package := needed_package(words):
             remedy = how_to_add(project, environment.sandbox.python, package)
             reason = f"The fix needs `{package}`. Check that name, then add it: `{remedy}`"
@@ -96,7 +98,7 @@ class Actor:
             return Surrender(*rule_notes.on_surrender(reason, self._evidence, language))
         if looks_up:
             return None
-        return edits if is_talk else self._unusable_reply(reply, edits)
+        return edits if has_no_edit else self._unusable_reply(reply, edits)
 
     def _unusable_reply(self, reply: str, verdict: Rejected) -> Rejected:
         if reply in self._unusable:
@@ -110,7 +112,7 @@ class Actor:
             self._problem.log.emit(ActionTaken(action.name, action.argument))
             # Each may take what the later ones can spare.
             later = len(actions) - number - 1
-            most = max(room - later * _LEAST_FINDING, room // (later + 1), 200)
+            most = max(room - later * _LEAST_ROOM_FOR_A_LOOK_UP, room // (later + 1), 200)
             heading = action.name if action.name == "RUN" else f"{action.name} {action.argument}"
             self._found[action] = f"## {heading}\n{self._look_ups.perform(action, most)}"
             room -= len(self._found[action])

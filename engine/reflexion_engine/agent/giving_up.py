@@ -20,11 +20,11 @@ _NEEDS = re.compile(
 )
 
 
-def reason_to_give_up(words: str, in_so_many_words: bool = False) -> str | None:
-    """The whole reason. Blaming the test counts as giving up, unless `in_so_many_words`."""
+def reason_to_give_up(words: str, only_if_declared: bool = False) -> str | None:
+    """The whole reason. Blaming the test counts as giving up, unless `only_if_declared`."""
     if declared := _DECLARED.search(words):
         return " ".join((words[declared.end() :] or words[: declared.start()]).split())
-    if not in_so_many_words and _BLAMES_TEST.search(words):
+    if not only_if_declared and _BLAMES_TEST.search(words):
         return " ".join(words.split())
     return None
 

@@ -24,7 +24,7 @@ class Memory:
         self._redactor = redactor
         self._most_idle = most_idle
         self.attempts: list[Attempt] = []
-        """With their secrets hidden."""
+        """The failed attempts, with their secrets hidden."""
         self.notes: list[Reflection] = []
         self._tried = {
             fingerprint(patch): "a patch that the user turned down" for patch in discarded
@@ -57,7 +57,7 @@ class Memory:
 
     @property
     def is_stuck(self) -> bool:
-        """The latest attempts brought nothing new."""
+        """Whether the latest attempts brought nothing new."""
         faults = [_fault(attempt) for attempt in self.attempts[-self._most_idle :]]
         return len(faults) == self._most_idle and all(fault in _IDLE_FAULTS for fault in faults)
 
@@ -94,9 +94,8 @@ class Memory:
         tried = clip(next(added, "").strip(), 60)
         lessons = (note.lesson or note.text for note in self._notes_on(attempt))
         fault = _fault(attempt).replace("_", " ")
-        return (
-            f"Attempt {attempt.number} ({fault}): {f'`{tried}` ' * bool(tried)}{next(lessons, '')}"
-        )
+        quoted = f"`{tried}` " if tried else ""
+        return f"Attempt {attempt.number} ({fault}): {quoted}{next(lessons, '')}"
 
     def _in_full(self, attempt: Attempt, room: int) -> str:
         verdict = attempt.verdict

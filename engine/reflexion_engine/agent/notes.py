@@ -76,6 +76,8 @@ _ERROR_WORDS = (
 
 @dataclass(frozen=True)
 class NoteChecker:
+    """Drops the sentences of a reflection that are invented, repeated or blame the test."""
+
     project: Project
     code_seen: str
     """Text that the model saw beside the project's, and may cite names from."""
@@ -90,11 +92,11 @@ class NoteChecker:
             parts = {"root_cause": _LABELLED.sub("", words)[: 2 * _PART]}
         note = replace(
             blank,
-            direct_cause=self._sound(parts.get("direct_cause", "")),
-            root_cause=self._sound(parts.get("root_cause", "")),
+            direct_cause=self._useful_part(parts.get("direct_cause", "")),
+            root_cause=self._useful_part(parts.get("root_cause", "")),
             # Advice may well name something that is yet to be written.
-            lesson=self._sound(parts.get("lesson", ""), may_invent=True),
-            next_step=self._sound(parts.get("next_step", ""), may_invent=True),
+            lesson=self._useful_part(parts.get("lesson", ""), may_invent=True),
+            next_step=self._useful_part(parts.get("next_step", ""), may_invent=True),
         )
         if any(_alike(note.next_step, old.next_step) for old in self.earlier):
             note = replace(note, next_step="")
@@ -108,7 +110,7 @@ class NoteChecker:
             return None
         return replace(self._placed(note, where or words), text=text)
 
-    def _sound(self, part: str, may_invent: bool = False) -> str:
+    def _useful_part(self, part: str, may_invent: bool = False) -> str:
         sentences = dict.fromkeys(_SENTENCE_END.split(" ".join(part.split())))
         kept = (
             sentence
@@ -124,7 +126,7 @@ class NoteChecker:
         return _words(sentence) <= _words(f"{self.error} {_ERROR_WORDS}")
 
     def _cites_real_code(self, sentence: str) -> bool:
-        """What is said to be missing, or is proposed, need not exist."""
+        """Whether all that the sentence cites exists, or is only said to be missing."""
         if _PROPOSES.search(sentence):
             return True
         if any(not self._file(name) for name, _ in _PLACE.findall(sentence)):
@@ -191,7 +193,7 @@ def _is_standard(name: str) -> bool:
 
 
 def _alike(one: str, other: str) -> bool:
-    """Near enough in wording, unless they differ in code or numbers, where one sign matters."""
+    """Whether two texts are close in wording, and equal in their code and numbers."""
     if not one or not other or _exact_parts(one) != _exact_parts(other):
         return False
     return difflib.SequenceMatcher(None, one.lower(), other.lower()).ratio() >= _ALIKE

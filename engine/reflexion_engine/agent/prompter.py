@@ -12,7 +12,8 @@ from reflexion_engine.models.metered import MeteredModel
 from reflexion_engine.prompts.briefing import Background, Briefing
 from reflexion_engine.prompts.hiding import hidden_patch
 from reflexion_engine.prompts.templates import Templates
-from reflexion_engine.records import Role, Task
+from reflexion_engine.records import Task
+from reflexion_engine.settings import Role
 from reflexion_engine.source import clip
 from reflexion_engine.store import lessons
 from reflexion_engine.workspace.history import recent_changes
@@ -29,7 +30,7 @@ _SHARES = {
 }
 _MOST_HISTORY = 12_000
 _LONGEST_TURN = 240_000
-"""In characters. Whatever the window, more would spend the run's tokens in a few turns."""
+"""The most characters in a turn. More would spend the run's tokens in a few turns."""
 _DROPPED = "(Dropped to make room.)"
 
 
@@ -49,7 +50,7 @@ class Prompter:
     def ask(
         self, role: Role, turns: Sequence[Turn] = (), findings: str = "", **values: object
     ) -> Reply:
-        """The opening is the same for every turn of a conversation, unless the window is full."""
+        """The role's reply. Every turn has the same opening, unless the window is full."""
 
         def build(characters: int) -> Prompt:
             window = int(characters * _SHARES["usable"])

@@ -33,7 +33,7 @@ class Reflector:
             return
         yield self._on_attempt(attempt, attempt.verdict, findings)
         is_due = has_next_trial and self._memory.take_strategy_turn()
-        if is_due and (note := self._on_course(attempt, findings)):
+        if is_due and (note := self._strategy(attempt, findings)):
             yield note
 
     def _name_missing_package(self, attempt: Attempt, verdict: Rejected) -> None:
@@ -46,7 +46,7 @@ class Reflector:
             )
 
     def _on_attempt(self, attempt: Attempt, verdict: Rejected, findings: str) -> Reflection:
-        """Always a note: the rule's, where the cause is plain or the model's is of no use."""
+        """The model's note, or a rule's where the cause is plain or the model's is of no use."""
         language = self._environment.settings.language
         by_rule = rule_notes.on_failure(attempt, verdict, self._evidence, language)
         if rule_notes.cause_is_plain(verdict, attempt.patch):
@@ -54,7 +54,7 @@ class Reflector:
         blank = Reflection(by_rule.file, by_rule.line, "", "tactical", attempt.number)
         return self._ask(blank, attempt, findings) or by_rule
 
-    def _on_course(self, attempt: Attempt, findings: str) -> Reflection | None:
+    def _strategy(self, attempt: Attempt, findings: str) -> Reflection | None:
         untried = self._untried()
         file, line = rule_notes.place_of(attempt.patch, self._evidence)
         if untried:

@@ -59,7 +59,7 @@ def review_found(problem: Problem, prompter: Prompter, found: Solution) -> bool:
 
 
 def _reviewed(problem: Problem, prompter: Prompter, solution: Solution) -> Solution:
-    """Unchanged if the reply takes no side."""
+    """The solution with the review's answer, or unchanged if the reply takes no side."""
     problem.log.stage("review")
     verdict, doubts = solution.verdict, solution.patch_doubts
     diff = hidden_patch(verdict.patch, prompter.templates.redactor).diff()

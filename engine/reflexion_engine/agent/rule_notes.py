@@ -106,7 +106,7 @@ def on_failure(
 
 
 def on_fix(patch: Patch, evidence: Evidence, cause: str, language: str) -> Reflection:
-    """`cause` is the model's own account, where it gave one."""
+    """The note on what was wrong. `cause` is the model's own account, where it gave one."""
     file, line = place_of(patch, evidence)
     if len(cause) > 15 or (cause and not cause.isascii()):
         return Reflection(file, line, inline(cause), "fix", root_cause=inline(cause, 600))

@@ -20,7 +20,7 @@ class Binding:
 
 
 def binding_of(file: PythonFile, name: ast.Name) -> Binding | None:
-    """The last one above the name in its function, or else the module's."""
+    """The last binding above the name in its function, or else the module's."""
     functions = [outer for outer in file.ancestors(name) if isinstance(outer, Function)]
     decorators = (node for it in functions[:1] for d in it.decorator_list for node in ast.walk(d))
     if name in decorators:

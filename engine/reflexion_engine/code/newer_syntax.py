@@ -28,11 +28,12 @@ _NEXT_STRING_IN_BRACKETS = re.compile(rf"(?:\s|\\\r?\n|#[^\r\n]*+)*+{_STRING}")
 _IN_PLAIN_TEXT = re.compile(r"""\\(?:\r\n|.)|['"]""", re.DOTALL)
 _IN_FORMATTED_TEXT = re.compile(r"""\\N\{[\w -]+\}|\\[^{}]|['"{}]""")
 _IN_RAW_FORMATTED_TEXT = re.compile(r"""\\[^{}]|['"{}]""")
+_NESTING = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 _SPEC_MARK = re.compile(r"[{}]")
 
 
 def parse_newer(text: str) -> ast.Module:
-    """Raises SyntaxError, with the line, if the text is broken in any Python."""
+    """The text's tree. Raises SyntaxError, with the line, if it is broken in any Python."""
     older = _Respelling(text)
     tree = ast.parse(older.text())
     older.restore(tree)
@@ -93,7 +94,7 @@ class _Respelling:
                     return start
                 if not depth and mark == "," and commas is not None:
                     commas.append(start)
-                depth += (mark in "([{") - (mark in ")]}")
+                depth += _NESTING.get(mark, 0)
             elif token["quote"]:
                 at = self._adjacent_strings(token, in_brackets=depth > 0 or "}" in ends)
             elif token["handler"]:

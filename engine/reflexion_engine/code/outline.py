@@ -1,14 +1,10 @@
 """Makes what it can of Python text that may be broken."""
 
-import ast
 import re
 from dataclasses import dataclass
 
 from reflexion_engine.code.python_file import PythonFile, view
-from reflexion_engine.code.syntax import syntax_error
 from reflexion_engine.source import indent_of
-
-__all__ = ["Block", "end_of_block", "indent_of", "outline", "parse_leniently", "syntax_error"]
 
 _HEADER = re.compile(r"[ \t]*(?:async[ \t]+)?(def|class)[ \t]+(\w+)")
 _MOST_REPAIRS = 40
@@ -82,15 +78,10 @@ def readable_part(file: PythonFile) -> tuple[PythonFile, frozenset[int]]:
             break
         indent = indent_of(lines[line - 1])
         stand_ins = (f"{indent}if 1:\n", f"{indent}pass\n", "\n")
-        tried = attempts.get(line, int(end_of_block(lines, line - 1) == line))
+        opens_block = end_of_block(lines, line - 1) > line
+        tried = attempts.get(line, 0 if opens_block else 1)
         if tried == len(stand_ins):
             break
         lines[line - 1], attempts[line] = stand_ins[tried], tried + 1
         file = PythonFile("".join(lines))
     return file, frozenset(range(1, len(lines) + 1))
-
-
-def parse_leniently(text: str) -> tuple[ast.Module | None, frozenset[int]]:
-    """A tree with the text's own line numbers, and the lines that had to be left out of it."""
-    file, unread = readable_part(view(text))
-    return None if file.error else file.tree, unread

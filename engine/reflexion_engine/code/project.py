@@ -5,11 +5,8 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from reflexion_engine.code.python_file import PythonFile, Symbol, find_symbols, view
-from reflexion_engine.code.syntax import Definition, inner_statements, parse
 from reflexion_engine.patch import FileChange
 from reflexion_engine.source import SourceText
-
-__all__ = ["Definition", "Project", "Symbol", "find_symbols", "inner_statements", "parse"]
 
 
 class Project:
@@ -26,7 +23,7 @@ class Project:
         return tuple(sorted(path for path in self.files if path.endswith(".py")))
 
     def source(self, path: str) -> SourceText:
-        """An empty text for a file that does not exist."""
+        """A file's text, which is empty if the file does not exist."""
         if path not in self._sources:
             self._sources[path] = SourceText.decode(self.files.get(path, b""))
         return self._sources[path]
@@ -44,7 +41,7 @@ class Project:
         return file.tree if path.endswith(".py") and not file.error else None
 
     def symbols(self, path: str) -> tuple[Symbol, ...]:
-        """In source order, so that an outer definition precedes those inside it."""
+        """A file's definitions in source order, so an outer one precedes those inside it."""
         if path not in self._symbols:
             tree = self.tree(path)
             self._symbols[path] = tuple(find_symbols(path, tree)) if tree else ()

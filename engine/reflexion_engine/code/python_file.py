@@ -48,7 +48,7 @@ class Symbol:
 
 
 def view(text: str) -> "PythonFile":
-    """Everyone who asks about the same text gets the same view, so its tree is read-only."""
+    """The shared view of a text. Its tree is read-only, since every caller gets the same one."""
     if (file := _in_use.get(text)) is None:
         file = _in_use[text] = PythonFile(text)
         if len(text) <= _LARGEST_KEPT:
@@ -57,7 +57,7 @@ def view(text: str) -> "PythonFile":
 
 
 class PythonFile:
-    """Each part is worked out when first asked for. Lines count from 1."""
+    """Python text with its lines, tree and symbols, each made on demand. Lines count from 1."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -86,17 +86,17 @@ class PythonFile:
 
     @cached_property
     def tree(self) -> ast.Module:
-        """Empty if there is an `error`."""
+        """The syntax tree, which is empty if there is an `error`."""
         return self._parsed if isinstance(self._parsed, ast.Module) else ast.Module([], [])
 
     @cached_property
     def symbols(self) -> tuple[Symbol, ...]:
-        """In source order, with no path."""
+        """The definitions in source order, with no path."""
         return tuple(find_symbols("", self.tree))
 
     @cached_property
     def statements(self) -> list[ast.stmt]:
-        """All of them, in source order."""
+        """All statements at any depth, in source order."""
         return list(_statements(self.tree))
 
     @cached_property
@@ -119,7 +119,7 @@ class PythonFile:
             yield (node := parent)
 
     def text_of(self, node: Located) -> str:
-        """Its whole lines."""
+        """The whole lines that the node stands on."""
         return "".join(self.lines[first_line(node) - 1 : last_line(node)])
 
     def nodes_near(self, pattern: str) -> Iterator[ast.AST]:

@@ -20,7 +20,7 @@ def parse(text: str) -> ast.Module | None:
 
 
 def tree_or_error(text: str) -> ast.Module | SyntaxError:
-    """The text may be written for a newer Python than this one."""
+    """The tree of a text, which may be for a newer Python than this one, or its error."""
     try:
         with warnings.catch_warnings(action="ignore"):
             try:
@@ -53,7 +53,7 @@ def inner_statements(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def first_line(node: Located) -> int:
-    """Decorators included."""
+    """The node's first line, decorators included."""
     decorators: list[ast.expr] = getattr(node, "decorator_list", [])
     return decorators[0].lineno if decorators else node.lineno
 

@@ -4,7 +4,8 @@ import difflib
 import re
 from dataclasses import dataclass
 
-from reflexion_engine.code.project import Project, Symbol
+from reflexion_engine.code.project import Project
+from reflexion_engine.code.python_file import Symbol
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.related import nearest_tests, related_files, tests_in
 from reflexion_engine.diagnose.tracebacks import Raised, Step

@@ -12,7 +12,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from reflexion_engine.code.project import Project, Symbol
+from reflexion_engine.code.project import Project
+from reflexion_engine.code.python_file import Symbol
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.mentions import Mentions, module_file
 from reflexion_engine.diagnose.wording import IDENTIFIER, rarity, stems, terms

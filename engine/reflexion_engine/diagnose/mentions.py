@@ -4,7 +4,8 @@ import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from reflexion_engine.code.project import Project, inner_statements
+from reflexion_engine.code.project import Project
+from reflexion_engine.code.syntax import inner_statements
 from reflexion_engine.diagnose.wording import IDENTIFIER, terms
 from reflexion_engine.workspace.node_ids import file_of, function_of
 from reflexion_sandbox.report import TestResult

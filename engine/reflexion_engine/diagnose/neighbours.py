@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from reflexion_engine.code.project import Project, Symbol
+from reflexion_engine.code.project import Project
+from reflexion_engine.code.python_file import Symbol
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.report import TestResult
 

@@ -9,8 +9,8 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from reflexion_engine.code.project import Definition, Project
-from reflexion_engine.code.syntax import last_name, stored
+from reflexion_engine.code.project import Project
+from reflexion_engine.code.syntax import Definition, last_name, stored
 from reflexion_engine.diagnose.wording import IDENTIFIER
 from reflexion_engine.findings import Finding, SetSetting, SettingValue
 from reflexion_engine.workspace.environment import Environment

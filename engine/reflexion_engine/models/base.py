@@ -5,11 +5,11 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal, Protocol
 
 Check = Callable[[], None]
-"""Called often during a wait. It raises to abandon the call."""
+"""A function that is called often during a wait, and raises to abandon the call."""
 POLL_SECONDS = 0.03
 
 CHARACTERS_PER_TOKEN = 3
-"""Code runs at 3 to 4, so this mostly overestimates, which is the safe side for a limit."""
+"""A low figure, since code runs at 3 to 4 and too many tokens is the safe error."""
 _FRAMING_TOKENS = 16
 _SPEAKERS = {"assistant": "=== You replied ===", "user": "=== The user answered ==="}
 
@@ -38,7 +38,7 @@ class Prompt:
         return replace(self, later=self.later + turn)
 
     def changed(self, change: Callable[[str], str]) -> "Prompt":
-        """With `change` applied to every message."""
+        """The conversation with `change` applied to every message."""
         user = change(self.user)
         later = tuple(Message(message.role, change(message.text)) for message in self.later)
         stable = self.stable and len(change(self.user[: self.stable]))
@@ -63,7 +63,7 @@ class Prompt:
 @dataclass(frozen=True)
 class Reply:
     text: str
-    """Without the model's thinking."""
+    """The reply without the model's thinking."""
     cut_off: bool = False
 
 
@@ -147,7 +147,7 @@ class ModelClient(Protocol):
     """
 
     def describe(self, endpoint: Endpoint, check: Check) -> ModelFacts | CallFailure:
-        """Asks the model nothing, and costs nothing."""
+        """What is known of the model without asking it."""
 
     def complete(self, request: Request, check: Check) -> Completion | CallFailure:
         """Exactly one request to the model."""

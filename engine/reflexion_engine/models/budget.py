@@ -44,7 +44,7 @@ class Budget:
             self._warn("max_trials", f"Trial {limit} of {limit} is the last (max_trials).")
 
     def refund_trial(self) -> None:
-        """Only failed attempts count against the limit."""
+        """Takes back a trial that succeeded, since only failed attempts count."""
         self.trials -= 1
 
     def calls_left(self) -> int:

@@ -24,7 +24,7 @@ _ADDRESS = re.compile(r"(?<= at )0x[0-9a-fA-F]{6,}")
 class _Entry:
     reply: Reply | None = None
     facts: ModelFacts | None = None
-    """These size the prompt, so with them a replay need not wait for litellm."""
+    """The model's limits, which size the prompt, so that a replay need not wait for litellm."""
 
 
 class ReplyCache:
@@ -39,7 +39,7 @@ class ReplyCache:
         self._new: dict[str, _Entry] = {}
 
     def key(self, *question: object) -> str:
-        """The same question twice in one run gets two keys, as it wants another answer."""
+        """The question's key. Asked again in one run, it gets a new key for a new answer."""
         digest = _digest(*question)
         self._asked[digest] += 1
         return f"{digest}-{self._asked[digest]}"
@@ -82,5 +82,5 @@ class ReplyCache:
 
 
 def _digest(*parts: object) -> str:
-    """Addresses in reprs differ from run to run and mean nothing."""
+    """A digest that ignores the addresses in reprs, which differ from run to run."""
     return hashlib.sha256(_ADDRESS.sub("0x", json.dumps(parts)).encode()).hexdigest()[:32]

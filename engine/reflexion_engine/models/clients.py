@@ -17,12 +17,11 @@ from reflexion_engine.models.base import (
 from reflexion_engine.models.command import CommandClient
 from reflexion_engine.models.editor import EditorClient, EditorModel
 from reflexion_engine.models.hosted import HostedClient
-from reflexion_engine.records import Role
-from reflexion_engine.settings import COMMAND_MODEL, EDITOR_MODEL, Settings
+from reflexion_engine.settings import COMMAND_MODEL, EDITOR_MODEL, Role, Settings
 
 
 class Clients:
-    """Long-lived and thread-safe. A model that is not named here is litellm's."""
+    """All the model clients, shared between runs. A model not named here is litellm's."""
 
     def __init__(self, editor: EditorModel | None = None) -> None:
         self._named: dict[str, ModelClient] = {

@@ -16,7 +16,7 @@ from reflexion_engine.models.failures import ANOTHER_MODEL, is_overflow
 
 
 class EditorModel(Protocol):
-    """Called from a run's thread. Either method may raise CannotRun, with the remedy."""
+    """An editor's model, called from a run's thread. Either method may raise CannotRun."""
 
     def window(self, check: Check) -> int | None:
         """The most tokens that the model takes in, if the editor knows."""

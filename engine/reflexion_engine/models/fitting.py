@@ -29,7 +29,7 @@ _MOST_CHARACTERS_PER_TOKEN = 6
 
 @dataclass
 class Fitting:
-    """Kept for one run, so that each refusal is met once."""
+    """One model's sizes and options, kept for a run so that each refusal is met once."""
 
     facts: ModelFacts
     window: int

@@ -34,13 +34,13 @@ _LITELLM_SWITCHES = {
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     "LITELLM_MODE": "PRODUCTION",  # Any other mode loads the nearest .env file.
     "LITELLM_LOG": "ERROR",
-    "LITELLM_RUST": "false",  # Its own HTTP client would go round the limit on a reply's size.
+    "LITELLM_RUST": "false",  # Its own HTTP client would hide responses from us.
     "PYTHON_DOTENV_DISABLED": "1",
 }
 
 
 class HostedClient:
-    """Long-lived and thread-safe. A worker that has died is replaced at the next call."""
+    """The client for litellm's models. It is thread-safe, and replaces a worker that died."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -61,11 +61,9 @@ class HostedClient:
             worker.stop()
 
     def describe(self, endpoint: Endpoint, check: Check) -> ModelFacts | CallFailure:
-        """Connects to nothing. A failure is an unknown provider or a missing key."""
         return self._running().call("describe", endpoint, ModelFacts, check)
 
     def complete(self, request: Request, check: Check) -> Completion | CallFailure:
-        """Exactly one request to the model."""
         return self._running().call("complete", request, Completion, check)
 
     def _running(self) -> "_Worker":
@@ -78,7 +76,7 @@ class HostedClient:
 
 
 class _Worker:
-    """JSON lines both ways. The process exits when its stdin closes, so it dies with this one."""
+    """The worker's process. It exits when its stdin closes, so it dies with this one."""
 
     def __init__(self) -> None:
         try:
@@ -159,7 +157,7 @@ class _Worker:
 
 
 def _worker_environment() -> dict[str, str]:
-    """PYTHONPATH often names the user's project, whose modules must not shadow litellm's."""
+    """The worker's variables. The user's project is left off PYTHONPATH, lest it shadow litellm."""
     entries = map(Path, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
     libraries = (
         str(entry.absolute())
@@ -170,7 +168,7 @@ def _worker_environment() -> dict[str, str]:
 
 
 def _proxies() -> dict[str, str]:
-    """A proxy cannot reach a server on this machine, and should not see its prompts.
+    """The proxy variables, with this machine exempt: a proxy cannot reach a server here.
 
     Once `no_proxy` is set, Python ignores the proxies of macOS and Windows, so those are passed on.
     """

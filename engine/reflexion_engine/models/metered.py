@@ -27,8 +27,8 @@ from reflexion_engine.models.failures import ANOTHER_MODEL, Cause, cause_of, exp
 from reflexion_engine.models.fitting import Fitting
 from reflexion_engine.models.providers import check_access, endpoint_for
 from reflexion_engine.models.thinking import strip_thinking
-from reflexion_engine.records import Role, Usage
-from reflexion_engine.settings import Settings
+from reflexion_engine.records import Usage
+from reflexion_engine.settings import Role, Settings
 from reflexion_sandbox.errors import Cancelled
 from reflexion_sandbox.secrets import without_keys
 
@@ -74,7 +74,7 @@ class MeteredModel:
         self._warned: set[str] = set()
 
     def ask(self, role: Role, build: Build) -> Reply:
-        """Raises CannotRun, LimitReached or Cancelled. `build` may be called several times."""
+        """The role's reply, or CannotRun, LimitReached or Cancelled. `build` may run often."""
         self._check()
         settings, endpoint = self._settings, endpoint_for(self._settings, role)
         model = endpoint.model
@@ -97,7 +97,7 @@ class MeteredModel:
         return known.characters if known else self._first_room(endpoint)
 
     def settle(self, fixed: bool) -> None:
-        """Call at the end of the run. Replies are kept only if it ended fixed."""
+        """Caches the run's replies if it ended fixed, and otherwise forgets them."""
         self._cache.settle(fixed)
 
     def _first_room(self, endpoint: Endpoint) -> int:

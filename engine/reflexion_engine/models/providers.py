@@ -8,8 +8,7 @@ from urllib.parse import urlsplit
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import CheckSetting, EnterKey
 from reflexion_engine.models.base import Endpoint
-from reflexion_engine.records import Role
-from reflexion_engine.settings import COMMAND_MODEL, EDITOR_MODEL, NO_MODEL, Settings
+from reflexion_engine.settings import COMMAND_MODEL, EDITOR_MODEL, NO_MODEL, Role, Settings
 
 OWN_KEY_VARIABLE = "REFLEXION_API_KEY"
 PLACEHOLDER_KEY = "no-key-needed"

@@ -30,7 +30,7 @@ def strip_thinking(text: str) -> str:
 
 
 def _is_quoted(text: str, tag: re.Match[str]) -> bool:
-    """Code that handles such tags has them in string literals."""
+    """Whether the tag is in a string literal, as in code that handles such tags."""
     before = text[max(tag.start() - 200, 0) : tag.start()].rpartition("\n")[2]
     after = text[tag.end() : tag.end() + 200].partition("\n")[0]
     if "```" in before or "```" in after:

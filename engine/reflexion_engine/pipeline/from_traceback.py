@@ -39,14 +39,16 @@ def fix_from_traceback(job: Job) -> str | None:
         opening.prepare_models(job)
     with opening.snapshot(job) as environment:
         crash = Crash.of(environment.project, found)
-        test, fix = _parted(environment, job.task.proposal)
+        test, fix = _test_and_fix(environment, job.task.proposal)
         if not test and (tests := _tests_that_show(job, environment, crash)):
-            return fix_in(_aimed(job, tests, fix), environment)
-        written = _write_test(_aimed(job, (), test), environment, crash)
+            return fix_in(_with_targets(job, tests, fix), environment)
+        written = _write_test(_with_targets(job, (), test), environment, crash)
         patch = written.verdict.patch
         job.log.accept("model", written.verdict, ())
         try:
-            reason = fix_in(_aimed(job, tuple(new_tests(patch)), fix), environment.after(patch))
+            reason = fix_in(
+                _with_targets(job, tuple(new_tests(patch)), fix), environment.after(patch)
+            )
         finally:
             if is_alone := job.log.so_far.patch == patch:
                 job.log.withdraw(Lead(patch, "model", (Doubt("suite_red", _ONLY_THE_TEST),)))
@@ -92,7 +94,7 @@ def _write_test(job: Job, environment: Environment, crash: Crash) -> Solution:
         proposer.finish(fixed=False)
 
 
-def _parted(environment: Environment, given: Proposal | None) -> tuple[Proposal | None, ...]:
+def _test_and_fix(environment: Environment, given: Proposal | None) -> tuple[Proposal | None, ...]:
     """A patch that is to be proved again, as its test and its fix."""
     if given is None:
         return None, None
@@ -101,5 +103,5 @@ def _parted(environment: Environment, given: Proposal | None) -> tuple[Proposal 
     return tuple(replace(given, patch=part) if part else None for part in parts)
 
 
-def _aimed(job: Job, tests: tuple[str, ...], proposal: Proposal | None) -> Job:
+def _with_targets(job: Job, tests: tuple[str, ...], proposal: Proposal | None) -> Job:
     return replace(job, task=replace(job.task, tests=tests, proposal=proposal))

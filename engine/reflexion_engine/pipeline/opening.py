@@ -8,7 +8,7 @@ from reflexion_engine.errors import CannotRun
 from reflexion_engine.events import Progressed, SandboxReady
 from reflexion_engine.models.providers import check_access, endpoint_for
 from reflexion_engine.pipeline.job import Job
-from reflexion_engine.records import Role
+from reflexion_engine.settings import Role
 from reflexion_engine.workspace.environment import Environment
 
 

@@ -26,7 +26,7 @@ from reflexion_sandbox.errors import Cancelled
 from reflexion_sandbox.report import TestResult
 
 _TURNS_FOR_A_CAUSE = 2
-"""A second test may show the fault better than the first. A third seldom does."""
+"""How many tests of one cause are tried. A second may show it better; a third seldom does."""
 
 
 def solve_in_turn(
@@ -36,7 +36,7 @@ def solve_in_turn(
     set_aside: Mapping[str, str],
     proposers: Sequence[Proposer],
 ) -> str | None:
-    """`set_aside` holds the failures that get no turn, with why. Returns why any remains."""
+    """Solves the failures, and returns why any remains. Those in `set_aside` get no turn."""
     turns = _Turns(job, environment, found, set_aside, proposers)
     try:
         while targets := turns.next_targets():
@@ -66,7 +66,7 @@ class _Turns:
         self._postponed: set[str] = set()
         self._failed_turns: Counter[Hashable] = Counter()
         self._diagnoses: dict[str, list[Reflection]] = {}
-        """Notes on giving up wait for the end, since another failure's patch may yet help."""
+        """The notes on giving up, held to the end since another failure's patch may yet help."""
 
     def next_targets(self) -> list[TestResult]:
         """The failing cases of one test function, from the cause that breaks the most tests."""
@@ -142,7 +142,7 @@ class _Turns:
                 self._diagnoses.pop(result.node_id, None)
 
     def _after(self, solution: Solution, is_unread: bool) -> Environment:
-        """A blind edit that nobody has read must not meet a service in later runs either."""
+        """The environment with the patch. An unread blind edit must meet no service there."""
         verdict, environment = solution.verdict, self._environment
         is_risky = is_unread and solution.origin != "model" and environment.sandbox.reaches_services
         return environment.after(verdict.patch, verdict.verification.unchecked if is_risky else ())
@@ -157,7 +157,7 @@ class _Turns:
         return alike if self._failed_turns[cause] >= _TURNS_FOR_A_CAUSE else set()
 
     def _mended_by_lead(self, problem: Problem) -> set[str]:
-        """Their own turns would only find the same lead."""
+        """The failures that the lead mends too, whose own turns would only find it again."""
         lead = problem.best.value
         if lead is None or len(self._waiting()) == len(problem.evidence.targets):
             return set()

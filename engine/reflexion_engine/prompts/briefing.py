@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from reflexion_engine.code.project import Project, Symbol
+from reflexion_engine.code.project import Project
+from reflexion_engine.code.python_file import Symbol
 from reflexion_engine.diagnose.causes import group_by_cause, missing_name
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.localise import MODULE, assignments
@@ -31,8 +32,8 @@ from reflexion_engine.workspace.history import RecentChanges
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.report import TestResult
 
-_LEAN = 32_000
-"""In characters. However large the window, more than this is better looked up than sent."""
+_LONGEST_BRIEFING = 32_000
+"""The most characters, however large the window. More is better looked up than sent."""
 _WHOLE_WINDOW = 14_000
 """Up to here the briefing takes all its room. Past it, half is left for look-ups."""
 # The most of the room that each section may take. The suspects' code gets all that is left.
@@ -50,7 +51,7 @@ _SHARES = {
 }
 _LONGEST_FAILURE = 3500
 _MOST_CALLS = 6
-_MOST_TELLING = 50
+_MOST_SOUGHT = 50
 _MOST_DATA_FILES = 12
 _MOST_NAMED = 3
 _MOST_CAUSES = 40
@@ -74,14 +75,14 @@ class Briefing:
         self._redactor = redactor
         self._project = HiddenProject(project, redactor)
         self.evidence = hidden_evidence(evidence, project, redactor)
-        """With its secrets hidden."""
+        """The evidence, with its secrets hidden."""
         self._background = background
         self._target = self.evidence.targets[0]
         self._mentions = Mentions.of(project, evidence.targets)
         self._texts: dict[int, str] = {}
 
     def __call__(self, room: int) -> str:
-        room = min(room, max(room // 2, _WHOLE_WINDOW), _LEAN)
+        room = min(room, max(room // 2, _WHOLE_WINDOW), _LONGEST_BRIEFING)
         if room not in self._texts:
             self._texts[room] = self._text(room)
         return self._texts[room]
@@ -203,7 +204,11 @@ class Briefing:
             places += [(change.path, line) for line in sorted(ran)]
         lines = ("".join(self._project.lines(path)[n - 1 : n]).strip() for path, n in places)
         names = sorted(self._mentions.names, key=lambda name: (-len(name), name))
-        texts = [missing_name(self._target), *islice(lines, _MOST_TELLING), *names[:_MOST_TELLING]]
+        texts = [
+            missing_name(self._target),
+            *islice(lines, _MOST_SOUGHT),
+            *names[:_MOST_SOUGHT],
+        ]
         removed = [clip(f"Deleted: {', '.join(changes.deleted)}", 300)] if changes.deleted else []
         shown = Patch(tuple(c for c in changes.patch.changes if may_show(self._project, c.path)))
         diff = fitted_diff(hidden_patch(shown, self._redactor), [*filter(None, texts)], room - 150)

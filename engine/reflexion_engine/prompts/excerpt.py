@@ -4,7 +4,8 @@ import ast
 import re
 from collections.abc import Collection, Iterable
 
-from reflexion_engine.code.project import Project, Symbol
+from reflexion_engine.code.project import Project
+from reflexion_engine.code.python_file import Symbol
 from reflexion_engine.source import clip
 from reflexion_sandbox.report import Lines
 
@@ -16,7 +17,7 @@ _LONGEST_DECORATOR = 14
 
 
 class Excerpt:
-    """Grows within a number of characters. Files show in the order in which they were added."""
+    """Chosen lines of source within a number of characters, by file in the order added."""
 
     def __init__(
         self, project: Project, executed: Lines, room: int, longest_line: int = _LONGEST_LINE
@@ -28,7 +29,7 @@ class Excerpt:
         self._chosen: dict[str, set[int]] = {}
 
     def add(self, path: str, lines: Iterable[int], most: int | None = None) -> bool:
-        """All of the lines if they fit, in `most` characters too, else none."""
+        """Adds all of the lines if they fit, in `most` characters too, and else none."""
         chosen = self._chosen.get(path, set())
         source = self._project.lines(path)
         new = {line for line in lines if 1 <= line <= len(source)} - chosen
@@ -77,7 +78,7 @@ class Excerpt:
 
 
 def without_gutter(text: str) -> str:
-    """Models often copy the line numbers along with the code."""
+    """The text without the line numbers that models often copy along with the code."""
     return _GUTTER.sub(r"\1", text)
 
 

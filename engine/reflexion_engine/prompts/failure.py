@@ -54,7 +54,7 @@ def describe_values(values: Mapping[str, str], room: int, each: int = _LONGEST_V
 
 
 def steady(text: str) -> str:
-    """Addresses differ on every run, tell a model nothing, and would defeat the reply cache."""
+    """The text without addresses, which differ on every run and would defeat the reply cache."""
     return _ADDRESS.sub("", text)
 
 

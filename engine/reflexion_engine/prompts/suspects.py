@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate, islice
 
-from reflexion_engine.code.project import Project, Symbol
+from reflexion_engine.code.project import Project
+from reflexion_engine.code.python_file import Symbol
 from reflexion_engine.diagnose import neighbours
 from reflexion_engine.diagnose.causes import missing_name
 from reflexion_engine.diagnose.evidence import Evidence
@@ -39,7 +40,7 @@ _MOST_DATA_LINES = 25
 
 
 def suspect_code(project: Project, evidence: Evidence, mentions: Mentions, room: int) -> Excerpt:
-    """Breadth before comfort: every likely suspect's gist, and only then the rest of each."""
+    """The suspects' code: first the lines that ran in each likely one, and then the rest."""
     executed: dict[str, frozenset[int]] = defaultdict(frozenset)
     for target in evidence.targets:
         for path, numbers in target.lines.items():

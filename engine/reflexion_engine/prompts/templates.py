@@ -10,15 +10,14 @@ from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import CheckSetting
 from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.models.base import Prompt
-from reflexion_engine.records import Role
-from reflexion_engine.settings import Settings
+from reflexion_engine.settings import Role, Settings
 
 _LEAST_BRIEFING = 600
 
 
 class Templates:
     def __init__(self, settings: Settings, job: str, redactor: Redactor) -> None:
-        """`job` names a folder whose templates stand in for those of `fix`."""
+        """Loads the templates. Those in the folder `job` stand in for those of `fix`."""
         folders = [Path(__file__).parent]
         if settings.prompts_dir:
             folders.insert(0, Path(settings.prompts_dir).expanduser())
@@ -40,7 +39,7 @@ class Templates:
     def prompt(
         self, role: Role, room: int, briefing: Callable[[int], str], **values: object
     ) -> Prompt:
-        """`briefing` is offered as many characters as the rest of the prompt leaves."""
+        """A role's prompt. `briefing` is offered as many characters as the rest leaves."""
 
         def filled(text: str) -> tuple[str, str]:
             system, user = (

@@ -23,7 +23,7 @@ _VERSION = re.compile(rb'\s*\{\s*"version":\s*(\d+)')
 
 
 def user_folder(kind: Kind) -> Path:
-    """It need not exist. Raises OSError if the user has no home."""
+    """Our folder of this kind, which need not exist. Raises OSError if there is no home."""
     # platformdirs does not read the XDG variables on every platform.
     chosen = os.environ.get(f"XDG_{kind.upper()}_HOME", "")
     if os.path.isabs(chosen):
@@ -47,14 +47,14 @@ def project_folder(kind: Kind, topic: str, root: Path) -> Path:
 
 
 def make_private_folder(folder: Path) -> None:
-    """`mkdir(parents=True)` would leave the parents readable by everyone."""
+    """Creates a folder and its missing parents, all readable by the user alone."""
     if not folder.parent.exists():
         make_private_folder(folder.parent)
     folder.mkdir(mode=0o700, exist_ok=True)
 
 
 def create_private(path: Path, content: bytes, *, durable: bool = False) -> None:
-    """Raises FileExistsError rather than overwrite."""
+    """Creates a file that only the user can read. Raises FileExistsError if there is one."""
     make_private_folder(path.parent)
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(content)
@@ -64,7 +64,7 @@ def create_private(path: Path, content: bytes, *, durable: bool = False) -> None
 
 
 def read_record(path: Path, kind: type[_Record], version: int) -> _Record | None:
-    """None if the file is missing, damaged or of another version."""
+    """The stored record, or None if the file is missing, damaged or of another version."""
     try:
         stored = json.loads(path.read_bytes())
         return decode(kind, stored) if stored["version"] == version else None
@@ -73,7 +73,7 @@ def read_record(path: Path, kind: type[_Record], version: int) -> _Record | None
 
 
 def write_record(path: Path, record: object, version: int) -> None:
-    """All or nothing. Raises OSError, also if the file is of a newer version."""
+    """Stores a record atomically. Raises OSError, also if the file is of a newer version."""
     if is_newer(path, version):
         raise FileExistsError(f"{path} is from a newer version of reflexion-lsp")
     temporary = path.with_name(f"{path.name}.{os.urandom(4).hex()}{_TEMPORARY}")

@@ -40,7 +40,7 @@ class _Book:
 
 
 def remember(root: Path, outcome: Outcome) -> None:
-    """Call when the user applies the outcome's patch. Never raises for a storage fault."""
+    """Stores the lessons of a patch that the user applied. A storage fault is ignored."""
     learned = list(_lessons_of(outcome))[:_MOST_FROM_ONE_FIX]
     if not learned:
         return
@@ -55,7 +55,7 @@ def remember(root: Path, outcome: Outcome) -> None:
 
 
 def forget(root: Path, outcome: Outcome) -> None:
-    """Call when the user undoes or discards the patch. Never raises for a storage fault."""
+    """Removes the lessons of a patch that the user undid. A storage fault is ignored."""
     unlearned = {(x.file, x.function, x.text) for x in _lessons_of(outcome)}
     if not unlearned or not all_lessons(root):
         return
@@ -77,7 +77,7 @@ def recall(root: Path, suspects: Sequence[Suspect]) -> list[Lesson]:
 
 
 def all_lessons(root: Path) -> list[Lesson]:
-    """The newest first."""
+    """The project's lessons, the newest first."""
     try:
         book = files.read_record(_path(root), _Book, _VERSION)
     except OSError:
@@ -86,7 +86,7 @@ def all_lessons(root: Path) -> list[Lesson]:
 
 
 def clear(root: Path) -> int:
-    """Returns how many there were. Raises CannotRun, since here the user asked for the change."""
+    """Deletes the project's lessons and returns their number. Raises CannotRun."""
     try:
         if not _path(root).exists():
             return 0
@@ -106,7 +106,7 @@ def _path(root: Path) -> Path:
 
 @contextlib.contextmanager
 def _locked(root: Path) -> Iterator[Path]:
-    """The system frees the lock if its holder crashes. A time-out is an OSError."""
+    """The lessons' file, under a lock that a crash frees. A time-out is an OSError."""
     from filelock import FileLock
 
     path = _path(root)
@@ -137,11 +137,12 @@ def _summary(change: FileChange) -> str:
 
 
 def _changed_functions(change: FileChange) -> list[str]:
-    """Named from the new text, because the old one need not parse."""
+    """The changed functions' names, from the new text since the old need not parse."""
     functions = [symbol for symbol in narrowed(change)[1].symbols if not symbol.is_class]
     names = []
     for _, new in placed(change.hunks):
-        first, last = new.start + bool(new), new.start + (len(new) or 1)
+        # A pure deletion touches the lines on either side of it.
+        first, last = (new.start + 1, new.stop) if new else (new.start, new.start + 1)
         touched = (f for f in functions if not f.nested and f.start <= last and first <= f.end)
         names += [function.name for function in touched] or [_MODULE]
     return list(dict.fromkeys(names))

@@ -42,7 +42,7 @@ class SavedRun:
 
     @property
     def outcome(self) -> Outcome:
-        """For a run that never finished, a cancelled outcome that says so."""
+        """The run's outcome. One that never finished counts as cancelled."""
         last = self.events[-1] if self.events else None
         if isinstance(last, Finished):
             return last.outcome
@@ -51,7 +51,7 @@ class SavedRun:
 
 
 class RunRecorder:
-    """Never raises for a storage fault: the run then goes unsaved."""
+    """Saves a run's events as they come. After a storage fault, the run goes unsaved."""
 
     def __init__(self, root: Path) -> None:
         self._started = datetime.now(UTC)
@@ -69,7 +69,7 @@ class RunRecorder:
                 return
             self._path = self._path or self._create()
             # If a full disk tears a line, the next one must not be glued to it.
-            separator, self._torn = b"\n" * self._torn, True
+            separator, self._torn = (b"\n" if self._torn else b""), True
             with self._path.open("r+b") as file:
                 file.seek(0, os.SEEK_END)
                 file.write(separator + line)
@@ -102,7 +102,7 @@ def load(root: Path, run_id: str | None = None) -> SavedRun:
 
 
 def list_runs(root: Path) -> list[SavedRun]:
-    """The newest first."""
+    """The project's saved runs, the newest first."""
     runs = []
     for path in _paths(root):
         with contextlib.suppress(OSError, ValueError, KeyError, TypeError), path.open("rb") as file:
@@ -125,7 +125,7 @@ def _paths(root: Path) -> list[Path]:
 
 
 def _read_events(path: Path) -> Iterator[Event]:
-    """Damaged lines and kinds of event from later releases are passed over."""
+    """A run's events, without damaged lines and the kinds that later releases add."""
     with contextlib.suppress(OSError), path.open("rb") as file:
         file.readline()
         for line in file:

@@ -83,7 +83,7 @@ class Code:
         return next((s.node for s in self.file.symbols if s.node.lineno == block.header + 1), None)
 
     def _with_last_comments(self, block: Block) -> Block:
-        """A syntax tree ends a function at its last statement, above any `# rest unchanged`."""
+        """The block with the comments after its last statement, such as `# rest unchanged`."""
         stop = block.stop
         for index in range(block.stop, len(self.lines)):
             line = self.lines[index]

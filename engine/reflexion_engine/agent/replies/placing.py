@@ -15,7 +15,7 @@ _TAB = 4
 
 @dataclass(frozen=True, order=True)
 class Match:
-    """The file's lines `[start, stop)` would become `lines`."""
+    """A place for an edit: the file's lines `[start, stop)` would become `lines`."""
 
     start: int
     stop: int
@@ -101,7 +101,7 @@ def uses_tabs(lines: Sequence[str]) -> bool:
 
 
 def _squeezed(line: str) -> str:
-    """Without the spacing and the kind of quotes, which models misremember."""
+    """The line without its spacing and kind of quotes, which models misremember."""
     return "".join(line.split()).replace("'", '"')
 
 
@@ -152,7 +152,7 @@ def _rewritten(
 
 
 def _indented_like(line: str, guides: list[tuple[str, str]], tabs: bool, replaces: bool) -> str:
-    """`guides` pairs lines as the model wrote them with the same lines in the file."""
+    """The line in the file's indentation. `guides` pairs the model's lines with the file's."""
     written, real = next((g for g in guides if indent_of(g[0]) == indent_of(line)), guides[0])
     columns = width(real) - width(written)
     if not replaces and abs(columns) == 1 and width(line) % 2 == 0:

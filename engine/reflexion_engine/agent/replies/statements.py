@@ -19,7 +19,7 @@ from reflexion_engine.source import bare_lines
 
 
 def merge_statements(listing: str, text: str, listed_class: str = "", own_class: str = "") -> str:
-    """At module level, or else from one class's body into another's."""
+    """The text with the listing's statements, at module level or in one class's body."""
     for statement in _body(listing, listed_class):
         if isinstance(statement, Import | Assignment):
             file = view(text)  # Held, so that a text that does not change is parsed once.

@@ -7,7 +7,7 @@ from reflexion_engine.judge.problem import Problem
 
 
 class Proposer(Protocol):
-    """One serves all the failures of a run."""
+    """A source of patches. One serves all the failures of a run."""
 
     @abstractmethod
     def propose(self, problem: Problem) -> None:
