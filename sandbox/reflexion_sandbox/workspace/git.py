@@ -54,7 +54,8 @@ def git(
         raise GitError(str(error)) from error
     if done.returncode not in good_statuses:
         said = re.sub(r"(?m)^(fatal|error): ", "", done.stderr.decode(errors="replace"))
-        raise GitRefused("; ".join(said.strip().splitlines()[:2]).rstrip("."))
+        lines = [line.strip() for line in said.splitlines() if line.strip()]
+        raise GitRefused("; ".join(lines[:3]).replace(":;", ":").rstrip("."))
     return done.stdout
 
 

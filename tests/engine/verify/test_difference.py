@@ -201,6 +201,22 @@ def test_staged_is_what_a_hook_is_asked_to_commit(repository, tmp_path, monkeypa
     assert not read(tmp_path / "other", staged=True)
 
 
+def test_staged_files_are_as_git_converted_them(repository):
+    root = repository({".gitattributes": "*.txt text eol=lf\n", "a.txt": "1\n"})
+    (root / "a.txt").write_bytes(b"2\r\n")
+    git(root, "add", "a.txt")
+    assert texts(read(root, staged=True).change.after) == {"a.txt": b"2\n"}
+    assert texts(read(root).change.after) == {"a.txt": b"2\r\n"}
+
+
+def test_a_file_that_git_stops_tracking_is_a_change(repository):
+    root = repository(FILES)
+    git(root, "rm", "-q", "--cached", "a.py")
+    assert read(root, staged=True).change.after == {"a.py": None}
+    write(root, {".git/info/exclude": "a.py"})
+    assert read(root).uncopied == read(root, staged=True).uncopied == ("a.py",)
+
+
 def test_gits_settings_may_come_from_the_environment(repository, tmp_path, monkeypatch):
     root = repository(FILES, ("x.one", "", "x"))
     write(tmp_path, {"ignore": "*.one\n", "config": f"[core]\nexcludesFile = {tmp_path}/ignore\n"})

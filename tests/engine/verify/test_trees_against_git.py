@@ -37,7 +37,8 @@ def edit(root, chance):
         return
     remove(path)
     if action == "link":
-        path.symlink_to(chance.choice(NAMES))
+        # Git cannot see past a loop of links.
+        path.symlink_to(chance.choice([".", "nowhere"] if name[0] == "d" else ["d", "d/e"]))
     elif action != "delete":
         end = "\r\n" if name.endswith(".crlf") else "\n"
         path.write_bytes(f"TEXT {chance.randrange(3)}{end}".encode())
@@ -72,7 +73,7 @@ def test_both_trees_are_gits_own(tmp_path, seed):
     unstaged, staged = read(root), read(root, staged=True)
     named = changed_paths(root, None, False), changed_paths(root, None, True)
     assert on_disk(root, with_git=True) == untouched
-    assert not unstaged.uncopied + staged.uncopied
+    assert not staged.uncopied and not (unstaged.change and unstaged.uncopied)
 
     old = checked_out(root, tmp_path / "old", head)
     assert sides(root, unstaged) == (old, on_disk(root))
@@ -88,7 +89,7 @@ def test_both_trees_are_gits_own(tmp_path, seed):
 
     git(root, "add", "-A")
     diff = output(root, "diff", "--cached", "--binary", "-M", head)
-    assert bool(unstaged) == bool(diff)
+    assert bool(unstaged.change) == bool(diff)
     if not any(ending in diff for ending in (b".crlf", b".upper")):  # A diff holds git's form.
         patched = read(tmp_path / "old", diff=diff)
         assert sides(tmp_path / "old", patched) == (old, on_disk(root))

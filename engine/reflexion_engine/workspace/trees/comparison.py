@@ -1,6 +1,6 @@
 """Compares two of git's trees, as files that take the place of the working tree's."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,6 +21,8 @@ from reflexion_sandbox.request import Entry
 from reflexion_sandbox.workspace.git import fields, joined, names_a_filter
 from reflexion_sandbox.workspace.listing import is_env_file
 
+_Side = dict[str, Entry | None]
+
 
 class Comparison:
     """Its results name paths from the project's root. Inside, they are named from git's top."""
@@ -35,15 +37,14 @@ class Comparison:
         self._old = RecordedTree(repository, old, hollow)
         self._staged = RecordedTree(repository, read_index(repository), hollow) if staged else None
         self._new = (self._staged or self._working).records
+        self._unknown = self._old.unknown | (self._staged.unknown if self._staged else set())
 
-        before, after = self._both_sides()
+        before, after, failed = self._both_sides()
         changed = [path for path in before if before[path] != after[path]]
+        alike = [path for path in before if before[path] == after[path]]
         self.change = Change(self._in_project(before, changed), self._in_project(after, changed))
-        put_back = [
-            p for p in before if before[p] == after[p] and not self._is_at_hand(self._new, p)
-        ]
-        self.common = self._in_project(after, put_back)
-        self.uncopied = tuple(sorted(map(self._name, self._uncopied(before, changed))))
+        self.common = self._in_project(after, alike if staged else [])
+        self.uncopied = tuple(sorted(map(self._name, self._uncopied(changed, {*alike}, failed))))
 
     @property
     def blob_ids(self) -> dict[str, str]:
@@ -69,43 +70,46 @@ class Comparison:
         asked = ("check-ignore", "--no-index", "-z", "--stdin")
         return fields(self._repository.git(*asked, given=joined(paths), good_statuses=(0, 1)))
 
-    def _both_sides(self) -> tuple[dict[str, Entry | None], dict[str, Entry | None]]:
-        """Each file that either side may hold otherwise than the disk, if both can be made."""
+    def _both_sides(self) -> tuple[_Side, _Side, set[str]]:
+        """Each file that either side may hold otherwise than the disk, and those of them that
+        could not be made."""
         old, new, working = self._old.records, self._new, self._working.records
         suspects = differing_paths(old, working) | differing_paths(new, working)
-        reconverted = self._reconverted() if any(map(is_attributes_file, suspects)) else set()
-        paths = [path for path in sorted(suspects | reconverted) if self._can_vary(path, suspects)]
         in_place = not any(map(is_attributes_file, suspects))
-        before = self._side(self._old, paths, in_place, reconverted)
-        after = self._side(self._staged, paths, in_place, set())
+        reconverted = set() if in_place else self._reconverted()
+        paths = [path for path in sorted(suspects | reconverted) if self._can_vary(path, suspects)]
+        before = self._at_hand(old, [path for path in paths if path not in reconverted])
+        before |= self._check_out(self._old, [p for p in paths if p not in before], in_place)
+        after = self._at_hand(new, paths)
+        if self._staged:  # Staging converts a file, so the disk may not hold what was recorded.
+            after |= self._check_out(self._staged, paths, in_place)
         made = [path for path in paths if path in before and path in after]
-        for path in made:
-            if old.get(path, UNTRACKED).mode == new.get(path, UNTRACKED).mode:
-                before[path], after[path] = (
-                    self._as_on_disk(path, s[path]) for s in (before, after)
-                )
-        return {path: before[path] for path in made}, {path: after[path] for path in made}
+        old_side, new_side = (
+            {path: self._with_mode_on_disk(path, side[path]) for path in made}
+            for side in (before, after)
+        )
+        return old_side, new_side, {*paths} - {*made}
 
-    def _side(
-        self, tree: RecordedTree | None, paths: list[str], in_place: bool, reconverted: set[str]
-    ) -> dict[str, Entry | None]:
-        """None stands for the working tree. Files that cannot be made are left out."""
-        records = (tree or self._working).records
-        side: dict[str, Entry | None] = {}
-        wanted = []
+    def _at_hand(self, records: Records, paths: list[str]) -> _Side:
+        """A tree's version of those paths that need no checkout."""
+        side: _Side = {}
         for path in paths:
-            if self._is_at_hand(records, path) and path not in reconverted:
+            if self._is_on_disk(records, path):
                 with suppress(OSError, TooLarge):
-                    side[path] = self._as_git_sees(path, self._files.entry(self._name(path)))
-            elif _file_record(records, path):
-                wanted.append(path)
-            else:
+                    side[path] = self._with_gits_mode(path, self._files.entry(self._name(path)))
+            elif not _file_record(records, path):
                 side[path] = None
-        if tree:
-            side |= tree.check_out(set(wanted) - self._encrypted_env_files(tree, wanted), in_place)
         return side
 
-    def _is_at_hand(self, records: Records, path: str) -> bool:
+    def _check_out(self, tree: RecordedTree, paths: list[str], in_place: bool) -> Tree:
+        """An env file that a filter encrypts is not decrypted for the copy."""
+        recorded = {path for path in paths if _file_record(tree.records, path)}
+        env_files = [] if self._files.settings.include_dotenv else [*filter(is_env_file, recorded)]
+        attributes = tree.conversions(env_files)
+        encrypted = {path for path in env_files if names_a_filter(attributes[path]["filter"])}
+        return tree.check_out(recorded - encrypted, in_place)
+
+    def _is_on_disk(self, records: Records, path: str) -> bool:
         """Whether the disk already holds a tree's version of the path."""
         return _file_record(records, path) == _file_record(self._working.records, path)
 
@@ -116,61 +120,48 @@ class Comparison:
         if not path.startswith(project) or not any(_file_record(tree, path) for tree in trees):
             return False
         is_missing = _file_record(self._working.records, path) and name not in files
-        unknown = self._old.unknown | (self._staged.unknown if self._staged else set())
-        is_blocked = any(
-            project + folder in unknown or (folder in files and project + folder not in suspects)
-            for folder in parents(name)
-        )
-        return files.has_room_for(name) and not (is_missing or is_blocked)
-
-    def _encrypted_env_files(self, tree: RecordedTree, paths: list[str]) -> set[str]:
-        withheld = [] if self._files.settings.include_dotenv else list(filter(is_env_file, paths))
-        found = tree.conversions(withheld)
-        return {path for path, attributes in found.items() if names_a_filter(attributes["filter"])}
+        is_under_a_file = any(it in files and project + it not in suspects for it in parents(name))
+        is_unknown = not self._unknown.isdisjoint(parents(path))
+        return files.has_room_for(name) and not (is_missing or is_under_a_file or is_unknown)
 
     def _reconverted(self) -> set[str]:
         """Files that the old attributes would have checked out otherwise than today's."""
         old = self._old.records
-        kept = [path for path in old if _file_record(old, path) and self._is_at_hand(old, path)]
+        kept = [path for path in old if _file_record(old, path) and self._is_on_disk(old, path)]
         inside = tuple(f"{path}/" for path, record in old.items() if record.mode == SUBMODULE)
         kept = [path for path in kept if not path.startswith(inside)]
         then, now = self._old.conversions(kept), conversions(self._repository, kept)
         return {path for path in kept if then[path] != now[path]}
 
-    def _as_git_sees(self, path: str, entry: Entry | None) -> Entry | None:
+    def _with_gits_mode(self, path: str, entry: Entry | None) -> Entry | None:
         """With `core.fileMode` off, git has its own idea of a file's mode."""
         mode = self._working.records.get(path, UNTRACKED).mode
         if entry is None or entry.mode == "link" or mode not in (PLAIN, EXECUTABLE):
             return entry
         return replace(entry, mode="executable" if mode == EXECUTABLE else "file")
 
-    def _as_on_disk(self, path: str, entry: Entry | None) -> Entry | None:
+    def _with_mode_on_disk(self, path: str, entry: Entry | None) -> Entry | None:
         """A mode that git takes for unchanged stays as the user's own tests meet it."""
-        if entry is None or entry.mode == "link" or self._name(path) not in self._files:
+        trees, name = (self._old.records, self._new, self._working.records), self._name(path)
+        is_unchanged = len({tree.get(path, UNTRACKED).mode for tree in trees}) == 1
+        if entry is None or entry.mode == "link" or not is_unchanged:
             return entry
-        if self._new.get(path, UNTRACKED).mode != self._working.records.get(path, UNTRACKED).mode:
-            return entry
-        return replace(
-            entry, mode="executable" if self._files.is_executable(self._name(path)) else "file"
-        )
+        return replace(entry, mode="executable" if self._files.is_executable(name) else "file")
 
-    def _uncopied(self, made: Collection[str], changed: list[str]) -> Iterator[str]:
-        old, new, working = self._old.records, self._new, self._working.records
-        differing = {p for p in differing_paths(old, new) if p.startswith(self._repository.project)}
-        unknown = self._old.unknown | (self._staged.unknown if self._staged else set())
+    def _uncopied(self, changed: list[str], alike: set[str], failed: set[str]) -> set[str]:
+        """What differs for git and is not in the change."""
+        old, new, project = self._old.records, self._new, self._repository.project
         explained = {folder for path in changed for folder in (*parents(path), path)}
-        for path in differing - explained:
-            if path in made:
-                # The file is as it was, though git now ignores it.
-                is_uncopied = (
-                    path not in new and path not in working and self._name(path) in self._files
-                )
-            elif path not in old and not self._staged and not new[path].id:
-                is_uncopied = not self._files.is_cache(self._name(path))
-            else:
-                is_uncopied = True
-            if is_uncopied and unknown.isdisjoint(parents(path)):
-                yield path
+        left = {
+            path
+            for path in differing_paths(old, new) - explained
+            if path.startswith(project) and self._unknown.isdisjoint(parents(path))
+            if path in old or new[path].id or not self._files.is_cache(self._name(path))
+        }
+        if changed or left - alike:
+            return (left - alike) | failed
+        # Both sides hold the same bytes, as after `git rm --cached`, but git has a change.
+        return {path for path in left if self._name(path) not in self._files.unsaved}
 
     def _name(self, path: str) -> str:
         return path.removeprefix(self._repository.project)

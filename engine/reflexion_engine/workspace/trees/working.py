@@ -40,7 +40,9 @@ def read_working_tree(repository: Repository) -> WorkingTree:
             tree.unwatched.add(path)
     converted = ("ls-files", "-z", *pathspec, ":(exclude,attr:!filter !ident)")
     tree.filtered.update(fields(repository.git(*converted)))
-    for line in fields(repository.git(*_STATUS, *pathspec)):
+    # Git LFS stores each file that its filter is shown.
+    storage = ("-c", f"lfs.storage={repository.scratch / 'lfs'}")
+    for line in fields(repository.git(*storage, *_STATUS, *pathspec)):
         _note_status(tree, line)
     for path in [path for path, record in tree.records.items() if record.mode == SUBMODULE]:
         _add_submodule(tree, repository, path)
