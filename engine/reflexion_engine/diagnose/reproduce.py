@@ -10,9 +10,10 @@ from itertools import takewhile
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.obstacles import needs, with_obstacles
 from reflexion_engine.diagnose.oracle import mark_oracle
+from reflexion_engine.diagnose.set_up import set_up_fault
 from reflexion_engine.errors import CannotRun, GaveUp
+from reflexion_engine.findings import CheckSetting, Finding, RaiseLimit
 from reflexion_engine.settings import Settings
-from reflexion_engine.source import clip
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import covers, file_of, function_of, narrowed, results_for
 from reflexion_sandbox.report import RunReport, TestResult
@@ -130,30 +131,23 @@ def hang_warning(settings: Settings, failures: Sequence[TestResult]) -> list[str
     hung = [r.node_id for r in failures if r.timed_out]
     if not hung or settings.test_timeout:
         return []
-    return [f"{hung[0]} ran out of time, and counts as hanging. If it is slow, set test_timeout."]
+    cause = f"{hung[0]} ran out of time, and counts as hanging. It may only be slow."
+    return [Finding.of(cause, RaiseLimit("test_timeout"))]
 
 
 def checked_run(environment: Environment, request: RunRequest) -> RunReport:
     """A run that did what was asked, or else an error that says why not."""
     report = environment.run(request)
-    problem = clip(" ".join((report.problem or "").split()), 400).rstrip(".")
-    runner = environment.sandbox.runner
-    if report.ending == "usage_error" or (report.ending == "aborted" and not report.failed):
-        setting = "pytest_args" if runner.name == "pytest" else "runner_args"
-        raise CannotRun(
-            f"{runner.command} could not run: {problem}. Check that plain {runner.command} works "
-            f"in this project, and the `{setting}` setting."
-        )
-    if report.unmatched and not (report.results and "::" not in report.unmatched[0]):
+    is_started = report.ending not in ("usage_error", "aborted")
+    if is_started and report.unmatched and not (report.results and "::" not in report.unmatched[0]):
         raise CannotRun(_no_such_test(environment, report.unmatched[0]))
-    if not report.results:
-        raise CannotRun(
-            f"{runner.command} found no tests. Name a test file, or check `--root` and `runner`."
-        )
+    if fault := set_up_fault(environment, report):
+        raise CannotRun(fault)
     if report.bypassed:
         raise CannotRun(
             f"The tests import another copy of {report.bypassed[0]}, which no patch would reach. "
-            "Install the project in editable mode (`pip install -e .`), or set `python`."
+            "Install the project in editable mode (`pip install -e .`).",
+            CheckSetting("python"),
         )
     return report
 

@@ -31,6 +31,15 @@ _SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
 def environment_fault(environment: Environment, result: TestResult) -> Finding | None:
     """The cause and cure of a failure, if it is certain that the code is not at fault."""
     failure = result.failure
+    place = failure and result.uncollected and _syntax_error_in_test(environment.project, failure)
+    if place:
+        return Finding(f"{place} has a syntax error, and tests are read-only. Correct it by hand.")
+    return lack_of(environment, result)
+
+
+def lack_of(environment: Environment, result: TestResult) -> Finding | None:
+    """What a failing test lacks: something that the sandbox withholds, or a package."""
+    failure = result.failure
     if failure is None:
         return None
     python, met = environment.sandbox.python, result.obstacles
@@ -38,10 +47,6 @@ def environment_fault(environment: Environment, result: TestResult) -> Finding |
         met = (Obstacle("network", ""),)
     if met:
         return needs(environment, met).within(f"{result.node_id} fails after asking for")
-    if result.uncollected and (place := _syntax_error_in_test(environment.project, failure)):
-        return Finding(
-            f"{place} has a syntax error, and tests are read-only here. Correct it by hand."
-        )
     if (match := _NO_MODULE.search(failure.message)) and "ModuleNotFound" in _text(failure):
         package = match[1].partition(".")[0]
         if package == match[1] and not _may_be_a_slip(environment.project, package, failure):

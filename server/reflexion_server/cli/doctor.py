@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from reflexion_engine.diagnose.obstacles import needs, with_obstacles
-from reflexion_engine.diagnose.surroundings import environment_fault
-from reflexion_engine.errors import CannotRun
-from reflexion_engine.findings import user_config_file
+from reflexion_engine.diagnose.set_up import does_not_load, lacks, why_no_test_ran
+from reflexion_engine.errors import CannotRun, finding_of
+from reflexion_engine.findings import Finding, user_config_file
 from reflexion_engine.models.metered import try_model
 from reflexion_engine.phrase import count
-from reflexion_engine.prompts.failure import headline
 from reflexion_engine.records import Role, Task
+from reflexion_engine.reporting.run_log import RunLog
 from reflexion_engine.session import Session, sandbox_options
 from reflexion_engine.settings import Settings
 from reflexion_engine.workspace.environment import Environment
@@ -35,11 +35,14 @@ from reflexion_server.display.wording import some
 from reflexion_server.setting_values import FIELDS
 
 _SUITE_SECONDS = 10.0
+_MOST_FILES = 5
 _ALWAYS_SHOWN = ("model", "python", "isolation")
 
 
 @dataclass(frozen=True)
-class Finding:
+class Line:
+    """One line of the report."""
+
     level: Literal["ok", "note", "warn", "FAIL"]
     topic: str
     text: str
@@ -50,109 +53,111 @@ def doctor_command(options: Namespace) -> int:
     say(f"reflexion {__version__}, in {root}\n", sys.stdout)
     try:
         loaded = command_settings(options, root)
-        findings = [Finding("warn", "Settings", warning) for warning in loaded.warnings]
+        lines = [Line("warn", "Settings", warning) for warning in loaded.warnings]
     except CannotRun as error:
-        loaded, findings = (
+        loaded, lines = (
             LoadedSettings(Settings(), {}, ()),
-            [Finding("FAIL", "Settings", str(error))],
+            [Line("FAIL", "Settings", str(error))],
         )
     failed = False
     with closing(Session()) as session:
         session.warm(loaded.settings)
         for group in (
-            findings,
+            lines,
             _isolation(loaded.settings),
             _tests(root, loaded.settings, session),
             _models(loaded.settings, session),
         ):
-            for finding in group:
-                say(f"{finding.level:<5}{finding.topic:<12}{finding.text}", sys.stdout)
-                failed |= finding.level == "FAIL"
+            for line in group:
+                say(f"{line.level:<5}{line.topic:<12}{line.text}", sys.stdout)
+                failed |= line.level == "FAIL"
     _show_settings(loaded)
     return 2 if failed else 0
 
 
-def _isolation(settings: Settings) -> Iterator[Finding]:
+def _isolation(settings: Settings) -> Iterator[Line]:
     try:
         backend, warnings = choose_backend(settings.isolation)
     except SandboxError as error:
-        yield Finding("FAIL", "Isolation", str(error))
+        yield Line("FAIL", "Isolation", finding_of(error))
         return
     what = "" if backend.contained else ": a copy and limits, but no containment"
-    yield Finding("ok" if backend.contained else "warn", "Isolation", backend.name + what)
-    yield from (Finding("warn", "Isolation", warning) for warning in warnings)
+    yield Line("ok" if backend.contained else "warn", "Isolation", backend.name + what)
+    yield from (Line("warn", "Isolation", warning) for warning in warnings)
     for probe in probe_all():
         if not probe.works:
             text = f"{probe.name} does not work: {probe.problem}. {probe.remedy}"
-            yield Finding("note", "Isolation", text)
+            yield Line("note", "Isolation", text)
 
 
-def _tests(root: Path, settings: Settings, session: Session) -> Iterator[Finding]:
+def _tests(root: Path, settings: Settings, session: Session) -> Iterator[Line]:
     task, cancel = Task(root), threading.Event()
     try:
         found = find_interpreter(root, sandbox_options(task, settings))
     except SandboxError as error:
-        yield Finding("FAIL", "Interpreter", str(error))
+        yield Line("FAIL", "Interpreter", finding_of(error))
         return
     version = ".".join(map(str, found.version))
     runner, command = found.runner.name, found.runner.command
-    yield Finding("ok", "Interpreter", f"{found.path}, Python {version}, from {found.source}")
+    yield Line("ok", "Interpreter", f"{found.path}, Python {version}, from {found.source}")
+    name = f"pytest {found.pytest_version}" if runner == "pytest" else command
+    log = RunLog(task, lambda event: None)
     try:
         with session.sandbox(task, settings, cancel) as sandbox:
-            environment = Environment(sandbox, settings, cancel)
-            report = environment.run(RunRequest(collect_only=True))
-            faults = [(r, environment_fault(environment, r)) for r in report.failed]
-            affected = list(_affected_tests(environment)) if report.collected else []
+            lines = list(_collection(Environment(sandbox, settings, cancel), name))
     except SandboxError as error:
-        yield Finding("FAIL", runner, str(error))
+        lines = [Line("FAIL", runner, finding_of(error))]
+    yield from log.hidden(lines)
+
+
+def _collection(environment: Environment, name: str) -> Iterator[Line]:
+    runner = environment.sandbox.runner.name
+    report = environment.run(RunRequest(collect_only=True))
+    if not report.collected or report.problem:
+        has_no_tests = not report.failed and not report.problem
+        yield Line("warn" if has_no_tests else "FAIL", runner, why_no_test_ran(environment, report))
         return
-    name = f"pytest {found.pytest_version}" if runner == "pytest" else command
-    if report.ending in ("usage_error", "aborted"):
-        yield Finding("FAIL", runner, f"{report.problem}. Check that plain {command} works here.")
-    elif report.collected or faults:
-        tests = count(len(report.collected), "test")
-        yield Finding("ok", runner, f"{name} collects {tests} in the sandbox")
-    else:
-        yield Finding("warn", runner, f"{name} finds no tests. Run this in a project.")
-    for result, fault in faults[:5]:
-        broken = f"{result.node_id} does not load ({headline(result)}). Try `reflexion fix`."
-        yield Finding("FAIL" if fault else "warn", runner, fault or broken)
-    yield from affected
+    yield Line(
+        "ok", runner, f"{name} collects {count(len(report.collected), 'test')} in the sandbox"
+    )
+    for file, lack in list(lacks(environment, report).items())[:_MOST_FILES]:
+        text = lack or does_not_load(environment, report.results[file])
+        yield Line("FAIL" if lack else "warn", runner, text)
+    yield from _affected_tests(environment)
 
 
-def _affected_tests(environment: Environment) -> Iterator[Finding]:
+def _affected_tests(environment: Environment) -> Iterator[Line]:
     """Runs the suite briefly, for the tests that the sandbox keeps from running as usual."""
     request = RunRequest(observe=True, budget_seconds=_SUITE_SECONDS, test_seconds=_SUITE_SECONDS)
     report = environment.run(request)
     unwell = [
         result for result in report.results.values() if result.outcome in ("failed", "skipped")
     ]
-    by_need: dict[str, list[str]] = {}
+    by_need: dict[Finding, list[str]] = {}
     for result in with_obstacles(environment, report, unwell, request):
         if result.obstacles:
             by_need.setdefault(needs(environment, result.obstacles), []).append(result.node_id)
     for need, tests in by_need.items():
-        yield Finding(
-            "warn", "Sandbox", f"{some(tests, 5)} {'need' if tests[1:] else 'needs'} {need}"
-        )
+        verb = "need" if len(tests) > 1 else "needs"
+        yield Line("warn", "Sandbox", need.within(f"{some(tests, 5)} {verb}"))
     if not by_need:
-        yield Finding(
+        yield Line(
             "ok", "Sandbox", f"it hindered none of the {count(len(report.results), 'test')} run"
         )
 
 
-def _models(settings: Settings, session: Session) -> Iterator[Finding]:
+def _models(settings: Settings, session: Session) -> Iterator[Line]:
     if not settings.uses_model:
         text = "none, so only rules and search run. To name one, set `model` or REFLEXION_MODEL."
-        yield Finding("ok", "Model", text)
+        yield Line("ok", "Model", text)
         return
     roles: dict[str, Role] = {settings.model_for(role): role for role in get_args(Role)}
     for name, role in roles.items():
         try:
             try_model(session.client(), settings, threading.Event(), role)
-            yield Finding("ok", "Model", f"{name} answers")
+            yield Line("ok", "Model", f"{name} answers")
         except CannotRun as error:
-            yield Finding("FAIL", "Model", str(error))
+            yield Line("FAIL", "Model", str(error))
 
 
 def _show_settings(loaded: LoadedSettings) -> None:

@@ -1,0 +1,111 @@
+"""When no test can run, every command gives the same cause and cure."""
+
+import threading
+
+import pytest
+
+from reflexion_engine.errors import CannotRun
+from reflexion_engine.findings import SetSetting
+from reflexion_engine.records import Task
+from reflexion_engine.run import fix, run_tests, update_tests
+from reflexion_engine.settings import Settings
+from tests.support.command import reflexion
+from tests.support.git import git
+
+TEST = "def test_it(): pass\n"
+LOADS = "import os\nif not os.path.exists({!r}): raise ValueError('SHOP_NAME is required')\n"
+MEMBER = f"--- api/pyproject.toml\n--- api/test_it.py\n{TEST}--- api/conftest.py\n"
+WITHHELD = "--- .gitignore\n.env\n--- .env\nSHOP_NAME=x\n"
+# The project's files, the root within them, words of the cause, and the settings that cure it.
+BROKEN = {
+    "env file": (
+        f"{WITHHELD}--- test_it.py\n{TEST}--- conftest.py\n{LOADS.format('.env')}",
+        ".",
+        "asking for .env",
+        {"include_dotenv"},
+    ),
+    "env file above the root": (
+        f"{WITHHELD}{MEMBER}{LOADS.format('../.env')}",
+        "api",
+        "/.env",
+        None,
+    ),
+    "wrong folder, then an env file": (
+        f"{WITHHELD}{MEMBER}{LOADS.format('../.env')}",
+        ".",
+        "must start in api",
+        {"run_from", "include_dotenv"},
+    ),
+    "wrong folder": (
+        f"--- data.txt\n{MEMBER}open('../data.txt')\n",
+        ".",
+        "must start in api",
+        {"run_from"},
+    ),
+    "variable": (
+        f"--- test_it.py\nimport os\nos.environ['SHOP_TOKEN']\n{TEST}",
+        ".",
+        "the variable SHOP_TOKEN",
+        {"pass_env"},
+    ),
+    "package": (
+        f"--- test_it.py\n{TEST}--- conftest.py\nimport zzz_not_installed\n",
+        ".",
+        "pip install zzz_not_installed",
+        set(),
+    ),
+    "no tests": ("--- shop.py\n", ".", "finds no tests", set()),
+    "wrong root": (
+        f"--- src/shop.py\n--- tests/test_it.py\n{TEST}",
+        "src",
+        "There are some",
+        set(),
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    "kind", [pytest.param(k, marks=[] if "then" in k else pytest.mark.slow) for k in BROKEN]
+)
+def test_every_command_gives_one_account(project, monkeypatch, kind):
+    files, folder, words, cure = BROKEN[kind]
+    monkeypatch.setenv("SHOP_TOKEN", "secret")
+    top = project(files)
+    git(top, "init")
+    task, settings, cancel = Task(top / folder), Settings(), threading.Event()
+    with pytest.raises(CannotRun) as raised:
+        run_tests(task, settings, cancel=cancel)
+    account = raised.value.finding
+    assert words in account.cause
+    assert cure in (None, {r.setting for r in account.remedies if isinstance(r, SetSetting)})
+    for job in (fix, update_tests):
+        outcome = job(task, settings, emit=lambda event: None, cancel=cancel)
+        assert (outcome.status, outcome.reason) == ("cannot_run", account)
+    doctor = reflexion("doctor", "--root", task.root, cwd=task.root).stdout
+    assert account in doctor and "collects" not in doctor
+
+
+@pytest.mark.slow
+def test_the_cure_works(project):
+    root = project(BROKEN["wrong folder, then an env file"][0])
+    with pytest.raises(CannotRun) as raised:
+        run_tests(Task(root), Settings(), cancel=threading.Event())
+    cured = Settings(**{each.setting: each.value for each in raised.value.finding.remedies})
+    assert run_tests(Task(root), cured, cancel=threading.Event()).passed("api/test_it.py::test_it")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("conftest", "words"),
+    [
+        (
+            "import shop\n",
+            "at shop.py:1: NameError: name 'oops' is not defined. Run `reflexion fix`",
+        ),
+        ("\noops\n", "at conftest.py:2: NameError: name 'oops' is not defined. Correct that line"),
+    ],
+)
+def test_a_conftest_that_raises_fails_the_doctor_with_its_place(project, conftest, words):
+    root = project(f"--- shop.py\noops\n--- test_it.py\n{TEST}--- conftest.py\n{conftest}")
+    done = reflexion("doctor", cwd=root)
+    assert done.returncode == 2 and words in done.stdout
