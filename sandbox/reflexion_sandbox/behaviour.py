@@ -12,7 +12,9 @@ from time import monotonic
 from typing import Any, NamedTuple
 
 from reflexion_sandbox.errors import SandboxError
+from reflexion_sandbox.guest.behaviour.shapes import WALL_PER_CPU
 from reflexion_sandbox.guest.wire import Message
+from reflexion_sandbox.request import Files
 from reflexion_sandbox.sandbox import Channel, Sandbox
 
 Spans = Mapping[str, Sequence[tuple[int, int]]]
@@ -27,6 +29,8 @@ _SLACK_SECONDS = 3.0
 
 @dataclass(frozen=True)
 class Call:
+    """A call that a test makes, or one like it."""
+
     source: str
     """One line: any steps that make its objects, and then the call."""
     callee: str
@@ -38,6 +42,8 @@ class Call:
 
 @dataclass(frozen=True)
 class Result:
+    """What a call gave with one version."""
+
     parts: Mapping[str, tuple[int, str]]
     """A digest and a text for the result or exception (""), for its members (".total"), and for
     whatever else the call changed ("cart.items", "printed")."""
@@ -50,10 +56,14 @@ class Result:
     """A number, a text or the like."""
     seconds: float = 0.0
     is_shallow: bool = False
-    """It raised outside the project's code: a name or an argument does not fit this version."""
+    """It raised outside the project's code."""
+    is_missing: bool = False
+    """It raised since this version lacks a name that the call uses, or takes other arguments."""
 
 
 class Trial(NamedTuple):
+    """A call to make, with its limit."""
+
     call: Call
     cpu_seconds: float
     seed: int = 0
@@ -62,10 +72,16 @@ class Trial(NamedTuple):
 
 @dataclass
 class Recording:
+    """The calls that some tests made with one version, and what it takes to make them again."""
+
+    tests: list[str] = field(default_factory=list)
+    """Those that ran."""
     results: dict[Call, Result | None] = field(default_factory=dict)
     """Each call with what it gave in its test, if that could be seen."""
-    changed: set[Call] = field(default_factory=set)
-    """Those in which changed code ran."""
+    reached: dict[Line, dict[Call, str]] = field(default_factory=dict)
+    """By the first line of a changed function, the calls in which it ran, each with its test."""
+    used_files: set[str] = field(default_factory=set)
+    """Those of the project that were imported or opened. Later calls add to them."""
     unrepeatable: set[Call] = field(default_factory=set)
     """Their source is for reading only."""
     lines: set[Line] = field(default_factory=set)
@@ -77,6 +93,8 @@ class Recording:
     setting: Message = field(default_factory=dict)
     is_complete: bool = True
     """False if a test took too long, and was stopped halfway."""
+    has_run_all: bool = False
+    """No test was left out for lack of time."""
 
     @property
     def modules(self) -> Mapping[str, str]:
@@ -101,11 +119,14 @@ class Version:
 
     sandbox: Sandbox
     cancel: Event
-    files: Mapping[str, bytes]
+    files: Files
     spans: Spans
+    variables: Mapping[str, str] = field(default_factory=dict)
+    is_sealed: bool = False
+    """It sees only the copy and `variables`, whatever else the user lets tests see."""
 
     def record(
-        self, tests: Sequence[str], names: Sequence[str], seconds: float, seed: int
+        self, tests: Sequence[str], names: Sequence[str], seconds: float, seed: int = 0
     ) -> Recording:
         """Code that uses one of `names` counts as changed. No test starts after `seconds`."""
         found = Recording()
@@ -117,12 +138,17 @@ class Version:
             for said in report["calls"]:
                 call = Call(said["source"], said["callee"], "", said["is_inner"])
                 found.results.setdefault(call, _result(said["outcome"]))
-                found.changed.update([call] * said["is_changed"])
-                found.unrepeatable.update([call] * (not said["can_repeat"]))
+                for path, line in said["reached"]:
+                    found.reached.setdefault((path, line), {}).setdefault(call, report["test"])
+                if not said["can_repeat"]:
+                    found.unrepeatable.add(call)
+            found.tests.append(report["test"])
+            found.used_files.update(report["used"])
             found.lines.update(map(tuple, report["lines"]))
             found.names |= report["names"]
             found.choices |= report["choices"]
             found.options |= report["options"]
+            found.has_run_all = report.get("is_last", False)
             found.is_complete = not report.get("is_late")
             found.setting = report.get("setting", found.setting)
         return found
@@ -143,9 +169,8 @@ class Version:
             names = {name: it for name, it in recording.names.items() if name in text}
             number = next(numbers)  # A late answer must not pass for that to the next request.
             channel.send({"number": number, "calls": calls, "names": names, "seconds": seconds})
-            reports = (
-                report for report in _reports(channel, seconds) if report["number"] == number
-            )
+            reports = [it for it in _reports(channel, seconds) if it["number"] == number]
+            recording.used_files.update(path for report in reports for path in report["used"])
             outcomes = [outcome for report in reports for outcome in report["outcomes"]]
             results = zip(trials, map(_result, outcomes), strict=False)
             return {trial: result for trial, result in results if result}
@@ -155,19 +180,22 @@ class Version:
 
     @contextmanager
     def _launch(self, job: Message) -> Iterator[Channel]:
-        with self.sandbox.launch("behaviour", self.files, self.cancel, blind=True) as channel:
-            channel.send(job | {"spans": self.spans})
+        with self.sandbox.launch(
+            "behaviour", self.files, self.cancel, blind=True, sealed=self.is_sealed
+        ) as channel:
+            channel.send(job | {"spans": self.spans, "variables": self.variables})
             yield channel
 
 
 def _reports(channel: Channel, seconds: float, start: float = _START_SECONDS) -> Iterator[Message]:
     """Whatever the guest says until it is done, dies or overruns."""
-    deadline = monotonic() + start
+    working = WALL_PER_CPU * seconds + _SLACK_SECONDS
+    deadline = monotonic() + start + working
     with suppress(EOFError):
         while report := channel.receive(deadline - monotonic()):
             if "done" in report:
                 return
-            deadline = min(deadline, monotonic() + seconds + _SLACK_SECONDS)
+            deadline = min(deadline, monotonic() + working)
             yield report
 
 
@@ -182,4 +210,5 @@ def _result(said: Any) -> Result | None:
         bool(said.get("is_plain")),
         float(said.get("seconds", 0.0)),
         bool(said.get("is_shallow")),
+        bool(said.get("is_missing")),
     )

@@ -18,4 +18,4 @@ def test_a_changed_constant_changes_what_is_computed_from_it(fillers):
     assert changes.names == {"RATE", "DOUBLE"}
     assert changes.spans(Patch()) == {"tax.py": [(line, line + 1)]}
     assert changes.spans(patch) == {"tax.py": [(line + 1, line + 2)]}
-    assert list(changes.constants) == [21, 20, 2]
+    assert changes.constants(patch, ("tax.py", line + 1)) == [21, 2, 20]

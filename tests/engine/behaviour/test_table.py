@@ -300,6 +300,12 @@ def test_a_test_that_takes_too_long_still_gives_its_calls(opened):
     assert project.rows(("leap.py", "% 4", "% 16"))["is_leap(2024)"] == ("True", "False")
 
 
+def test_it_never_says_that_the_versions_agree_when_a_test_disagrees(shared):
+    patch = shared.patch(("leap.py", "year % 4 == 0", "not year % 4"))
+    note = compare_calls(shared.environment, [], patch, ["test_leap.py::test_years"]).note
+    assert "result changed" in note and "agree" not in note
+
+
 def test_an_empty_table_says_why(shared):
     assert "agree on the" in shared.compare(("leap.py", "year % 4 == 0", "not year % 4")).note
     assert "not compared" in shared.compare(("rates.py", "20", "21")).note

@@ -1,29 +1,30 @@
 """What a patch changes beyond the tests, found by running the old and the new code side by side."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import NamedTuple
 
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.judge.behaviour.changes import Changes
 from reflexion_engine.judge.behaviour.comparison import Comparison
 from reflexion_engine.judge.behaviour.doubts import Facts, Suspicion, suspicions
-from reflexion_engine.judge.behaviour.neighbours import interleaved
 from reflexion_engine.judge.behaviour.pairs import Pair
+from reflexion_engine.judge.behaviour.reaching import tests_for
 from reflexion_engine.judge.behaviour.table import choose
 from reflexion_engine.judge.behaviour.wording import row_of
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import ChangedCall, Doubt
 from reflexion_engine.workspace.environment import NO_PATCH, Environment
+from reflexion_sandbox.behaviour import Call
 from reflexion_sandbox.errors import Cancelled
-from reflexion_sandbox.report import TestResult
 
 MOST_ROWS = 5
 _MOST_CHECKED = 8
 """More than fit, since some may turn out to be noise."""
-_MOST_WITNESSES = 2
-_MOST_TESTS = 30
+_MOST_EXAMPLES = 2
+"""For each doubt, and for each function."""
+_MOST_NAMED = 3
 
 _NO_CALLS = "Old and new code were not compared: no call from the tests into the code was seen."
 _NOT_RUN = "Old and new code were not compared: no call could be completed with both."
@@ -31,9 +32,13 @@ _NOT_ISOLATED = "Only the tests' own calls were compared: varied calls need isol
 _NOT_VARIED = "Only the tests' own calls were compared: they cannot be made outside their tests."
 _SAME = "Old and new code agree on the {} calls that were tried."
 _NOISY = "The calls that differ also vary from run to run, so none is shown."
+_PRIVATE = "Calls that depend on ignored files, secrets or exposed paths are not shown."
+_UNEXPLAINED = "A test's result changed, but no call that shows why was found."
 
 
 class Behaviour(NamedTuple):
+    """The table of calls on which two versions differ."""
+
     rows: tuple[ChangedCall, ...] = ()
     note: str = ""
     """Why the table is empty or partial, if it is."""
@@ -51,12 +56,16 @@ class Contrast:
 def compare_behaviour(environment: Environment, evidence: Evidence, patch: Patch) -> Behaviour:
     """Starts from the targets, and from the other tests that are known to run the changed code.
     Like `compare_calls`, it raises only `Cancelled`."""
-    return _guarded(environment, evidence, patch)
+    return _guarded(environment, evidence, patch, results_changed=True)
 
 
-def compare_calls(environment: Environment, tests: Sequence[str], patch: Patch) -> Behaviour:
-    """Starts from these tests, files or folders, in this order and for a limited time."""
-    return _guarded(environment, tests, patch)
+def compare_calls(
+    environment: Environment, tests: Sequence[str], patch: Patch, changed_tests: Sequence[str] = ()
+) -> Behaviour:
+    """Picks among these tests, files or folders, the likeliest of which come first.
+    `changed_tests` are those whose result the patch changes."""
+    tests = list(dict.fromkeys([*changed_tests, *tests]))
+    return _guarded(environment, tests, patch, bool(changed_tests))
 
 
 def tell_apart(
@@ -66,12 +75,15 @@ def tell_apart(
     found: list[Contrast] = []
     try:
         changes = Changes(environment.project, [patch, *rivals])
-        comparison = Comparison(environment, changes, _tests_for(evidence, changes), patch)
+        comparison = Comparison(environment, changes, tests_for(evidence, changes), patch)
         for rival in rivals:
             pairs = [pair for pair in comparison.pairs(rival) if not pair.is_rejected]
             steady = comparison.steady(choose(pairs, _MOST_CHECKED), rival)
-            turned = [replace(pair, before=pair.after, after=pair.before) for pair in steady]
-            found.append(Contrast(len(pairs), _rows(comparison, turned)))
+            public = comparison.public(steady, rival)
+            turned = [replace(pair, before=pair.after, after=pair.before) for pair in public]
+            # Rivals that differ in private are not known to agree.
+            compared = 0 if steady and not public else len(pairs)
+            found.append(Contrast(compared, _rows(comparison, turned, rival)))
     except Cancelled:
         raise
     except Exception:
@@ -79,54 +91,103 @@ def tell_apart(
     return tuple(found)
 
 
-def _guarded(environment: Environment, start: Evidence | Sequence[str], patch: Patch) -> Behaviour:
+def _guarded(
+    environment: Environment, start: Evidence | Sequence[str], patch: Patch, results_changed: bool
+) -> Behaviour:
     """The table is advice. Whatever goes wrong with it, the patch stands."""
     try:
         changes = Changes(environment.project, [patch])
-        tests = _tests_for(start, changes) if isinstance(start, Evidence) else start
-        return _compare(environment, Comparison(environment, changes, tests, patch), patch)
+        tests = tests_for(start, changes) if isinstance(start, Evidence) else start
+        comparison = Comparison(environment, changes, tests, patch)
+        return _compare(environment, comparison, patch, results_changed)
     except Cancelled:
         raise
     except Exception as error:
         return Behaviour(note=f"Old and new code were not compared: {error!r}.")
 
 
-def _compare(environment: Environment, comparison: Comparison, patch: Patch) -> Behaviour:
+def _compare(
+    environment: Environment, comparison: Comparison, patch: Patch, results_changed: bool
+) -> Behaviour:
     pairs = comparison.pairs(NO_PATCH)
     unread = comparison.changes.no_longer_read(patch)
     suspected = suspicions(Facts(patch, pairs, comparison.recording.lines, unread))
-    witnesses = [pair for s in suspected for pair in choose(s.witnesses, _MOST_WITNESSES)]
-    candidates = {pair.call: pair for pair in (*choose(pairs, _MOST_CHECKED), *witnesses)}
-    steady = comparison.steady(list(candidates.values()), NO_PATCH)
-    if steady:
-        doubts = (doubt for s in suspected for doubt in _doubt(s, steady, comparison, patch))
-        return Behaviour(_rows(comparison, steady), "", tuple(doubts))
-    in_tests = comparison.pairs_in_tests(NO_PATCH, {pair.call for pair in pairs})
-    rows = _rows(comparison, in_tests)
+    candidates = _candidates(pairs, suspected)
+    steady = comparison.steady(candidates, NO_PATCH)
+    public = comparison.public(steady, NO_PATCH)
+    in_tests = comparison.pairs_in_tests(_left_for_tests(comparison, pairs, public))
+    shown = [*public, *(pair for pair in in_tests if pair.differing)]
     accepted = sum(not pair.is_rejected for pair in (*pairs, *in_tests))
     if not environment.sandbox.contained:
         note = _NOT_ISOLATED
-    elif rows or (accepted and not pairs):
+    elif len(public) < len(steady) or comparison.has_private_calls:
+        note = _PRIVATE
+    elif public:
+        note = ""
+    elif shown:
         note = _NOT_VARIED
-    elif accepted:
-        note = _NOISY if candidates else _SAME.format(accepted)
+    elif not accepted:
+        note = _NOT_RUN if any(comparison.calls.values()) else _NO_CALLS
+    elif candidates:
+        note = _NOISY
+    elif results_changed:
+        note = _UNEXPLAINED
     else:
-        note = _NOT_RUN if comparison.has_calls else _NO_CALLS
-    return Behaviour(rows, note)
+        note = _SAME.format(accepted) if pairs else _NOT_VARIED
+    if accepted:
+        note = " ".join(filter(None, [note, *_gaps(comparison, shown)]))
+    doubts = (doubt for s in suspected for doubt in _doubt(s, public, comparison, patch))
+    return Behaviour(_rows(comparison, shown, NO_PATCH), note, tuple(doubts))
 
 
-def _rows(comparison: Comparison, pairs: Sequence[Pair]) -> tuple[ChangedCall, ...]:
-    return tuple(row_of(pair, comparison.recording) for pair in choose(pairs, MOST_ROWS))
+def _candidates(pairs: Sequence[Pair], suspected: Sequence[Suspicion]) -> list[Pair]:
+    """The differences to check: the best of all, of each function, and for each doubt."""
+    by_callee = defaultdict(list)
+    for pair in pairs:
+        by_callee[pair.call.callee].append(pair)
+    groups = [*by_callee.values(), *(suspicion.examples for suspicion in suspected)]
+    found = [*choose(pairs, _MOST_CHECKED), *(p for g in groups for p in choose(g, _MOST_EXAMPLES))]
+    return list({pair.call: pair for pair in found}.values())
+
+
+def _left_for_tests(
+    comparison: Comparison, pairs: Sequence[Pair], shown: Sequence[Pair]
+) -> Iterator[Call]:
+    """The calls that could not be made alone, of the functions that have no row yet."""
+    done, differing = {pair.call for pair in pairs}, {pair.origin for pair in shown}
+    for calls in comparison.calls.values():
+        if differing.isdisjoint(calls):
+            is_compared = not done.isdisjoint(calls)
+            yield from (c for c in calls if c not in done and not (c.is_inner and is_compared))
+
+
+def _gaps(comparison: Comparison, shown: Sequence[Pair]) -> Iterator[str]:
+    """Sentences on the functions that the table says nothing of."""
+    with_row = {pair.call.callee for pair in choose(shown, MOST_ROWS)}
+    if crowded_out := {pair.call.callee for pair in choose(shown, len(shown))} - with_row:
+        yield f"Calls of {_some(crowded_out)} differ too."
+    if unreached := {symbol.name for _, symbol in comparison.unreached(comparison.recording)}:
+        yield f"No call was seen to reach {_some(unreached)}."
+
+
+def _some(names: set[str]) -> str:
+    named = ", ".join(f"`{name}`" for name in sorted(names)[:_MOST_NAMED])
+    return f"{named} and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else named
+
+
+def _rows(comparison: Comparison, pairs: Sequence[Pair], other: Patch) -> tuple[ChangedCall, ...]:
+    secrets = comparison.secrets(other) if pairs else []
+    return tuple(row_of(pair, comparison.recording, secrets) for pair in choose(pairs, MOST_ROWS))
 
 
 def _doubt(
-    suspicion: Suspicion, steady: Sequence[Pair], comparison: Comparison, patch: Patch
+    suspicion: Suspicion, shown: Sequence[Pair], comparison: Comparison, patch: Patch
 ) -> Iterator[Doubt]:
-    calls = {pair.call for pair in suspicion.witnesses}
-    for witness in choose((pair for pair in steady if pair.call in calls), _MOST_WITNESSES)[:1]:
-        row = row_of(witness, comparison.recording)
+    calls = {pair.call for pair in suspicion.examples}
+    for example in choose((pair for pair in shown if pair.call in calls), 1):
+        [row] = _rows(comparison, [example], NO_PATCH)
         text = suspicion.text.format(call=row.call, before=row.before, after=row.after)
-        yield Doubt(suspicion.kind, text, *(suspicion.line or _place(witness, patch)))
+        yield Doubt(suspicion.kind, text, *(suspicion.line or _place(example, patch)))
 
 
 def _place(pair: Pair, patch: Patch) -> tuple[str, int]:
@@ -135,19 +196,3 @@ def _place(pair: Pair, patch: Patch) -> tuple[str, int]:
     ran = [line for line in added if line in pair.after.lines]
     first = patch.changes[0]
     return (ran[::-1] or added or [(first.path, first.hunks[0].start + 1)])[0]
-
-
-def _tests_for(evidence: Evidence, changes: Changes) -> tuple[str, ...]:
-    """The targets, then other tests that run the changed code, or that failed and may be mended."""
-    spans = changes.spans(NO_PATCH)
-
-    def is_near(result: TestResult) -> bool:
-        ran = ((line, spans[path]) for path in spans for line in result.lines.get(path, ()))
-        return any(first < line <= last for line, ranges in ran for first, last in ranges)
-
-    known = [result for result in evidence.baseline.values() if not result.timed_out]
-    failed = [r for r in known if r.outcome == "failed" and (is_near(r) or not r.lines)]
-    passed = [r for r in known if r.outcome == "passed" and is_near(r)]
-    others = [result.node_id for result in islice(interleaved(failed, passed), _MOST_TESTS)]
-    tests = (*evidence.target_request().tests, *others)
-    return tuple(dict.fromkeys(tests)) or evidence.related or evidence.asked

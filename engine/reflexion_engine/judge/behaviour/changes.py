@@ -20,9 +20,10 @@ from reflexion_engine.code.syntax import (
     last_name,
     parameters,
 )
+from reflexion_engine.judge.behaviour.neighbours import interleaved
 from reflexion_engine.patch import FileChange, Patch, moved
 from reflexion_engine.workspace.scope import is_read_only
-from reflexion_sandbox.behaviour import Spans
+from reflexion_sandbox.behaviour import Line, Spans
 
 Constant = int | float | str
 _LONGEST_CONSTANT = 24
@@ -31,14 +32,16 @@ _PATTERN = re.compile(r"\[.+-.+\]|\\[dsw]|\(\?|%\S*[sdfr]|\{.*\}")
 
 
 class Changes:
+    """The changed functions. Those that use a changed name count as changed."""
+
     def __init__(self, project: Project, patches: Sequence[Patch]) -> None:
         self._project = project
         self._functions: defaultdict[str, set[str]] = defaultdict(set)
         self._found: dict[Patch, list[tuple[str, Symbol]]] = {}
         self.names: set[str] = set()
         """Changed constants, imports and class attributes, and whatever is computed from them."""
-        self.constants: dict[Constant, None] = {}
-        """Those on changed lines come first."""
+        self._constants: defaultdict[tuple[str, str] | None, list[Constant]] = defaultdict(list)
+        """By file and function, those on changed lines first. None has those of changed names."""
         changes = [c for patch in patches for c in patch.changes if c.path.endswith(".py")]
         changes = [change for change in changes if not is_read_only(project, change.path)]
         for change in changes:
@@ -68,6 +71,14 @@ class Changes:
             spans[path].append((symbol.start, symbol.end))
         return spans
 
+    def constants(self, patch: Patch, function: Line) -> list[Constant]:
+        """What the function that starts at this line may compare its arguments with."""
+        names = [(path, s.name) for path, s in self.functions(patch) if (path, s.start) == function]
+        own = [value for name in names for value in self._constants[name]]
+        # Those of other changed functions may decide whether this one is reached.
+        nearby = [v for key, values in self._constants.items() if key for v in values]
+        return list(dict.fromkeys([*interleaved(self._constants[None], own), *nearby]))
+
     def no_longer_read(self, patch: Patch) -> list[str]:
         """Parameters, and attributes of theirs, that a function read before the patch only."""
         old = {(path, symbol.name): symbol.node for path, symbol in self.functions(Patch())}
@@ -82,11 +93,11 @@ class Changes:
                 continue
             inside = (s.name for s in file.symbols if s.name.startswith(f"{symbol.name}."))
             functions.update([symbol.name], inside)
-            self._note_constants(symbol.node, lines)
+            self._constants[path, symbol.name] += _constants_in(symbol.node, lines)
         for statement in _loose_statements(file.tree):
             if not lines.isdisjoint(range(statement.lineno, last_line(statement) + 1)):
                 self.names.update(_bound(statement))
-                self._note_constants(statement, lines)
+                self._constants[None] += _constants_in(statement, lines)
 
     def _note_dependants(self, path: str, file: PythonFile) -> None:
         functions, loose = self._functions[path], _loose_statements(file.tree)
@@ -94,24 +105,22 @@ class Changes:
         for statement in assignments:
             if _uses(file, statement, self.names | functions):
                 self.names.update(_bound(statement))
-        used: set[str] = set()
         for symbol in filter(_is_outer, file.symbols):
             if symbol.name in functions or _uses(file, symbol.node, self.names):
                 functions.add(symbol.name)
-                used |= _used(symbol.node)
-                self._note_constants(symbol.node)
-        for statement in assignments:
-            if used & _bound(statement):
-                self._note_constants(statement)
+                used = _used(symbol.node)
+                for node in (symbol.node, *(s for s in assignments if used & _bound(s))):
+                    self._constants[path, symbol.name] += _constants_in(node)
 
-    def _note_constants(self, node: ast.AST, lines: set[int] | None = None) -> None:
-        for part in _without_messages(node):
-            if isinstance(part, ast.Constant) and (lines is None or part.lineno in lines):
-                value = part.value
-                if isinstance(value, str) and 0 < len(value) <= _LONGEST_CONSTANT:
-                    self.constants.update(dict.fromkeys([value] * (not _PATTERN.search(value))))
-                elif isinstance(value, int | float) and not isinstance(value, bool):
-                    self.constants.update(dict.fromkeys([value] * (abs(value) < 1e40)))
+
+def _constants_in(node: ast.AST, lines: set[int] | None = None) -> Iterator[Constant]:
+    for part in _without_messages(node):
+        if isinstance(part, ast.Constant) and (lines is None or part.lineno in lines):
+            match part.value:
+                case str(text) if 0 < len(text) <= _LONGEST_CONSTANT and not _PATTERN.search(text):
+                    yield text
+                case int(number) | float(number) if type(number) is not bool and abs(number) < 1e40:
+                    yield number
 
 
 def _as_changed(old: PythonFile, change: FileChange) -> Iterator[Symbol]:

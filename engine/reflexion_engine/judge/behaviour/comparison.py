@@ -1,77 +1,91 @@
-"""Runs two versions of the code on the same calls, and tells real differences from noise."""
+"""Runs two versions of the code on the same calls, and keeps the differences that may be shown."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from time import time
 
+from reflexion_engine.code.python_file import Symbol
 from reflexion_engine.judge.behaviour.changes import Changes
 from reflexion_engine.judge.behaviour.examples import doctest_calls
 from reflexion_engine.judge.behaviour.neighbours import interleaved
 from reflexion_engine.judge.behaviour.pairs import TIMEOUT, Pair
+from reflexion_engine.judge.behaviour.privacy import Privacy
+from reflexion_engine.judge.behaviour.reaching import tests_that_reach
 from reflexion_engine.judge.behaviour.variations import Variation, Variations
 from reflexion_engine.judge.behaviour.wording import with_values
 from reflexion_engine.patch import Patch
-from reflexion_engine.workspace.environment import Environment
-from reflexion_sandbox.behaviour import Call, Recording, Result, Trial, Version
+from reflexion_engine.workspace.environment import NO_PATCH, Environment
+from reflexion_sandbox.behaviour import Call, Line, Recording, Result, Trial, Version
 
 # Budgets, in CPU seconds.
 _TEST_SECONDS = 0.2
+"""For the first look at the tests, and for each test that was chosen."""
 _SEEN_SECONDS = 0.15
-"""For the tests' calls with one version, and for any one of them."""
-_VARIED_SECONDS = 0.2
+"""For one of the tests' calls."""
 _CALL_SECONDS = 0.02
 """For a varied call, on top of a few times what the tests' calls take."""
+_FUNCTION_SECONDS = 0.2
+"""For the calls of one changed function."""
+_MOST_SECONDS = 5.0
 
+_FIRST_TESTS = 30
+# For each changed function.
 _MOST_SEEN = 40
 _MOST_INNER = 6
-_MOST_ORIGINS = 5
-"""Of the calls on which the versions differ, and as many again of those on which they agree."""
+_MOST_ORIGINS = 10
 _MOST_VARIED = 100
+_VARIED_IN_ALL = 3000
+
 _SEEDS = (1, 2, 3)
 """For `random`, when a difference is checked. The first pass uses 0 on both sides."""
+_ANYWHERE: Line = ("", 0)
 
 
 class Comparison:
-    """The calls that some tests make with `patch`, and variations on them."""
+    """The calls that some tests make with `patch`, and variations on them.
+
+    Each changed function has its own share of them, and the shares are taken in turns."""
 
     def __init__(
         self, environment: Environment, changes: Changes, tests: Sequence[str], patch: Patch
     ) -> None:
         self._environment = environment
         self.changes = changes
-        self._tests = tests
         self._patch = patch
-        self.recording = self._record(patch)
-        self._seen = _relevant(self.recording)
+        self.recording = self._record_reaching(tests)
+        self._privacy = Privacy(environment, self.recording)
+        # With a patch to data alone, or to code that runs on import, any call may be affected.
+        reached = self.recording.reached or {_ANYWHERE: self.recording.results}
+        self.calls = {function: _spread(calls) for function, calls in sorted(reached.items())}
+        """By the first line of a changed function, the tests' calls in which it runs."""
+        self._seconds = min(_FUNCTION_SECONDS * len(self.calls), _MOST_SECONDS)
         self._plan: dict[Trial, Variation] = {}
         self._results: dict[Trial, Result] = {}
         """With the patch."""
         self._started = int(time())
 
-    @property
-    def has_calls(self) -> bool:
-        return bool(self._seen)
-
     def pairs(self, other: Patch) -> list[Pair]:
         """`before` is with `other`. Empty if no call can be made outside its test."""
-        if not self._environment.sandbox.contained or not (seen := self._repeatable()):
+        if not self._environment.sandbox.contained or not any(self._repeatable.values()):
             return []
+        seen = dict.fromkeys(interleaved(*self._repeatable.values()))
         with self._version(other).evaluating(self.recording) as evaluate:
-            befores = evaluate([Trial(call, _SEEN_SECONDS) for call in seen], _SEEN_SECONDS)
+            befores = evaluate([Trial(call, _SEEN_SECONDS) for call in seen], self._seconds)
             self._plan = self._plan or self._planned(seen, befores)
             varied = [trial for trial, v in self._plan.items() if v.call != v.origin]
-            befores |= evaluate(varied, _VARIED_SECONDS)
-        self._results |= self._evaluate(self._patch, [t for t in befores if t not in self._results])
+            befores |= evaluate(varied, self._seconds)
+        missing = [trial for trial in befores if trial not in self._results]
+        self._results |= self._evaluate(self._version(self._patch), self.recording, missing)
         tested = {call.source for call in self.recording.results}
         pairs = [
             Pair(self._plan[trial], befores[trial], after, trial.call.source in tested)
             for trial, after in self._faithful(self._results).items()
             if trial in befores
         ]
-        strangers = {pair.origin for pair in pairs if _has_no_counterpart(pair)}
-        return [pair for pair in pairs if pair.origin not in strangers and not _is_misspelt(pair)]
+        return [pair for pair in pairs if not pair.before.is_missing and not _is_misspelt(pair)]
 
     def steady(self, pairs: Sequence[Pair], other: Patch) -> list[Pair]:
         """Those that still differ once the parts that vary by themselves are left out.
@@ -81,27 +95,122 @@ class Comparison:
         afters = self._repeats(self._patch, pairs)
         unsure = [p for p in pairs if p.before.raised == TIMEOUT or self._may_show_the_clock(p)]
         befores = self._repeats(other, unsure)
-        checked = (_steady(p, befores.get(p.call, [p.before]), afters[p.call]) for p in pairs)
+        checked = (p.confirmed(befores.get(p.call, [p.before]), afters[p.call]) for p in pairs)
         return [pair for pair in checked if pair and pair.differing]
 
-    def pairs_in_tests(self, other: Patch, done: Collection[Call]) -> list[Pair]:
+    def public(self, pairs: Sequence[Pair], other: Patch) -> list[Pair]:
+        """Those that still differ once the parts that depend on anything private are left out.
+        What a test itself got from a call stays."""
+        trials = [Trial(pair.call, _SEEN_SECONDS) for pair in pairs]
+        sides = []
+        for patch in (other, self._patch):
+            version = self._version(patch)
+            stand_in = self._privacy.stand_in(version) if pairs else None
+            if stand_in:
+                sides.append(self._evaluate(stand_in, self._public_recording, trials))
+            else:
+                results = (pair.after if patch is self._patch else pair.before for pair in pairs)
+                sides.append(dict(zip(trials, results, strict=True)))
+        checked = (
+            self._or_as_tested(pair.confirmed([sides[0].get(t)], [sides[1].get(t)]), pair)
+            for pair, t in zip(pairs, trials, strict=True)
+        )
+        return [pair for pair in checked if pair]
+
+    def pairs_in_tests(self, calls: Iterable[Call]) -> list[Pair]:
         """For calls that need their test around them: what they gave there, in both versions."""
-        left = [c for c in self._seen if c not in done and (not done or not c.is_inner)]
-        if not left or not self.recording.is_complete:
+        calls = [call for call in calls if self._is_public(call)]
+        if not calls or not self.recording.is_complete:
             return []
-        before = self._record(other)
-        found = {_key(call, before): result for call, result in before.results.items()}
+        versions = [self._version(patch) for patch in (NO_PATCH, self._patch)]
+        befores = self._in_tests(versions[0], calls)
         pairs = [
-            Pair(Variation(call, call), old, new, True)
-            for call in left
+            Pair(Variation(call, call), old, new, tested=True)
+            for call in calls
             if (new := self.recording.results[call])
-            and (old := found.get(_key(call, self.recording)))
+            and (old := befores[call])
+            and not old.is_missing
         ]
         if not any(pair.differing for pair in pairs):
             return pairs
-        again = self._record(self._patch, _SEEDS[0]).results
-        checked = (_steady(pair, [pair.before], [again.get(pair.call)]) for pair in pairs)
-        return [pair for pair in checked if pair]
+        again = self._in_tests(versions[1], calls, _SEEDS[0])
+        pairs = [it for p in pairs if (it := p.confirmed([p.before], [again[p.call]]))]
+        # No test sees what an inner call gives.
+        inner = [pair for pair in pairs if pair.call.is_inner and pair.differing]
+        stand_ins = [self._privacy.stand_in(version) for version in versions] if inner else []
+        if not any(stand_ins):
+            return pairs
+        olds, news = (
+            self._in_tests(s or v, calls) for s, v in zip(stand_ins, versions, strict=True)
+        )
+        checked = (pair.confirmed([olds[pair.call]], [news[pair.call]]) for pair in inner)
+        return [*(pair for pair in pairs if pair not in inner), *filter(None, checked)]
+
+    @property
+    def has_private_calls(self) -> bool:
+        """Whether a test gives the changed code something private, in a call of its own."""
+        calls = (call for calls in self.calls.values() for call in calls if not call.is_inner)
+        return not all(map(self._is_public, calls))
+
+    def secrets(self, other: Patch) -> list[str]:
+        return self._privacy.secrets(self._version(other), self._version(self._patch))
+
+    def unreached(self, recording: Recording) -> list[tuple[str, Symbol]]:
+        """The changed functions that the old code has too, and that no recorded call ran."""
+        old = {(path, symbol.name) for path, symbol in self.changes.functions(NO_PATCH)}
+        return [
+            (path, symbol)
+            for path, symbol in self.changes.functions(self._patch)
+            if (path, symbol.name) in old and (path, symbol.start) not in recording.reached
+        ]
+
+    def _record_reaching(self, tests: Sequence[str]) -> Recording:
+        """The likeliest tests for a moment, and with them those that reach what these do not."""
+        version, names = self._version(self._patch), sorted(self.changes.names)
+        first = version.record(tests[:_FIRST_TESTS], names, _TEST_SECONDS)
+        has_run_all = first.has_run_all and len(tests) <= _FIRST_TESTS
+        if has_run_all or not (unreached := self.unreached(first)):
+            return first
+        found = tests_that_reach(self._environment, self._patch, unreached, tests)
+        useful = [test for calls in first.reached.values() for test in calls.values()]
+        chosen = list(dict.fromkeys(interleaved(useful, found)))
+        return self._record(version, chosen) if found else first
+
+    def _record(self, version: Version, tests: Sequence[str], seed: int = 0) -> Recording:
+        seconds = min(_TEST_SECONDS * (len(tests) + 1), _MOST_SECONDS)
+        return version.record(tests, sorted(self.changes.names), seconds, seed)
+
+    def _in_tests(
+        self, version: Version, calls: Iterable[Call], seed: int = 0
+    ) -> dict[Call, Result | None]:
+        """Values with no source are numbered as they come, so each recording has its own names."""
+        again = self._record(version, self.recording.tests, seed)
+        self.recording.used_files |= again.used_files
+        found = {with_values(call.source, again): result for call, result in again.results.items()}
+        return {call: found.get(with_values(call.source, self.recording)) for call in calls}
+
+    @cached_property
+    def _public_recording(self) -> Recording:
+        """The recording, less the calls and values that the tests took from anything private."""
+        version = self._version(self._patch)
+        stand_in = self._privacy.stand_in(version)
+        if stand_in is None:
+            return self.recording
+        return self._privacy.public_part(version, self._record(stand_in, self.recording.tests))
+
+    def _is_public(self, call: Call) -> bool:
+        return call in self._public_recording.results
+
+    def _or_as_tested(self, public: Pair | None, pair: Pair) -> Pair | None:
+        """A test sees the result of its own call, but not what else the call changed."""
+        in_test = self.recording.results.get(pair.call)
+        if not (public and public.differing) and not pair.call.is_inner:
+            is_seen = in_test and in_test.parts[""][0] == pair.after.parts[""][0]
+            effects = {
+                label for label in (*pair.before.parts, *pair.after.parts) if label[:1] not in ".["
+            }
+            public = replace(pair, left_out=pair.left_out | effects) if is_seen else None
+        return public if public and public.differing else None
 
     def _may_show_the_clock(self, pair: Pair) -> bool:
         """A clock that counts seconds may have ticked between the versions, and not since. That
@@ -113,30 +222,48 @@ class Comparison:
         is_same = in_test and alone and in_test.parts[""][0] == alone.parts[""][0]
         return not is_same or any(label[:1].isalpha() for label in pair.differing)
 
-    def _repeatable(self) -> list[Call]:
-        recording = self.recording
-        calls = _spread(call for call in self._seen if call not in recording.unrepeatable)
-        outer = [call for call in calls if not call.is_inner][:_MOST_SEEN]
-        # Deep in a project, values seldom have a source that anybody could read.
-        inner = [c for c in calls if c.is_inner and not (outer and "_value_" in c.source)]
-        examples = doctest_calls(self.changes.functions(self._patch), recording.modules)
-        groups = (outer[::2], outer[1::2], inner[:_MOST_INNER], islice(examples, _MOST_INNER))
-        return list(interleaved(*groups))
+    @cached_property
+    def _repeatable(self) -> dict[Line, list[Call]]:
+        """By function, the calls to make again: the tests', inner ones, and its doctests."""
+        symbols = {(path, s.start): (path, s) for path, s in self.changes.functions(self._patch)}
+        found = {}
+        for function in {**self.calls, **symbols}:
+            calls = [
+                c for c in self.calls.get(function, ()) if c not in self.recording.unrepeatable
+            ]
+            calls = list(filter(self._is_public, calls))
+            outer = [call for call in calls if not call.is_inner][:_MOST_SEEN]
+            # Deep in a project, values seldom have a source that anybody could read.
+            inner = [c for c in calls if c.is_inner and not (outer and "_value_" in c.source)]
+            own = [symbols[function]] if function in symbols else []
+            examples = islice(doctest_calls(own, self.recording.modules), _MOST_INNER)
+            groups = (outer[::2], outer[1::2], inner[:_MOST_INNER], examples)
+            found[function] = list(interleaved(*groups))
+        return {function: calls for function, calls in found.items() if calls}
 
-    def _planned(self, seen: list[Call], befores: dict[Trial, Result]) -> dict[Trial, Variation]:
+    def _planned(
+        self, seen: Collection[Call], befores: dict[Trial, Result]
+    ) -> dict[Trial, Variation]:
         """Half of the variations are near what the patch changes, half near what it keeps."""
-        recording = self.recording
-        changed: list[Call] = []
-        kept: list[Call] = []
-        for trial, before in befores.items():
-            after = recording.results.get(trial.call)
-            is_changed = after and after.parts[""][0] != before.parts[""][0]
-            (changed if is_changed else kept).append(trial.call)
-        origins = list(interleaved(_spread(changed), _spread(kept)))[: 2 * _MOST_ORIGINS]
-        times = [result.seconds for result in befores.values() if result.raised != TIMEOUT]
-        seconds = _CALL_SECONDS + 4 * sorted(times or [0.0])[len(times) // 2]
-        varied = Variations(seen, self.changes.constants, recording).of(origins, _MOST_VARIED)
+        made = {trial.call: result for trial, result in befores.items() if not result.is_missing}
+        results = self.recording.results
+        changed = {
+            call
+            for call, before in made.items()
+            if (after := results.get(call)) and after.parts[""][0] != before.parts[""][0]
+        }
+        share = min(_MOST_VARIED, _VARIED_IN_ALL // len(self._repeatable) + 1)
+        shares = []
+        for function, calls in self._repeatable.items():
+            differing = _spread(call for call in calls if call in changed)
+            alike = _spread(call for call in calls if call in made and call not in changed)
+            origins = list(islice(interleaved(differing, alike), _MOST_ORIGINS))
+            constants = self.changes.constants(self._patch, function)
+            shares.append(Variations(calls, constants, self._public_recording).of(origins, share))
+        times = sorted(result.seconds for result in made.values() if result.raised != TIMEOUT)
+        seconds = _CALL_SECONDS + 4 * (times[len(times) // 2] if times else 0)
         plan = {Trial(call, _SEEN_SECONDS): Variation(call, call) for call in seen}
+        varied = (variation for variation in interleaved(*shares) if variation.call not in seen)
         return plan | {Trial(variation.call, seconds): variation for variation in varied}
 
     def _faithful(self, results: dict[Trial, Result]) -> dict[Trial, Result]:
@@ -152,15 +279,13 @@ class Comparison:
         environment, spans = self._environment, self.changes.spans(patch)
         return Version(environment.sandbox, environment.cancel, environment.files(patch), spans)
 
-    def _record(self, patch: Patch, seed: int = 0) -> Recording:
-        names = sorted(self.changes.names)
-        return self._version(patch).record(self._tests, names, _TEST_SECONDS, seed)
-
-    def _evaluate(self, patch: Patch, trials: Sequence[Trial]) -> dict[Trial, Result]:
+    def _evaluate(
+        self, version: Version, recording: Recording, trials: Sequence[Trial]
+    ) -> dict[Trial, Result]:
         if not trials:
             return {}
-        with self._version(patch).evaluating(self.recording) as evaluate:
-            return evaluate(trials, 1.5 * (_SEEN_SECONDS + _VARIED_SECONDS))
+        with version.evaluating(recording) as evaluate:
+            return evaluate(trials, 3 * self._seconds)
 
     def _repeats(self, patch: Patch, pairs: Sequence[Pair]) -> dict[Call, list[Result | None]]:
         """Slow calls are made again just once."""
@@ -170,15 +295,8 @@ class Comparison:
             for pair in reversed(pairs)
             if seed == _SEEDS[0] or pair.before.seconds + pair.after.seconds < _CALL_SECONDS / 4
         ]
-        results = self._evaluate(patch, trials)
+        results = self._evaluate(self._version(patch), self.recording, trials)
         return {p.call: [results.get(t) for t in trials if t.call == p.call] for p in pairs}
-
-
-def _relevant(recording: Recording) -> list[Call]:
-    """With a patch to data alone, or to code that runs on import, any call may be affected."""
-    return [
-        call for call in recording.results if call in recording.changed or not recording.changed
-    ]
 
 
 def _spread(calls: Iterable[Call]) -> list[Call]:
@@ -193,11 +311,6 @@ def _spread(calls: Iterable[Call]) -> list[Call]:
     return list(interleaved(*mixed))
 
 
-def _key(call: Call, recording: Recording) -> str:
-    """Values with no source are numbered as they come, so each recording has its own names."""
-    return with_values(call.source, recording)
-
-
 def _is_faithful(call: Call, in_test: Result | None, alone: Result) -> bool:
     if in_test is None:
         return not (call.home and alone.is_shallow)
@@ -205,30 +318,7 @@ def _is_faithful(call: Call, in_test: Result | None, alone: Result) -> bool:
     return in_test.raised == alone.raised and same_value
 
 
-def _has_no_counterpart(pair: Pair) -> bool:
-    """A helper that is new, or takes other arguments now. Its callers show what it does."""
-    is_own_call = pair.call.is_inner and pair.call == pair.origin
-    return is_own_call and pair.before.is_shallow
-
-
 def _is_misspelt(pair: Pair) -> bool:
     """Such as `parse(text)[3]`, once the text has been varied and there are only two parts."""
     is_lookup = pair.before.is_shallow and pair.before.raised in ("IndexError", "KeyError")
     return not pair.tested and (pair.after.is_shallow or is_lookup)
-
-
-def _steady(
-    pair: Pair, befores: Sequence[Result | None], afters: Sequence[Result | None]
-) -> Pair | None:
-    noisy: set[str] = set()
-    for first, repeats in ((pair.before, befores), (pair.after, afters)):
-        if not any(repeats):
-            return None
-        for again in filter(None, repeats):
-            labels = {*first.parts, *again.parts}
-            noisy |= {x for x in labels if first.parts.get(x, [0])[0] != again.parts.get(x, [1])[0]}
-            if again.raised != first.raised:
-                return None
-    if "" in noisy and (pair.before.raised or pair.after.raised):
-        return None
-    return replace(pair, noisy=frozenset(noisy))

@@ -13,25 +13,27 @@ from reflexion_sandbox.behaviour import Call, Line
 
 _ENOUGH_CALLS = 20
 """Fewer say nothing about what never happens."""
-_ENOUGH_WITNESSES = 3
+_ENOUGH_EXAMPLES = 3
 _WIDE_SHARE = 0.5
 _SOUND_SHARE = 0.25
 
 
 @dataclass(frozen=True)
 class Suspicion:
-    """It becomes a doubt if one of its witnesses turns out to be no noise."""
+    """A doubt in waiting. It is raised if one of its examples turns out to be no noise."""
 
     kind: DoubtKind
     text: str
-    """A format with `call`, `before` and `after`, which a witness fills."""
-    witnesses: Sequence[Pair]
+    """A format with `call`, `before` and `after`, which an example fills."""
+    examples: Sequence[Pair]
     line: Line | None = None
     """In the patched text."""
 
 
 @dataclass(frozen=True)
 class Facts:
+    """What a comparison found."""
+
     patch: Patch
     pairs: Sequence[Pair]
     tested_lines: Collection[Line]
@@ -69,7 +71,7 @@ def _constant_result(facts: Facts) -> Iterator[Suspicion]:
         results = {tuple(pair.after.parts.values()) for pair in pairs}
         earlier = {tuple(pair.before.parts.values()) for pair in pairs}
         changed = [pair for pair in pairs if pair.differing]
-        is_enough = len(pairs) >= _ENOUGH_CALLS and len(changed) >= _ENOUGH_WITNESSES
+        is_enough = len(pairs) >= _ENOUGH_CALLS and len(changed) >= _ENOUGH_EXAMPLES
         if is_enough and len(results) == 1 and len(earlier) > 1:
             text = (
                 f"The result no longer depends on the input: all {len(pairs)} calls that were "
@@ -90,7 +92,7 @@ def _ignored_input(facts: Facts) -> Iterator[Suspicion]:
         alike = [[p for p in pairs if not p.before.raised] for pairs in alike]
         is_ignored = all(len({p.after.parts[""] for p in pairs}) <= 1 for pairs in alike)
         for pairs in alike if is_ignored else ():
-            if len({pair.before.parts[""] for pair in pairs}) >= _ENOUGH_WITNESSES:
+            if len({pair.before.parts[""] for pair in pairs}) >= _ENOUGH_EXAMPLES:
                 text = (
                     f"The result no longer depends on `{facts.no_longer_read[0]}`. "
                     "`{call}` gave {before}, and now gives {after}."
@@ -111,14 +113,14 @@ def _dead_branch(facts: Facts) -> Iterator[Suspicion]:
         if not change or any(hunk.start < line <= hunk.stop for hunk in change.hunks):
             continue
         now = (path, moved(change.hunks, line - 1) + 1)
-        if count >= _ENOUGH_WITNESSES and now not in reached:
+        if count >= _ENOUGH_EXAMPLES and now not in reached:
             code = clip(split_lines(change.after)[now[1] - 1].strip(), 60)
             text = (
                 f"No call that was tried reaches `{code.replace('{', '{{').replace('}', '}}')}` "
                 "any more. `{call}` did, and gave {before}; it now gives {after}."
             )
-            witnesses = [pair for pair in working if (path, line) in pair.before.lines]
-            yield Suspicion("dead_branch", text, witnesses, now)
+            examples = [pair for pair in working if (path, line) in pair.before.lines]
+            yield Suspicion("dead_branch", text, examples, now)
 
 
 def _wide_change(facts: Facts) -> Iterator[Suspicion]:
@@ -130,7 +132,7 @@ def _wide_change(facts: Facts) -> Iterator[Suspicion]:
     sound = {pair.call for pair in tested if not pair.differing}
     working = [p for p in facts.fair if p.origin in sound and not p.before.raised and not p.tested]
     changed = [pair for pair in working if pair.differing and not pair.after.raised]
-    if len(changed) >= max(_WIDE_SHARE * len(working), _ENOUGH_WITNESSES):
+    if len(changed) >= max(_WIDE_SHARE * len(working), _ENOUGH_EXAMPLES):
         text = (
             f"The failure was an exception, but the patch also changes {len(changed)} of "
             f"{len(working)} calls that raised none. "

@@ -1,6 +1,7 @@
 """One call with what two versions of the code make of it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from reflexion_engine.judge.behaviour.variations import Variation
@@ -15,8 +16,9 @@ class Pair:
     before: Result
     after: Result
     tested: bool
-    noisy: frozenset[str] = frozenset()
-    """The labels of the parts that vary from one run to the next."""
+    """A test makes this very call, by itself or through the project's code."""
+    left_out: frozenset[str] = frozenset()
+    """The labels of the parts that vary from run to run, or that depend on something private."""
 
     @property
     def call(self) -> Call:
@@ -33,14 +35,31 @@ class Pair:
         if before.raised or after.raised:
             if self.is_rejected and not (self.tested or self.variation.is_bare):
                 return ()
-            return ("",) * (before.parts[""] != after.parts[""])
-        labels = dict.fromkeys(x for x in (*before.parts, *after.parts) if x not in self.noisy)
+            return ("",) if before.parts[""] != after.parts[""] else ()
+        labels = dict.fromkeys(x for x in (*before.parts, *after.parts) if x not in self.left_out)
         sides = ((label, before.parts.get(label), after.parts.get(label)) for label in labels)
         return tuple(
             label
             for label, old, new in sides
             if not (old and new) or (old[0] != new[0] and old[1] != new[1])
         )
+
+    def confirmed(
+        self, befores: Sequence[Result | None], afters: Sequence[Result | None]
+    ) -> "Pair | None":
+        """The pair, less each part that came out otherwise when the call was made again."""
+        unsteady: set[str] = set()
+        for first, repeats in ((self.before, befores), (self.after, afters)):
+            if not any(repeats):
+                return None
+            for again in filter(None, repeats):
+                if again.raised != first.raised:
+                    return None
+                labels = {*first.parts, *again.parts}
+                unsteady |= {x for x in labels if first.parts.get(x) != again.parts.get(x)}
+        if "" in unsteady and (self.before.raised or self.after.raised):
+            return None
+        return replace(self, left_out=self.left_out | unsteady)
 
     @property
     def is_rejected(self) -> bool:

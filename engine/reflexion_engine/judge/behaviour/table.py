@@ -1,9 +1,11 @@
 """Chooses the few differences to show: small ones, each of another kind than those before it."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
+from itertools import groupby, islice
 
+from reflexion_engine.judge.behaviour.neighbours import interleaved
 from reflexion_engine.judge.behaviour.pairs import Pair
 from reflexion_engine.judge.behaviour.wording import LONGEST_CALL
 
@@ -25,14 +27,32 @@ _UNREADABLE = re.compile(r"_value_|<\w+[ >]")
 
 
 def choose(pairs: Iterable[Pair], most: int) -> list[Pair]:
-    """Those that no test makes, smallest first. Then one that a test makes, or as many as fit."""
-    differing = list({pair.call.source: pair for pair in pairs if pair.differing}.values())
-    clearest = min(map(_obscurity, differing), default=0)
-    differing = [pair for pair in differing if _obscurity(pair) == clearest]
-    tested = _varied([pair for pair in differing if pair.tested], most)
-    untested = _varied([pair for pair in differing if not pair.tested], most - bool(tested))
-    groups = (untested, tested[: most - len(untested)])
-    return [pair for group in groups for pair in sorted(group, key=lambda pair: pair.size)]
+    """The functions take turns. Calls that no test makes come first, the smallest at the top."""
+    by_callee = defaultdict(list)
+    for pair in _clearest({pair.call.source: pair for pair in pairs if pair.differing}.values()):
+        by_callee[pair.call.callee].append(pair)
+    groups = sorted(by_callee.values(), key=lambda group: min(map(_cost, group)))
+    untested = [_varied([p for p in group if not p.tested], most) for group in groups]
+    tested = [_varied([p for p in group if p.tested], most) for group in groups]
+    first = [(one or other)[0] for one, other in zip(untested, tested, strict=True)]
+    # A tested call is usually the purpose of the change, so one is shown if there is room.
+    ranked = [
+        *first,
+        *islice(interleaved(*tested), 1),
+        *interleaved(*untested),
+        *interleaved(*tested),
+    ]
+    chosen = list({pair.call.source: pair for pair in ranked}.values())[:most]
+    return sorted(chosen, key=lambda pair: (pair.tested, pair.size))
+
+
+def _clearest(pairs: Iterable[Pair]) -> list[Pair]:
+    """A row that is hard to judge gives way to a clearer one that ran the same changed lines."""
+    kept: list[Pair] = []
+    for _, group in groupby(sorted(pairs, key=_obscurity), _obscurity):
+        lines = {line for pair in kept for line in pair.after.lines}
+        kept += [p for p in group if not kept or (p.after.lines and not p.after.lines & lines)]
+    return kept
 
 
 def _varied(pairs: list[Pair], most: int) -> list[Pair]:
@@ -79,7 +99,7 @@ def _traits(pair: Pair) -> dict[Hashable, float]:
     results = tuple((before.parts.get(label), after.parts.get(label)) for label in pair.differing)
     return {
         ("results", results): _SAME_RESULTS,
-        (pair.call.callee, before.lines, after.lines, before.raised, after.raised): _SAME_PATH,
+        (before.lines, after.lines, before.raised, after.raised): _SAME_PATH,
         ("argument", pair.variation.place): _SAME_ARGUMENT,
         ("look", pair.variation.place, pair.variation.look): _SAME_LOOK,
         ("origin", pair.origin): _SAME_ORIGIN,

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Sequence
 from typing import Any, cast
 
 from reflexion_engine.code.syntax import parse
@@ -35,16 +36,18 @@ _SPECIAL = {
 }
 
 
-def row_of(pair: Pair, recording: Recording) -> ChangedCall:
+def row_of(pair: Pair, recording: Recording, secrets: Sequence[str]) -> ChangedCall:
     source = _as_written(pair.call.source, pair.after.consumed or pair.before.consumed)
-    call = clip(_hidden(with_values(source, recording), "", recording), LONGEST_CALL)
+    call = clip(_hidden(with_values(source, recording), "", secrets), LONGEST_CALL)
     before, after = [], []
     for label in _labels(pair):
         sides = (result.parts.get(label, (0, ""))[1] for result in (pair.before, pair.after))
-        old, new = _around_difference(*(_hidden(text, label, recording) for text in sides))
+        old, new = _around_difference(*(_hidden(text, label, secrets) for text in sides))
         # What a call had changed by the time that it raised is not known.
-        before += [_labelled(label, old)] * (not label or not pair.before.raised)
-        after += [_labelled(label, new)] * (not label or not pair.after.raised)
+        if not (label and pair.before.raised):
+            before.append(_labelled(label, old))
+        if not (label and pair.after.raised):
+            after.append(_labelled(label, new))
     return ChangedCall(call, ", ".join(before), ", ".join(after), pair.tested)
 
 
@@ -59,7 +62,8 @@ def _labels(pair: Pair) -> list[str]:
     differing = pair.differing
     if old.raised or new.raised:
         returned = new if old.raised else old
-        differing = tuple(returned.parts) if returned.parts[""][1] == "None" else differing
+        if returned.parts[""][1] == "None":
+            differing = tuple(label for label in returned.parts if label not in pair.left_out)
     members = [label for label in differing if label.startswith((".", "["))]
     effects = [label for label in differing if label and label not in members]
     # An object's own text says more than its fields do.
@@ -71,7 +75,7 @@ def _labels(pair: Pair) -> list[str]:
         labels = sorted(distinct.values(), key=lambda x: len(new.parts.get(x, (0, ""))[1]))
         labels = labels[: 1 if is_long else _MOST_PARTS]
     else:
-        labels = [""] * ("" in differing)
+        labels = [""] if "" in differing else []
     public = [label for label in effects if "._" not in label]
     has_value = labels and "None" not in (old.parts[""][1], new.parts[""][1])
     return labels + (public if has_value else public or effects)[:_MOST_PARTS]
@@ -87,11 +91,11 @@ def _labelled(label: str, text: str) -> str:
     return f"{label} = {text}" if text else f"{label} unchanged"
 
 
-def _hidden(text: str, label: str, recording: Recording) -> str:
+def _hidden(text: str, label: str, secrets: Sequence[str]) -> str:
     """Before anything is cut, since part of a secret could no longer be recognised."""
-    for secret in recording.secrets:
+    for secret in secrets:
         text = text.replace(secret, SECRET)
-    name = f"{label} = " * bool(label)
+    name = f"{label} = " if label else ""
     shown = list(name + text)
     for _, start, end in find_secrets(name + text):
         shown[start:end] = [SECRET, *[""] * (end - start - 1)]

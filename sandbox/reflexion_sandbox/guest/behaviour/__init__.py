@@ -17,6 +17,7 @@ def main(link: Link) -> None:
     null = os.open(os.devnull, os.O_WRONLY)
     for descriptor in (1, 2):
         os.dup2(null, descriptor)
+    os.environ.update(job["variables"])
     if job["task"] == "record":
         from .recording import Recorder
 
@@ -30,12 +31,14 @@ def main(link: Link) -> None:
 
 
 def _watch_all(
-    watch: Callable[[Callable[[], object]], bool], keeps_setup: bool, held: dict[str, HeldTest]
+    watch: Callable[[str, Callable[[], object], bool], bool],
+    keeps_setup: bool,
+    held: dict[str, HeldTest],
 ) -> None:
     """`watch` runs a test, and says whether to go on."""
     tests = list(held.values())
     if keeps_setup and tests:
         tests[0].keep_setup()
-    for test, following in zip(tests, [*tests[1:], None]):
-        if not watch(partial(test.run, following)):
+    for (name, test), following in zip(held.items(), [*tests[1:], None]):
+        if not watch(name, partial(test.run, following), following is None):
             break

@@ -27,8 +27,8 @@ class Step:
         self.text = text
         self.reads = [int(found) for found in _VARIABLE.findall(text)]
         self.defines: int | None = None
-        self.is_changed = False
-        """Whether changed code ran in it."""
+        self.reached: set[tuple[str, int]] = set()
+        """The changed functions that ran in it, each by its file and first line."""
 
 
 class _Variable:

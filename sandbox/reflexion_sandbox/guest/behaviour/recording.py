@@ -11,7 +11,7 @@ from collections import Counter
 from contextlib import suppress
 from opcode import opname
 from time import process_time
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, FrameType
 from typing import Any, Callable
 
 from ..clock import now
@@ -29,6 +29,7 @@ from .shapes import (
     seed_chance,
 )
 from .spelling import Speller, Unspellable, shown
+from .used_files import UsedFiles, file_of
 
 _OTHER, _MAKER, _SOURCE, _CHANGED = range(4)
 _TEST_FILE = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_tests?\.py$|(conftest|tests?)\.py$)")
@@ -48,6 +49,8 @@ class _Call:
         self.is_inner = is_inner
         self.can_repeat = True
         self.is_maker = False
+        self.is_wrapper = False
+        """It is a decorator's, and has yet to pass the arguments on."""
         self.made: Any = None
         self.error: BaseException | None = None
         self.outcome: Message | None = None
@@ -61,8 +64,12 @@ class Recorder:
         self._seconds = job["seconds"]
         self._variables = dict(os.environ)
         self._speller = Speller()
+        self._used = UsedFiles()
+        self._test = ""
         seed_chance(job["seed"])
         self._roles: dict[int, tuple[int, CodeType]] = {}
+        self._functions: dict[int, tuple[str, int]] = {}
+        """For changed code, the file and the first line of the function that it is in."""
         self._calls: dict[FrameType, _Call] = {}
         self._counts: Counter[tuple[int, bool]] = Counter()
         self._entries: dict[int, tuple[FrameType, _Call | None]] = {}
@@ -71,10 +78,11 @@ class Recorder:
         self._options: dict[str, dict[str, str]] = {}
         self._sent_names = self._modules = 0
 
-    def watch(self, run_test: Callable[[], object]) -> bool:
+    def watch(self, test: str, run_test: Callable[[], object], is_last: bool) -> bool:
         """False once the time is spent."""
         started, started_cpu = now(), process_time()
         self._calls, self._counts, self._entries = {}, Counter(), {}
+        self._test = test
         alarm = threading.Timer(_LONGEST_TEST_SECONDS, self._give_up)
         alarm.start()
         threading.settrace(self._trace)
@@ -85,7 +93,7 @@ class Recorder:
             sys.settrace(None)
             threading.settrace(None)
             alarm.cancel()
-        self._link.send(self._report())
+        self._link.send({**self._report(), "is_last": is_last})
         self._seconds -= max(process_time() - started_cpu, (now() - started) / WALL_PER_CPU)
         return bool(self._seconds > 0)
 
@@ -104,7 +112,7 @@ class Recorder:
         if entry and role != _CHANGED:
             return None
         if entry and entry[1]:
-            entry[1].step.is_changed = True
+            entry[1].step.reached.add(self._functions[id(code)])
         # The project's objects can fail in any way when looked at, which must not fail the test.
         with suppress(Exception):
             self._begin(frame, role, is_inner=entry is not None)
@@ -116,9 +124,10 @@ class Recorder:
         role = _MAKER if code.co_name == "__init__" else _OTHER
         is_source = path and (path in self._spans or not _TEST_FILE.search(path))
         if path and is_source and code.co_flags & inspect.CO_OPTIMIZED:
-            spans = self._spans.get(path, ())
-            is_changed = any(first <= code.co_firstlineno <= last for first, last in spans)
-            role = _CHANGED if is_changed or self._names.intersection(code.co_names) else _SOURCE
+            line = code.co_firstlineno
+            around = [first for first, last in self._spans.get(path, ()) if first <= line <= last]
+            role = _CHANGED if around or self._names.intersection(code.co_names) else _SOURCE
+            self._functions[id(code)] = (path, around[0] if around else line)
         self._roles[id(code)] = (role, code)  # Holding the code keeps its id from being reused.
         return role, code
 
@@ -137,10 +146,11 @@ class Recorder:
             if self._counts[key] <= _MOST_ENTRIES:
                 call = self._calls[frame] = self._call(code, callee, arguments, is_inner)
                 call.is_maker = role == _MAKER
+                call.is_wrapper = callee.function.__code__ is not code
             elif arguments:
                 self._speller.history.forget(arguments[0].value)
         if call and role == _CHANGED:
-            call.step.is_changed = True
+            call.step.reached.add(self._functions[id(code)])
         if not is_inner:
             self._entries[threading.get_ident()] = (frame, call)
 
@@ -199,6 +209,7 @@ class Recorder:
         if event == "exception":
             if call and not issubclass(argument[0], _FLOW):
                 call.error = argument[1]
+                call.is_wrapper &= argument[2].tb_next is None
             return self._follow
         if self._entries.get(threading.get_ident(), (None,))[0] is frame:
             del self._entries[threading.get_ident()]
@@ -212,12 +223,13 @@ class Recorder:
         code = frame.f_code
         has_returned = opname[code.co_code[frame.f_lasti]].startswith("RETURN")
         if call.error is not None and result is None and not has_returned:
-            call.outcome = raised(call.error)
+            is_missing = call.is_wrapper and isinstance(call.error, TypeError)
+            call.outcome = {**raised(call.error), "is_missing": is_missing}
         elif code.co_flags & _YIELDS or not has_returned:
             call.outcome = result = None
         else:
             result = result if call.made is None else call.made
-            is_wanted = call.step.is_changed or not is_object(result)  # Members are costly.
+            is_wanted = call.step.reached or not is_object(result)  # Members are costly.
             parts = parts_of(result, passive=True) if is_wanted else {"": [digest(result), ""]}
             call.outcome = {"parts": parts, "is_plain": type(result) in SCALARS}
         if not call.is_inner and call.can_repeat:
@@ -234,7 +246,7 @@ class Recorder:
                     "source": speller.history.program(steps, speller.names),
                     "callee": call.callee,
                     "is_inner": call.is_inner,
-                    "is_changed": any(step.is_changed for step in steps),
+                    "reached": list({function for step in steps for function in step.reached}),
                     "can_repeat": call.can_repeat,
                     "outcome": call.outcome,
                 }
@@ -243,14 +255,14 @@ class Recorder:
         report: Message = {"calls": calls, "names": names, "choices": speller.choices}
         report["lines"], self._lines = list(self._lines), set()
         self._sent_names = len(speller.names)
-        report["options"] = self._options
+        report.update(options=self._options, test=self._test, used=self._used.take())
         if len(sys.modules) != self._modules:
             report["setting"], self._modules = self._setting(), len(sys.modules)
         return report
 
     def _setting(self) -> Message:
         """What the test runner has set up, so that calls can be made without it."""
-        files = {name: _file_of(module) for name, module in list(sys.modules.items())}
+        files = {name: file_of(module) for name, module in list(sys.modules.items())}
         endings = tuple(path.rpartition("/")[2] for path in self._spans)
         return {
             "path": [entry for entry in sys.path if isinstance(entry, str)],
@@ -269,8 +281,3 @@ def _is_main(argument: Argument, arguments: list[Argument]) -> bool:
     """As in `Queue([1, 2])`, which nobody writes with a keyword."""
     is_data = type(argument.value) in (list, tuple, range, dict, set)
     return is_data and argument is arguments[0] and argument.is_positional
-
-
-def _file_of(module: Any) -> str:
-    # Plain attribute access would wake lazy modules.
-    return str(vars(module).get("__file__")) if type(module) is ModuleType else ""

@@ -23,19 +23,20 @@ from types import FrameType, ModuleType
 from typing import Any, Dict, cast
 
 from ..places import is_within, project_path
-from ..reporting.values import describe
 from ..wire import Link, Message
 from .shapes import (
     SCALARS,
-    TEXT_LIMIT,
     WALL_PER_CPU,
     digest,
     fields,
+    is_foreign,
     is_object,
     parts_of,
     raised,
     seed_chance,
+    text_of,
 )
+from .used_files import UsedFiles
 
 _BATCH = 8
 """Results are sent as they come, since a call that is stuck in C takes the process with it."""
@@ -69,14 +70,15 @@ def temporary_file(name: str, text: str) -> Path:
 def replay(job: Message, link: Link) -> None:
     warnings.simplefilter("ignore")
     time.sleep = lambda seconds: None
+    used = UsedFiles()
     _set_up(job["setting"])
     evaluator = _Evaluator(job["spans"])
     for request in iter(link.receive, None):
         evaluator.load(request["names"], {call[1] for call in request["calls"]})
-        link.send({"number": request["number"], "outcomes": []})
+        link.send({"number": request["number"], "outcomes": [], "used": used.take()})
         outcomes = _in_time(evaluator, request["calls"], request["seconds"])
         while batch := list(islice(outcomes, _BATCH)):
-            link.send({"number": request["number"], "outcomes": batch})
+            link.send({"number": request["number"], "outcomes": batch, "used": used.take()})
         link.send({"done": True})
 
 
@@ -124,6 +126,8 @@ class _Evaluator:
         self._files: dict[str, str | None] = {}
         self._meanings: dict[str, Any] = {}
         self._homes: dict[str, Any] = {}
+        self._broken_imports: list[BaseException] = []
+        """Raised by a module's own code as it was imported."""
         self._loop: Any = None
         self._is_calling = self._is_unknown = False
         signal.signal(signal.SIGPROF, self._overrun)
@@ -134,12 +138,17 @@ class _Evaluator:
     def load(self, names: dict[str, list[str]], homes: set[str]) -> None:
         self._meanings.update((k, _load(v)) for k, v in names.items() if k not in self._meanings)
         self._homes.update((home, _load(["name", home, ""])) for home in homes if home)
+        errors = [*self._meanings.values(), *self._homes.values()]
+        self._broken_imports += [
+            error for error in errors if isinstance(error, BaseException) and not _is_shallow(error)
+        ]
 
     def outcome(self, source: str, home: str, seed: int, cpu_seconds: float) -> Message | None:
         """`parts` has a digest and a text for the result (""), for its own parts (".total"),
         and for whatever else the call changed ("cart.items")."""
         self._lines: set[tuple[str | None, int]] = set()
         self._holders: list[tuple[str, Any, dict[str, int]]] = []
+        self._last_call: tuple[Any, tuple[Any, ...], dict[str, Any]] | None = None
         self._is_unknown = False
         self._consumed, self._cpu_seconds = "", cpu_seconds
         seed_chance(seed)
@@ -159,11 +168,25 @@ class _Evaluator:
         except (_Unknown, MemoryError):
             return None
         except BaseException as error:
-            files = (frame.f_code.co_filename for frame, _ in walk_tb(error.__traceback__))
-            outcome = {**raised(error), "is_shallow": not any(map(project_path, files))}
+            outcome = {
+                **raised(error),
+                "is_shallow": _is_shallow(error),
+                "is_missing": self._is_missing(error),
+            }
         if self._is_unknown:
             return None
         return {**outcome, "lines": list(self._lines)}
+
+    def _is_missing(self, error: BaseException) -> bool:
+        """Whether this version lacks a name that the call uses, or does not take its arguments."""
+        if isinstance(error, TypeError) and self._last_call:
+            function, values, named = self._last_call
+            try:
+                inspect.signature(function).bind(*values, **named)  # It sees through decorators.
+            except (TypeError, ValueError) as misfit:
+                return isinstance(misfit, TypeError)
+        is_lookup = isinstance(error, (ImportError, AttributeError, NameError, TypeError))
+        return is_lookup and _is_shallow(error) and error not in self._broken_imports
 
     def _evaluate(self, source: str, home: str) -> Any:
         names = _Names(_observed=self._observe)
@@ -205,6 +228,7 @@ class _Evaluator:
         """Makes the last call of a line, after noting the state of all that it is given."""
         tracer = sys.gettrace()
         sys.settrace(None)
+        self._last_call = (function, values, named)
         given = [getattr(function, "__self__", None), *values, *named.values()]
         parameters = _parameters(function)
         for index, (label, value) in enumerate(zip(labels.split(","), given)):
@@ -223,9 +247,9 @@ class _Evaluator:
             is_returned = value is result and is_object(value)  # Its members say it all.
             for suffix, part in () if is_returned else _state(value).items():
                 if (after := digest(part, value)) != before.get(suffix):
-                    parts[label + suffix] = [after, describe(part, TEXT_LIMIT)]
+                    parts[label + suffix] = [after, text_of(part)]
         if printed := self._printed.getvalue():
-            parts["printed"] = [digest(printed), describe(printed, TEXT_LIMIT)]
+            parts["printed"] = [digest(printed), text_of(printed)]
         return parts
 
     def _trace(self, frame: FrameType, event: str, argument: Any) -> Any:
@@ -273,6 +297,12 @@ class _Evaluator:
         ):
             self._is_unknown = True
             raise _Unknown
+
+
+def _is_shallow(error: BaseException) -> bool:
+    """Whether it was raised before any of the project's code ran, other than to look a name up."""
+    codes = (frame.f_code for frame, _ in walk_tb(error.__traceback__))
+    return not any(project_path(c.co_filename) for c in codes if c.co_name != "__getattr__")
 
 
 def _load(meaning: list[str]) -> Any:
@@ -323,7 +353,8 @@ def _state(value: Any) -> dict[str, Any]:
         return {".getvalue()": value.getvalue()}
     if not is_object(value):
         return {"": value}
-    state = {f".{name}": part for name, part in fields(value).items()}
+    hidden = ("_",) if is_foreign(type(value)) else ()
+    state = {f".{k}": part for k, part in fields(value).items() if not k.startswith(hidden)}
     has_text = any("__repr__" in vars(kind) for kind in type(value).__mro__[:-1])
     return {"": value, **state} if has_text or isinstance(value, (list, dict, set)) else state
 

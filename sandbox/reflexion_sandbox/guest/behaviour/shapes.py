@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import random
+import re
 import sys
 from collections import deque
 from contextlib import suppress
@@ -25,7 +26,8 @@ WALL_PER_CPU = 4
 _MOST_PARTS = 250
 _MOST_DEPTH = 8
 _MOST_MEMBERS = 24
-TEXT_LIMIT = 1000
+_TEXT_LIMIT = 1000
+_INSTALLED = re.compile(r"\b(?:site|dist)-packages\b")
 
 
 @lru_cache(maxsize=None)
@@ -39,6 +41,13 @@ def is_object(value: Any) -> bool:
     """An instance of the project's, which may have a state and a history."""
     kind: Any = type(value)
     return kind not in SCALARS and not issubclass(kind, (type, Enum)) and is_own(kind)
+
+
+@lru_cache(maxsize=None)
+def is_foreign(kind: type) -> bool:
+    """Whether a library keeps its own state in the class: it is a library's, or built on one."""
+    files = (getattr(sys.modules.get(base.__module__), "__file__", "") for base in kind.__mro__)
+    return not is_own(kind) or any(_INSTALLED.search(file or "") for file in files)
 
 
 def fields(value: Any) -> dict[str, Any]:
@@ -77,9 +86,29 @@ def seed_chance(seed: int) -> None:
 def parts_of(result: Any, passive: bool = False) -> Message:
     """A digest and a text for a result (""), and for each of its members (".total")."""
     parts = [("", result), *islice(_members(result).items(), _MOST_MEMBERS)]
-    return {
-        label: [digest(part, result), describe(part, TEXT_LIMIT, passive)] for label, part in parts
-    }
+    return {label: [digest(part, result), text_of(part, passive)] for label, part in parts}
+
+
+def text_of(value: Any, passive: bool = False, limit: int = _TEXT_LIMIT) -> str:
+    """What to show for a value. One that would show a library's internals is only named."""
+    if _shows_internals(value, passive, depth=2):
+        return f"<{type(value).__name__}>"
+    return describe(value, limit, passive)
+
+
+def _shows_internals(value: Any, passive: bool, depth: int) -> bool:
+    """`describe` lists the fields of an object whose repr it lacks or may not call."""
+    kind: Any = type(value)
+    if kind in (list, tuple, set, dict):
+        inside = list(islice(value.values() if kind is dict else value, _MOST_MEMBERS))
+    elif _base_of(kind) is not object or (not passive and kind.__repr__ is not object.__repr__):
+        return False
+    else:
+        named = fields(value)
+        if is_foreign(kind) and any(name.startswith("_") for name in named):
+            return True
+        inside = list(named.values())
+    return depth > 1 and any(_shows_internals(part, passive, depth - 1) for part in inside)
 
 
 def _members(value: Any) -> dict[str, Any]:

@@ -23,10 +23,9 @@ from pathlib import PurePath
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any, Iterable
 
-from ..reporting.values import describe
 from ..secrets.finder import find_secrets
 from .history import History
-from .shapes import VALUE_MODULES, fields, is_object
+from .shapes import VALUE_MODULES, fields, is_object, text_of
 
 _MOST_ITEMS = 40
 _MOST_CHARACTERS = 2000
@@ -227,7 +226,7 @@ class Speller:
 
 def shown(value: Any) -> str:
     """For a value that has no source."""
-    text = describe(value, passive=True)
+    text = text_of(value, passive=True, limit=200)
     return text if len(text) <= 60 or not is_object(value) else f"<{type(value).__name__}>"
 
 

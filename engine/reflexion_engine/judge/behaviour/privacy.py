@@ -1,0 +1,193 @@
+"""A stand-in for the project that holds nothing private.
+
+Masks cannot know a secret that a varied call has cut or reversed, or a record from a database. So
+calls are made again in the stand-in, and only what comes out the same there may be shown.
+"""
+
+import ast
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from reflexion_engine.code.syntax import parse
+from reflexion_engine.source import SourceText
+from reflexion_engine.workspace.environment import Environment
+from reflexion_engine.workspace.git import GitError, git
+from reflexion_engine.workspace.node_ids import file_of
+from reflexion_sandbox.behaviour import Call, Recording, Version
+from reflexion_sandbox.paths import PYTEST_CONFIGURATION
+from reflexion_sandbox.secrets import environment_secrets, find_secrets
+from reflexion_sandbox.variables import visible_variables
+
+_BUILT = re.compile(
+    r"(?:\b_version|_pb2|_pb2_grpc)\.py$|\.(?:so|pyd|dylib|dll|mo)(?:\.[\d.]+)?$|\.(?:egg|dist)-info/"
+)
+"""Ignored files that a build makes from the project's own sources."""
+_LARGEST_SEARCHED = 1 << 20
+
+
+class Privacy:
+    """What is private among all that the recorded calls can reach."""
+
+    def __init__(self, environment: Environment, recording: Recording) -> None:
+        self._environment = environment
+        self._recording = recording
+        self._secrets_in: dict[bytes, list[str]] = {}
+
+    def secrets(self, *versions: Version) -> list[str]:
+        """Those in the tests' arguments, in variables and in the files used. Longest first."""
+        found = {*self._recording.secrets, *environment_secrets()}
+        for version in versions:
+            found.update(it for data in self._used(version).values() for it in self._secrets(data))
+        return sorted(found, key=lambda secret: (-len(secret), secret))
+
+    def stand_in(self, version: Version) -> Version | None:
+        """None if the version holds nothing private.
+
+        Ignored files are gone, and secrets are scrambled. An ignored module that is imported stays,
+        with each value scrambled that no test gets as a result, and no public module holds."""
+        used = self._used(version)
+        modules = {path: data for path, data in used.items() if path.endswith(".py")}
+        private = modules.keys() & self._ignored
+        public = [data for path, data in modules.items() if private and path not in private]
+        known = {node.value for data in public for node in _constants(_tree(data))}
+        got = (it for call, it in self._recording.results.items() if it and not call.is_inner)
+        shown = "\n".join(result.parts[""][1] for result in got)
+        changed: dict[str, bytes | None] = dict.fromkeys(self._ignored)
+        for path, data in used.items():
+            if path in private:
+                changed[path] = _scrambled_module(data, known, shown, self._secrets(data))
+            elif path not in self._ignored and self._secrets(data):
+                changed[path] = _without_secrets(data)
+        sandbox = self._environment.sandbox
+        if not (changed or self._recording.secrets or sandbox.shows_more_than_the_copy):
+            return None
+        passed = visible_variables(os.environ, sandbox.options.pass_env)
+        withheld = passed.keys() - visible_variables(os.environ, ()).keys()
+        variables = {name: scrambled(passed[name]) for name in withheld}
+        files = {**version.files, **changed}
+        return replace(version, files=files, variables=variables, is_sealed=True)
+
+    def public_part(self, version: Version, again: Recording) -> Recording:
+        """What the recording has in common with one that was made in the version's stand-in."""
+        own = self._recording
+        sources = {_spelt_out(call, again) for call in again.results}
+        # A test that cannot start in the stand-in may still spell out its arguments.
+        project = self._environment.project
+        tests = "\n".join(project.source(file).text for file in set(map(file_of, own.tests)))
+        for secret in self.secrets(version):
+            tests = tests.replace(secret, "")
+        results = {
+            call: result
+            for call, result in own.results.items()
+            if _spelt_out(call, own) in sources or _is_written_in(tests, call)
+        }
+        return replace(
+            own,
+            results=results,
+            names={name: _scrambled_name(meaning) for name, meaning in own.names.items()},
+            options={name: it for name, it in own.options.items() if again.options.get(name) == it},
+            setting={**own.setting, "variables": again.setting.get("variables", {})},
+        )
+
+    @cached_property
+    def _ignored(self) -> set[str]:
+        """Where git cannot say, that is all but the Python and its configuration."""
+        root, files = self._environment.sandbox.root, self._environment.sandbox.snapshot
+        listed = b""
+        with suppress(GitError):
+            listed = git(root, "ls-files", "-z", "--cached", "--recurse-submodules")
+            listed += git(root, "ls-files", "-z", "--others", "--exclude-standard")
+        public = set(os.fsdecode(listed).split("\0"))
+        if public.isdisjoint(files):
+            public = {path for path in files if path.endswith((".py", *PYTEST_CONFIGURATION))}
+        return {path for path in files if path not in public and not _BUILT.search(path)}
+
+    def _used(self, version: Version) -> dict[str, bytes]:
+        snapshot = self._environment.sandbox.snapshot
+        found = {p: version.files.get(p, snapshot.get(p)) for p in self._recording.used_files}
+        return {path: data for path, data in found.items() if isinstance(data, bytes)}
+
+    def _secrets(self, data: bytes) -> list[str]:
+        if data not in self._secrets_in:
+            text = _searched(data)
+            self._secrets_in[data] = [text[start:end] for _, start, end in find_secrets(text)]
+        return self._secrets_in[data]
+
+
+def scrambled(text: str) -> str:
+    """A text of the same form, in which every letter and digit is another. Escapes stay."""
+    return re.sub(r"(\\.)|[^\W_]", lambda found: found[1] or _other(found[0]), text)
+
+
+def _other(character: str) -> str:
+    """Hexadecimal digits stay such, since keys are often parsed as they are imported."""
+    first, second = "12" if character.isdigit() else "AB" if character.isupper() else "ab"
+    return second if character == first else first
+
+
+def _spelt_out(call: Call, recording: Recording) -> str:
+    """Its source, with the data of each value that has none. A secret one is never shown."""
+
+    def data(found: re.Match[str]) -> str:
+        meaning = recording.names.get(found[0], [""])
+        return meaning[1] if meaning[0] == "pickle" else meaning[0]
+
+    return re.sub(r"\b_value_\d*\b", data, call.source)
+
+
+def _is_written_in(text: str, call: Call) -> bool:
+    tree = None if "_value_" in call.source else parse(call.source)
+    return tree is not None and all(str(node.value) in text for node in _constants(tree))
+
+
+def _scrambled_name(meaning: list[str]) -> list[str]:
+    if meaning[0] != "secret":
+        return meaning
+    return ["secret", repr(_scrambled_value(ast.literal_eval(meaning[1])))]
+
+
+def _without_secrets(data: bytes) -> bytes:
+    characters = list(text := _searched(data))
+    for _, start, end in find_secrets(text):
+        characters[start:end] = scrambled(text[start:end])
+    return "".join(characters).encode(errors="surrogateescape") + data[_LARGEST_SEARCHED:]
+
+
+def _searched(data: bytes) -> str:
+    return data[:_LARGEST_SEARCHED].decode(errors="surrogateescape")
+
+
+def _scrambled_module(
+    data: bytes, known: Collection[object], shown: str, secrets: Collection[str]
+) -> bytes:
+    tree = _tree(data)
+    for node in _constants(tree):
+        text = str(node.value)
+        is_shown = re.search(rf"(?<![\w.]){re.escape(text)}(?!\.?\w)", shown)
+        is_public = is_shown or (isinstance(node.value, str) and text in known)
+        if not is_public or any(secret in text for secret in secrets):
+            node.value = _scrambled_value(node.value)
+    return ast.unparse(tree).encode(errors="backslashreplace")
+
+
+def _scrambled_value(value: object) -> str | bytes | int | float:
+    if isinstance(value, bytes):
+        return bytes(ord(scrambled(chr(byte))) if byte < 128 else byte ^ 1 for byte in value)
+    if isinstance(value, int | float):
+        digits = re.sub(r"\d", lambda found: _other(found[0]), repr(value))
+        return type(value)(digits)
+    return scrambled(str(value))
+
+
+def _tree(data: bytes) -> ast.Module:
+    """A tree of its own, which may be changed. It is empty if the text cannot be parsed."""
+    return parse(SourceText.decode(data).text) or ast.Module([], [])
+
+
+def _constants(tree: ast.AST) -> Iterator[ast.Constant]:
+    nodes = (node for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    return (node for node in nodes if type(node.value) in (str, bytes, int, float))

@@ -1,0 +1,130 @@
+"""A varied call shows nothing private that the tests did not show."""
+
+import sqlite3
+import subprocess
+from contextlib import ExitStack, closing
+
+import pytest
+
+from tests.engine.behaviour.conftest import Project
+from tests.support.judging import open_environment
+from tests.support.projects import split_files, write_project
+
+PRIVATE = "Tr0ub4dor-x9Q"
+FILES = f"""
+    --- .gitignore
+    local_*
+    _version.py
+    build_info.py
+    --- local_settings.py
+    PASSWORD = "{PRIVATE}"
+    NOTES = {{1: "for the test", 2: "{PRIVATE}"}}
+    --- local_notes.txt
+    test {PRIVATE}
+    --- tracked.py
+    API_KEY = "{PRIVATE}"
+    --- _version.py
+    version = "1.2.3"
+    --- build_info.py
+    BUILD = "nightly-77"
+    --- lookups.py
+    import os, sqlite3
+    import _version, build_info, local_settings, tracked
+
+    DATABASE = sqlite3.connect("local_data.sqlite3")
+
+    def module(n):
+        return local_settings.NOTES.get(n, "") + ""
+    def sliced(n):
+        return local_settings.PASSWORD[: 8 * n - 8][::-1].upper() + ""
+    def key(n):
+        return tracked.API_KEY[: 8 * n - 8].lower() + ""
+    def text(n):
+        return open("local_notes.txt").read().split()[n - 1] + ""
+    def database(n):
+        return str(DATABASE.execute("select note from notes where id = ?", (n,)).fetchone()) + ""
+    def variable(n):
+        return os.environ["SERVICE_TOKEN"][: 8 * n - 8][::-1] + ""
+    def exposed(n):
+        return open(os.environ["EXPOSED"]).read().split()[n - 1] + ""
+    def argument(n, password):
+        return password[: 8 * n - 8].swapcase() + ""
+    def handed(note):
+        return note[:2] + ""
+    def _all():
+        return list(local_settings.NOTES.values()) + []
+    def inner(n):
+        return _all()[0] + ""
+    def banner(n):
+        return f"{{n}} {{_version.version[:3]}} {{build_info.BUILD}}" + ""
+    --- test_lookups.py
+    import pytest, local_settings, lookups
+
+    @pytest.mark.parametrize("name", "module sliced key text database variable exposed".split())
+    def test_one(name):
+        getattr(lookups, name)(1)
+
+    def test_others():
+        lookups.argument(1, "{PRIVATE}")
+        lookups.handed(local_settings.NOTES[2][:-1])
+        lookups.inner(1)
+        lookups.banner(1)
+    """
+
+
+@pytest.fixture(scope="module")
+def lookups(tmp_path_factory):
+    root = write_project(tmp_path_factory.mktemp("private"), split_files(FILES))
+    subprocess.run(["git", "init", "-q"], cwd=root, check=True)
+    exposed = tmp_path_factory.mktemp("outside") / "notes.txt"
+    exposed.write_text(f"test {PRIVATE}")
+    with ExitStack() as stack:
+        with closing(sqlite3.connect(root / "local_data.sqlite3")) as database, database:
+            database.execute("create table notes(id, note)")
+            database.executemany("insert into notes values(?, ?)", [(1, "test"), (2, PRIVATE)])
+        variables = stack.enter_context(pytest.MonkeyPatch.context())
+        variables.setenv("SERVICE_TOKEN", PRIVATE)
+        variables.setenv("EXPOSED", str(exposed))
+        grants = {"pass_env": ("SERVICE_TOKEN",), "expose_paths": (str(exposed),)}
+        environment = stack.enter_context(open_environment(root, **grants))
+        if not environment.sandbox.contained:
+            pytest.skip("varied calls need isolation")
+        yield Project(environment)
+
+
+def table_after_editing(lookups, name):
+    lines = lookups.environment.project.lines("lookups.py")
+    [at] = [at for at, line in enumerate(lines) if line.startswith(f"def {name}(")]
+    old = lines[at] + lines[at + 1]
+    return lookups.compare(("lookups.py", old, old.replace('""\n', '"!"\n').replace("[]", "[1]")))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sliced",
+        "database",
+        *(
+            pytest.param(name, marks=pytest.mark.slow)
+            for name in ("module", "key", "text", "variable", "exposed", "argument")
+        ),
+    ],
+)
+def test_only_what_the_test_got_is_shown(lookups, name):
+    table = table_after_editing(lookups, name)
+    assert any(row.tested for row in table.rows), table.note
+    shown = str(table).lower()
+    assert "ub4" not in shown and "4bu" not in shown and "<secret>'" not in shown
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["handed", "_all"])
+def test_a_private_argument_or_inner_result_is_not_shown(lookups, name):
+    table = table_after_editing(lookups, name)
+    assert table.rows == () and "ignored files" in table.note
+
+
+def test_generated_modules_do_not_cost_the_table(lookups):
+    table = table_after_editing(lookups, "banner")
+    assert ("banner(2)", "'2 1.2 nightly-77!'") in [(row.call, row.after) for row in table.rows]
+    assert table.note == ""
