@@ -58,7 +58,7 @@ class Comparison:
         self.recording = self._record_reaching(tests)
         self._privacy = Privacy(environment, self.recording)
         # With a patch to data alone, or to code that runs on import, any call may be affected.
-        reached = self.recording.reached or {_ANYWHERE: self.recording.results}
+        reached = self.recording.reached or {_ANYWHERE: dict.fromkeys(self.recording.results, "")}
         self.calls = {function: _spread(calls) for function, calls in sorted(reached.items())}
         """By the first line of a changed function, the tests' calls in which it runs."""
         self._seconds = min(_FUNCTION_SECONDS * len(self.calls), _MOST_SECONDS)

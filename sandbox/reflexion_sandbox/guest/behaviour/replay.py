@@ -353,9 +353,10 @@ def _state(value: Any) -> dict[str, Any]:
         return {".getvalue()": value.getvalue()}
     if not is_object(value):
         return {"": value}
-    hidden = ("_",) if is_foreign(type(value)) else ()
+    kind: Any = type(value)
+    hidden = ("_",) if is_foreign(kind) else ()
     state = {f".{k}": part for k, part in fields(value).items() if not k.startswith(hidden)}
-    has_text = any("__repr__" in vars(kind) for kind in type(value).__mro__[:-1])
+    has_text = any("__repr__" in vars(base) for base in kind.__mro__[:-1])
     return {"": value, **state} if has_text or isinstance(value, (list, dict, set)) else state
 
 
