@@ -1,6 +1,6 @@
 """Rough treatment of the language server, bounded and on loopback. Linux only.
 
-    python -m tests.benchmarks.stress [--fixes 200] [--seed 1] [--only WORD]
+    python -m benchmarks.stress [--fixes 200] [--seed 1] [--only WORD]
 
 Every scenario fails on a hang, a process left over, a damaged store or a changed workspace.
 """

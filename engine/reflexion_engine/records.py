@@ -7,7 +7,6 @@ from typing import Literal, Self
 
 from reflexion_engine.findings import Finding, Remedy
 from reflexion_engine.patch import Patch
-from reflexion_engine.settings import Role as Role
 from reflexion_sandbox.report import TestResult
 
 Status = Literal[

@@ -18,10 +18,10 @@ from reflexion_engine.errors import CannotRun, finding_of
 from reflexion_engine.findings import Finding, user_config_file
 from reflexion_engine.models.metered import try_model
 from reflexion_engine.phrase import count
-from reflexion_engine.records import Role, Task
+from reflexion_engine.records import Task
 from reflexion_engine.reporting.run_log import RunLog
 from reflexion_engine.session import Session, sandbox_options
-from reflexion_engine.settings import Settings
+from reflexion_engine.settings import Role, Settings
 from reflexion_engine.workspace.environment import Environment
 from reflexion_sandbox.errors import SandboxError
 from reflexion_sandbox.interpreter import find_interpreter

@@ -164,3 +164,22 @@ def test_a_diff_prefix_on_a_title_creates_no_file(read):
 @pytest.mark.parametrize("line", ["SEARCH", "<<<<<<< SEARCH", "```", "</think>", "@a"])
 def test_a_model_that_repeats_one_line_is_read_to_the_end(read, line):
     assert read(CALC, f"{line}\n" * 10_000).fault in ("no_edit", "bad_edit")
+
+
+@pytest.mark.parametrize("opening", ["**b.py**\nChange this:", "In `b.py`, change this:"])
+@pytest.mark.parametrize(
+    "edit", [block("c = a - b", "c = a + b", ""), "```\ndef add(a, b):\n    return a + b\n```"]
+)
+def test_a_file_that_the_reply_speaks_of_comes_before_a_suspect(read, opening, edit):
+    files = {"a.py": CALC["calc.py"], "b.py": CALC["calc.py"]}
+    assert list(read(files, f"{opening}\n{edit}", ["a.py"])) == ["b.py"]
+
+
+def test_a_path_in_a_files_text_is_no_title(read):
+    assert read(CALC, "list.txt\n```\nsrc/x.py\ny\n```") == {"list.txt": b"src/x.py\ny\n"}
+
+
+def test_a_function_under_a_new_comment_leaves_the_files_own(read):
+    files = {"a.py": b"# Licence\ndef f():\n    return 1\n"}
+    reply = "a.py\n```python\n# Fixed\ndef f():\n    return 2\n```"
+    assert read(files, reply) == {"a.py": files["a.py"].replace(b"1", b"2")}

@@ -27,8 +27,6 @@ class Listing:
     path: str | None
     lines: tuple[str, ...]
     language: str = ""
-    after_mention: bool = False
-    """The sentence above speaks of some file, which may or may not be the one to edit."""
 
 
 class BadReply(Exception):

@@ -108,7 +108,7 @@ def is_whole_file(listing: Code, file: Code, is_named: bool) -> bool:
         return False
     if _actions(file.tree):
         return len(_actions(listing.tree)) >= len(_actions(file.tree))
-    starts_alike = listing.text.split()[:1] == file.text.split()[:1]
+    starts_alike = bare_lines(listing.text.lstrip())[:1] == bare_lines(file.text.lstrip())[:1]
     return is_named and (starts_alike or not file.blocks)
 
 

@@ -32,7 +32,8 @@ def read_edits(
 
     If the project's `python_version` is newer than ours, compiling is left to the evaluator.
     """
-    scan, draft = Scan(text), _Draft(project, preferred)
+    scan = Scan(text)
+    draft = _Draft(project, preferred, scan.mentioned)
     replacements = list(dict.fromkeys(scan.replacements))
     try:
         if scan.problem:
@@ -63,9 +64,10 @@ def read_edits(
 class _Draft:
     """The project's files, with the edits so far."""
 
-    def __init__(self, project: Project, preferred: Sequence[str]) -> None:
+    def __init__(self, project: Project, preferred: Sequence[str], mentioned: list[str]) -> None:
         self._project = project
         self._preferred = list(preferred)
+        self._mentioned = mentioned
         self._last_edited: list[str] = []
         self.texts: dict[str, str] = {}
 
@@ -97,7 +99,7 @@ class _Draft:
         if listing.language and listing.language not in _PYTHON:
             return
         code = Code.from_fence(listing.lines)
-        path = self.file_named(listing.path) if listing.path else self._file_for(code, listing)
+        path = self.file_named(listing.path) if listing.path else self._file_for(code)
         if path is None:
             return
         text, original = self._text(path), self._project.source(path).text
@@ -151,7 +153,8 @@ class _Draft:
     def _find(self, edit: Replacement, name: str) -> tuple[str, list[placing.Match]]:
         if not edit.path:
             longest = max(map(str.strip, edit.old), key=len)
-            groups = [self._last_edited, self._preferred, self._files_with(re.escape(longest))]
+            others = self._files_with(re.escape(longest))
+            groups = [self._spoken_of(others), self._last_edited, self._preferred, others]
         elif named := paths.files_named(edit.path, [*self._project.files, *self.texts]):
             groups = [named]
         else:
@@ -175,19 +178,26 @@ class _Draft:
         project, search = self._project, re.compile(pattern.encode(errors="replace")).search
         return [path for path in project.python_files if search(project.files[path])][:20]
 
-    def _file_for(self, code: Code, listing: Listing) -> str | None:
+    def _spoken_of(self, files: list[str]) -> list[str]:
+        """Those of the files that the reply mentions, and that a patch may change."""
+        endings = tuple(f"/{name.removeprefix('./')}" for name in self._mentioned)
+        named = (path for path in files if f"/{path}".endswith(endings))
+        return [path for path in named if not is_read_only(self._project, path)]
+
+    def _file_for(self, code: Code) -> str | None:
         """The file for a fence that names none: the one that has most of what it defines."""
         defined = "|".join(re.escape(block.name) for block in code.members())
         others = self._files_with(rf"(?:def|class) +(?:{defined})\b") if defined else []
         writable = [path for path in others if not is_read_only(self._project, path)]
         # After the fix, small models like to write out a test for it.
-        for group in (self._preferred, writable, [] if self.patch() else others):
+        tests = [] if self.patch() else others
+        for group in (self._spoken_of(others), self._preferred, writable, tests):
             shared = {path: len(code.offered & Code(self._text(path)).names) for path in group}
             if most := max(shared.values(), default=0):
                 return _only([path for path in shared if shared[path] == most], "The fenced code")
         if not code.tree or all(block.is_test for block in code.members()):
             return None
-        if listing.after_mention or not self._preferred:
+        if self._mentioned or not self._preferred:
             raise BadReply("Put the file's name on a line of its own, above the fence of new code.")
         return self._preferred[0]
 

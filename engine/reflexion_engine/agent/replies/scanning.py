@@ -13,6 +13,7 @@ _SEARCH = re.compile(r"\s*<{3,9} ?SEARCH\b(.*)")
 _DIVIDER = re.compile(r"\s*={5,9}\s*")
 _REPLACE = re.compile(r"\s*>{3,9} ?REPLACE\b.*")
 _FENCE = re.compile(r"\s*(`{3,}|~{3,})([^`]*)")
+_PYTHON_FILE = re.compile(r"(?<![\w./-])[\w./-]+\.py\b")
 _CUT_OFF = "The reply ends in the middle of an edit, so nothing was applied. Send it again, whole."
 
 
@@ -28,6 +29,8 @@ class Scan:
         self.replacements: list[Replacement] = []
         self.listings: list[Listing] = []
         self.prose: list[str] = []
+        self.mentioned: list[str] = []
+        """The names of the files that the reply speaks of, outside its edits."""
         self.problem: BadReply | None = None
         """What is wrong with the first malformed edit."""
         self._title: str | None = None
@@ -51,8 +54,10 @@ class Scan:
             self._read_fence(indent_of(line), fence[1], fence[2].strip())
         elif title := title_in(line):
             self._title = title
+            self.mentioned.append(title)
         else:
             self.prose.append(line)
+            self.mentioned += _PYTHON_FILE.findall(line)
             if line.strip():
                 self._title = None
 
@@ -89,7 +94,7 @@ class Scan:
                 break
             if self._read_block(line):
                 body, has_blocks = [], True
-            elif not body and not line.lstrip().startswith("--- ") and (title := title_in(line)):
+            elif not body and (title := self._title_in_fence(line)):
                 self._title = title
             elif body or line.strip():
                 body.append(line.removeprefix(indent))
@@ -102,8 +107,13 @@ class Scan:
             self.replacements += read_diff(body, self._take_title())
         else:
             language = "" if title_in(language) else language.lower()
-            after_mention = ".py" in "".join(self.prose[-2:])
-            self.listings.append(Listing(self._take_title(), tuple(body), language, after_mention))
+            self.listings.append(Listing(self._take_title(), tuple(body), language))
+
+    def _title_in_fence(self, line: str) -> str | None:
+        """The name on a fence's first line, unless that line is a named file's own text."""
+        is_above_block = self._lines and _SEARCH.fullmatch(self._lines[0])
+        is_title = self._title is None or is_above_block or line.lstrip().startswith("#")
+        return title_in(line) if is_title and not line.lstrip().startswith("--- ") else None
 
 
 def _divide(body: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
