@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from reflexion_sandbox.guest.wire.tests import Watch
+
+__all__ = ["Entry", "Files", "RunRequest", "SandboxOptions", "Watch"]
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -43,16 +47,9 @@ class SandboxOptions:
 
 
 @dataclass(frozen=True)
-class Watch:
-    """Record values just before a line runs: the expressions, or else the locals."""
-
-    path: str
-    line: int
-    expressions: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
 class RunRequest:
+    """Which tests to run with which patch, within what limits, and what to record of them."""
+
     tests: tuple[str, ...] = ()
     """Node ids, files or folders. Empty means the whole suite."""
     files: Files = field(default_factory=dict)

@@ -99,7 +99,7 @@ class Sandbox:
     @property
     def slow_setup_seconds(self) -> float:
         """What each run was seen to pay for set-up that tests share, or 0 if that is little."""
-        return self._synced.runner.habits.slow_setup_seconds
+        return self._synced.runner.profile.slow_setup_seconds
 
     @property
     def state(self) -> Hashable:

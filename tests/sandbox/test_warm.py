@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from reflexion_sandbox.guest.wire.screening import Collect, Held
 from tests.sandbox.driver import ADD, CALC, add_that, endings, site_packages
 
 # A fork inherits a library that was imported by its parent; a fresh import sees its own process.
@@ -89,19 +90,19 @@ def test_a_script_imports_the_project_as_its_tests_do(start):
 @pytest.mark.slow
 def test_two_launches_run_at_once_and_the_copy_is_restored(start):
     driver = start(CALC)
-    setup = {"tests": [ADD], "suspects": [], "helpers": []}
+    setup = Collect((ADD,))
     renamed = {"test_calc.py": b"def test_add(): pass\nopen('litter', 'w').close()\n"}
 
     def collected(channel):
-        assert channel.receive(0.01) is None
+        assert channel.expect(Held, 0.01) is None
         channel.send(setup)
-        return channel.receive(60)["collected"]
+        return channel.expect(Held, 60).tests
 
     def launch():
         return driver.sandbox.launch("screening", renamed, driver.cancel)
 
     with launch() as first, launch() as second, ThreadPoolExecutor() as threads:
-        assert list(threads.map(collected, (first, second))) == [[ADD], [ADD]]
+        assert list(threads.map(collected, (first, second))) == [{ADD}, {ADD}]
     assert driver.output("import os; print(os.path.exists('litter'))") == "False"
     assert endings(driver.run()) == {ADD: "AssertionError"}
 
@@ -110,4 +111,4 @@ def test_a_launch_that_dies_says_why(start):
     driver = start(CALC)
     launch = driver.sandbox.launch("absent", {}, driver.cancel)
     with launch as channel, pytest.raises(EOFError, match="No module named"):
-        channel.receive(60)
+        channel.expect(Held, 60)

@@ -5,5 +5,5 @@ from typing import Callable
 
 
 def now(read: Callable[[], float] = time.perf_counter) -> float:
-    """freezegun replaces the clocks among every module's names, but not among its defaults."""
+    """The time. freezegun replaces the clocks among a module's names, but not among defaults."""
     return read()

@@ -38,7 +38,7 @@ def project_path(filename: str) -> str | None:
 
 
 def starts_test(frame: FrameType) -> bool:
-    """Outside this frame is only the command, which may be a script of the project."""
+    """Whether this frame runs a unittest case. Outside it is only the project's test command."""
     return frame.f_code.co_name == "run_case" and frame.f_code.co_filename.startswith(GUEST)
 
 

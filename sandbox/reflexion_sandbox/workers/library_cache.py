@@ -13,7 +13,7 @@ _ENVIRONMENTS_KEPT = 20
 
 
 def library_cache(cache: Path | None, installation: Installation) -> str | None:
-    """One folder an environment, so that one project's libraries cannot affect another's."""
+    """The environment's own folder, so that one project's libraries cannot affect another's."""
     if cache is None:
         return None
     executable = os.fsencode(installation.executable)

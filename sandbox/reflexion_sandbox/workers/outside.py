@@ -11,13 +11,10 @@ from reflexion_sandbox.workers.worker_spec import WorkerSpec
 _VIRTUAL = ("/proc", "/sys", "/dev")
 
 
-def outside_files(
-    opened: Iterable[str], spec: WorkerSpec, worker_folder: str, standard_library: Iterable[str]
-) -> set[str]:
-    """`opened` are paths as the worker saw them. The result holds them as the user does."""
+def outside_files(opened: Iterable[str], spec: WorkerSpec, worker_folder: str) -> set[str]:
+    """Those of the paths that the worker saw, as the user names them."""
     real_folder = cache(os.path.realpath)
     ours = (*_VIRTUAL, worker_folder, spec.support, spec.library_cache or spec.support)
-    standard = tuple(standard_library)
     shown = (*spec.view.readable, *map(os.path.realpath, system_paths()))
     found = set()
     for path in map(_source_of, opened):
@@ -28,8 +25,7 @@ def outside_files(
             path = os.path.realpath(path)  # A link may lead out.
         folder, name = os.path.split(path)
         real = os.path.join(real_folder(folder), name)
-        is_standard = path.startswith(standard) and "-packages" not in path
-        if is_standard or any(is_within(real, own) for own in ours):
+        if any(is_within(real, own) for own in ours):
             continue
         if is_within(real, spec.root):
             is_users = any(is_within(real, it) for it in shown if is_within(it, spec.root))

@@ -40,9 +40,9 @@ class Pool:
             except BaseException:
                 self.discard(worker)
                 raise
-            if alive and not worker.pure and not worker.preloaded:
+            if alive and worker.has_imported_project and not worker.preloaded:
                 self._starts_early = False
-            if alive and (worker.pure or not early):
+            if alive and not (early and worker.has_imported_project):
                 return worker
             failure = None if early else worker.start_failure()
             self.discard(worker)
@@ -52,7 +52,7 @@ class Pool:
     def give_back(self, worker: Worker, keep: bool) -> None:
         worker.stop()
         with self._lock:
-            if keep and worker.reusable and worker.forks and worker.pure:
+            if keep and worker.reusable and worker.forks and not worker.has_imported_project:
                 self._warm.append(worker)
                 return
         self.discard(worker)

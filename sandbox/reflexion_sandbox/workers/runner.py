@@ -3,21 +3,23 @@
 import errno
 import random
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from threading import Event, RLock
 from time import monotonic
 
 from reflexion_sandbox.errors import SandboxError
-from reflexion_sandbox.guest.wire import Message
+from reflexion_sandbox.guest.wire.jobs import Exited, Job, Launch, RunScript
+from reflexion_sandbox.guest.wire.tests import RootOrder, RunTests
 from reflexion_sandbox.report import Follower, RunReport, ScriptReport
 from reflexion_sandbox.request import Files, RunRequest
 from reflexion_sandbox.workers.channel import Channel
-from reflexion_sandbox.workers.habits import QUICK_SECONDS, Habits, endings_of
+from reflexion_sandbox.workers.plan import AsUser, Plan
 from reflexion_sandbox.workers.pool import Pool
+from reflexion_sandbox.workers.profile import QUICK_SECONDS, ProjectProfile, endings_of
 from reflexion_sandbox.workers.transcript import Transcript
-from reflexion_sandbox.workers.worker import Exit, Worker
+from reflexion_sandbox.workers.worker import Worker
 from reflexion_sandbox.workers.worker_spec import WorkerSpec
 from reflexion_sandbox.workers.working_folder import folders_wanted
 from reflexion_sandbox.workspace.mirror import Mirror
@@ -34,7 +36,7 @@ class Runner:
         self._mirror = mirror
         self._scratch = scratch
         self._pools: dict[WorkerSpec, Pool] = {}
-        self.habits = Habits()
+        self.profile = ProjectProfile()
         self._seed = random.randrange(1, 2**31)
         self._lock = RLock()
         self.remarks: tuple[str, ...] = ()
@@ -42,9 +44,9 @@ class Runner:
         self._changed: tuple[str, ...] = ()
 
     def configure(self, spec: WorkerSpec) -> None:
-        """Workers are kept if nothing has changed. Else the first one starts."""
+        """Take the spec of a sync. Workers are kept if it is unchanged, else the first starts."""
         is_fixed = bool(spec.django_script) or spec.options.run_from == "."
-        self.habits = Habits(folder=spec.run_from, folder_settled=is_fixed)
+        self.profile = ProjectProfile(folder=spec.run_from, folder_settled=is_fixed)
         self.remarks = ()
         if spec not in self._pools:
             self.close()
@@ -56,31 +58,34 @@ class Runner:
         """A runner on a second copy, which can work while this one does."""
         twin = Runner(self._mirror.twin(copy), self._scratch)
         twin.spec, twin._seed = replace(self.spec, copy=copy), self._seed
-        twin.habits = Habits(self.habits.root_order, True, self.habits.folder, True)
+        twin.profile = ProjectProfile(
+            root_order=self.profile.root_order,
+            root_order_settled=True,
+            folder=self.profile.folder,
+            folder_settled=True,
+        )
         return twin
 
     def run(self, request: RunRequest, cancel: Event, follow: Follower | None = None) -> RunReport:
         started = monotonic()
-        request = replace(request, cold=request.cold or request.as_user)
-        pool = self._pool(request.blind, request.seed if request.as_user else None)
-        if not (request.cold or request.trace):
+        plan = Plan.of(request)
+        seed = plan.process.seed if isinstance(plan.process, AsUser) else None
+        pool = self._pool(plan.files, plan.is_blind, seed)
+        if plan.process == "fork" and not plan.is_traced:
             self._preload_libraries(pool, cancel)
-        report = self._run(request, pool, cancel, follow)
-        self._compare_warm_and_cold(request, report)
-        if not request.cold:
+        report = self._run(plan, pool, cancel, follow)
+        self._compare_warm_and_cold(plan, report)
+        if plan.process == "fork":
             pool.prepare()
             self._pool(seed=0).prepare()
         return replace(report, seconds=monotonic() - started)
 
     def script(self, code: str, files: Files, seconds: float, cancel: Event) -> ScriptReport:
-        if self.habits.import_path is None:
-            self._run(RunRequest(collect_only=True), self._pool(), cancel)
-        with (
-            self._patched(files),
-            self._job({"task": "script", "code": code}, files, self._pool(), cancel) as job,
-        ):
+        if self.profile.import_path is None:
+            self._run(Plan.of(RunRequest(collect_only=True)), self._pool(), cancel)
+        with self._job(RunScript(code), files, self._pool(files), cancel) as job:
             deadline = monotonic() + seconds
-            while not isinstance(end := job.receive(deadline - monotonic(), cancel), Exit):
+            while not isinstance(end := job.receive(deadline - monotonic(), cancel), Exited):
                 if monotonic() >= deadline:
                     job.stop()
                     return ScriptReport(job.take_output(), None)
@@ -92,11 +97,10 @@ class Runner:
         self, module: str, files: Files, cancel: Event, blind: bool, sealed: bool
     ) -> Iterator[Channel]:
         with self._lock:
-            pool = self._pool(blind, sealed=sealed)
+            pool = self._pool(files, blind, sealed=sealed)
             if not self._users:
                 self._preload_libraries(pool, cancel)
-        task = {"task": "launch", "module": module, "blind": blind}
-        with self._patched(files), self._job(task, files, pool, cancel) as worker:
+        with self._job(Launch(module), files, pool, cancel, is_blind=blind) as worker:
             yield Channel(worker, cancel)
         pool.prepare()
 
@@ -104,9 +108,19 @@ class Runner:
         for pool in self._pools.values():
             pool.close()
 
-    def _pool(self, blind: bool = False, seed: int | None = None, sealed: bool = False) -> Pool:
-        """`seed` is that of a run as the user's."""
+    def _pool(
+        self,
+        patched: Collection[str] = (),
+        blind: bool = False,
+        seed: int | None = None,
+        sealed: bool = False,
+    ) -> Pool:
+        """The workers for such a job. `seed` is that of a run as the user's."""
         spec = self.spec.sealed() if sealed else self.spec
+        # A mount would hide the patch.
+        large_files = tuple(file for file in spec.large_files if file[0] not in patched)
+        if large_files != spec.large_files:
+            spec = replace(spec, large_files=large_files)
         if blind and spec.reaches_services and spec.backend.contained:
             spec = spec.closed()
         if seed is not None:
@@ -116,37 +130,43 @@ class Runner:
         return self._pools[spec]
 
     def _run(
-        self, request: RunRequest, pool: Pool, cancel: Event, follow: Follower | None = None
+        self, plan: Plan, pool: Pool, cancel: Event, follow: Follower | None = None
     ) -> RunReport:
-        habits = self.habits
-        transcript = Transcript(request, habits.limits(request), self._mirror, follow)
+        profile = self.profile
+        transcript = Transcript(plan, profile.allowances(plan), self._mirror, follow)
         changed: set[str] = set()
         while not transcript.is_over:
-            job = transcript.job() | ({"root_order": "none"} if request.bare else {})
-            files = request.files
-            with self._patched(files), self._job(job, files, pool, cancel, request.cold) as worker:
+            with self._job(
+                transcript.remaining_task(),
+                plan.files,
+                pool,
+                cancel,
+                is_cold=plan.process != "fork",
+                is_blind=plan.is_blind,
+                is_bare=plan.is_bare,
+            ) as worker:
                 transcript.follow(worker, cancel)
-                plain = worker.preloaded.isdisjoint(habits.libraries)
-                self._preload_standard_modules(worker, transcript, request)
+                had_libraries = not worker.preloaded.isdisjoint(profile.libraries)
+                self._preload_standard_modules(worker, transcript, plan)
             changed.update(self._changed)
         report = replace(transcript.report(), changed_files=tuple(sorted(changed)))
         if report.ending == "aborted":
             _require_space(self._scratch)
-        if request.bare:
+        if plan.is_bare:
             return report
-        habits.learn(request, report, transcript, self.spec.guest_copy, plain)
-        if report.results and not habits.folder_settled:
-            habits.folder_settled = True
-            if not request.files and (better := self._try_folder(request, report, pool, cancel)):
+        profile.learn(plan, report, transcript, self.spec.guest_copy, had_libraries)
+        if report.results and not profile.folder_settled:
+            profile.folder_settled = True
+            if not plan.files and (better := self._try_folder(plan, report, pool, cancel)):
                 return better
         order = transcript.survey.other_root_order
-        if order and not habits.root_order_settled and not request.files:
-            return self._try_root_order(order, request, report, pool, cancel)
+        if order and not profile.root_order_settled and not plan.files:
+            return self._try_root_order(order, plan, report, pool, cancel)
         return report
 
     @contextmanager
     def _patched(self, files: Files) -> Iterator[None]:
-        """Launches that are open at once share one patch; the last to end restores the copy."""
+        """Apply the patch. Launches that are open at once share it; the last restores the copy."""
         with self._lock:
             self._users += 1
             try:
@@ -172,119 +192,128 @@ class Runner:
     @contextmanager
     def _job(
         self,
-        task: Message,
+        task: RunTests | RunScript | Launch,
         files: Files,
         pool: Pool,
         cancel: Event,
-        cold: bool = False,
+        *,
+        is_cold: bool = False,
+        is_blind: bool = False,
+        is_bare: bool = False,
     ) -> Iterator[Worker]:
-        habits = self.habits
-        cold = cold or not habits.warm
-        with _disk_errors():
-            worker = pool.take(cold, cancel)
-        try:
-            worker.begin(
-                {
-                    "root_order": habits.root_order,
-                    "folder": habits.folder,
-                    "import_path": [] if task["task"] == "tests" else habits.import_path or [],
-                    "patched": [path for path in files if path.endswith(".py")],
-                    "offer_bytecode": not files and task["task"] == "tests",
-                    "memory_bytes": worker.spec.options.memory_mb << 20,
-                    "fenced": task.get("blind") and not pool.spec.backend.contained,
-                    **task,
-                }
-            )
-            yield worker
-        finally:
-            pool.give_back(worker, keep=not cold)
+        """A worker that has begun the task, with the patch in force."""
+        profile, is_tests = self.profile, isinstance(task, RunTests)
+        is_cold = is_cold or not profile.forks_agree
+        job = Job(
+            task,
+            profile.folder,
+            root_order="none" if is_bare else profile.root_order,
+            import_path=() if is_tests else tuple(profile.import_path or ()),
+            patched=tuple(path for path in files if path.endswith(".py")),
+            offers_bytecode=is_tests and not files,
+            memory_bytes=pool.spec.options.memory_mb << 20,
+            is_fenced=is_blind and not pool.spec.backend.contained,
+        )
+        with self._patched(files):
+            with _disk_errors():
+                worker = pool.take(is_cold, cancel)
+            try:
+                worker.begin(job)
+                yield worker
+            finally:
+                pool.give_back(worker, keep=not is_cold)
 
-    def _preload_standard_modules(
-        self, worker: Worker, transcript: Transcript, request: RunRequest
-    ) -> None:
-        """Those of Python and the runner are safe to share, so they load in the background."""
-        if not (worker.forks and worker.reusable) or request.cold or not self.habits.warm:
+    def _preload_standard_modules(self, worker: Worker, transcript: Transcript, plan: Plan) -> None:
+        """Import Python's and the runner's modules in the background. They are safe to share."""
+        if (
+            not (worker.forks and worker.reusable)
+            or plan.process != "fork"
+            or not self.profile.forks_agree
+        ):
             return
-        seen = () if request.files else transcript.survey.standard_modules
+        seen = () if plan.files else transcript.survey.standard_modules
         new = [name for name in (*seen, *_ALWAYS_NEEDED) if name not in worker.preloaded]
         if new:
             worker.preload(new)
 
     def _preload_libraries(self, pool: Pool, cancel: Event) -> None:
-        """Libraries may depend on what the project did before importing them, so check."""
-        habits = self.habits
-        if not (habits.warm and habits.preloads and habits.libraries and habits.witnesses):
+        """Import the libraries before the fork, and check that a sample of tests ends the same."""
+        profile = self.profile
+        if not (profile.forks_agree and profile.preloads and profile.libraries and profile.sample):
             return
-        # The check would pay for slow set-up once more, and needs what the witnesses had.
-        if habits.slow_setup_seconds or pool.spec.is_closed:
+        # The check would pay for slow set-up once more, and needs what the sample had.
+        if profile.slow_setup_seconds or pool.spec.is_closed:
             return
         worker = pool.take(False, cancel)
         try:
-            new = [name for name in habits.libraries if name not in worker.preloaded]
-            if not (worker.forks and worker.pure):
-                habits.preloads = False
+            new = [name for name in profile.libraries if name not in worker.preloaded]
+            if not worker.forks or worker.has_imported_project:
+                profile.preloads = False
                 return
             if new:
                 worker.preload(new)
-                habits.preloads = worker.wait_until_idle(cancel) and worker.pure
+                profile.preloads = (
+                    worker.wait_until_idle(cancel) and not worker.has_imported_project
+                )
         finally:
-            pool.give_back(worker, keep=habits.preloads)
-        if new and habits.preloads:
-            tests = tuple(habits.witnesses)
+            pool.give_back(worker, keep=profile.preloads)
+        if new and profile.preloads:
+            tests = tuple(profile.sample)
             check = RunRequest(tests, first=tests, test_seconds=5 * QUICK_SECONDS, max_failures=9)
-            if endings_of(self._run(check, pool, cancel)) != habits.witnesses:
-                habits.preloads = False
+            if endings_of(self._run(Plan.of(check), pool, cancel)) != profile.sample:
+                profile.preloads = False
                 pool.discard_warm()
 
-    def _compare_warm_and_cold(self, request: RunRequest, report: RunReport) -> None:
-        habits, endings = self.habits, endings_of(report)
-        if not request.cold:
-            habits.last_warm = (request.files, endings)
-        elif habits.last_warm and habits.last_warm[0] == request.files:
-            warm = habits.last_warm[1]
+    def _compare_warm_and_cold(self, plan: Plan, report: RunReport) -> None:
+        profile, endings = self.profile, endings_of(report)
+        if plan.process == "fork":
+            profile.last_warm = (plan.files, endings)
+        elif profile.last_warm and profile.last_warm[0] == plan.files:
+            warm = profile.last_warm[1]
             if any(warm.get(node_id, ending) != ending for node_id, ending in endings.items()):
-                habits.warm = False
+                profile.forks_agree = False
                 self._pool().discard_warm()
 
     def _try_folder(
-        self, request: RunRequest, report: RunReport, pool: Pool, cancel: Event
+        self, plan: Plan, report: RunReport, pool: Pool, cancel: Event
     ) -> RunReport | None:
-        """Some tests work only from their own folder, which is where their authors run them."""
-        habits = self.habits
-        wanted = list(folders_wanted(report, self._mirror, habits.folder))
+        """Run again from the tests' own folder, if they failed to find files that are there."""
+        profile = self.profile
+        wanted = list(folders_wanted(report, self._mirror, profile.folder))
         if not wanted:
             return None
         folder, path = wanted[0]
-        self.habits = replace(habits, folder=folder, witnesses={}, import_path=None)
-        other = self._run(request, pool, cancel)
+        self.profile = replace(profile, folder=folder, sample={}, import_path=None)
+        other = self._run(plan, pool, cancel)
         is_harmless = all(other.passed(test) for test in report.results if report.passed(test))
         if is_harmless and other.results and not any(folders_wanted(other, self._mirror, folder)):
-            self.remarks = (
+            remark = (
                 f"The tests ran from {folder}/, since they open {path} by a path that starts "
-                'there. If they must work from the root, set `run_from = "."`.',
-            ) * (folder != ".")
+                'there. If they must work from the root, set `run_from = "."`.'
+            )
+            self.remarks = () if folder == "." else (remark,)
             return other
-        self.habits = habits
+        self.profile = profile
         return None
 
     def _try_root_order(
-        self, order: str, request: RunRequest, report: RunReport, pool: Pool, cancel: Event
+        self, order: RootOrder, plan: Plan, report: RunReport, pool: Pool, cancel: Event
     ) -> RunReport:
-        """Some projects import only under bare `pytest`, and some only under `python -m pytest`."""
-        habits = self.habits
+        """Run again with the root elsewhere on the path, if imports failed. Keep the better."""
+        profile = self.profile
         if not _import_failures(report):
             return report
-        habits.root_order_settled = True
-        self.habits = replace(habits, root_order=order, witnesses={}, import_path=None)
-        other = self._run(request, pool, cancel)
+        profile.root_order_settled = True
+        self.profile = replace(profile, root_order=order, sample={}, import_path=None)
+        other = self._run(plan, pool, cancel)
         if other.ending != "aborted" and _import_failures(other) < _import_failures(report):
             return other
-        self.habits = habits
+        self.profile = profile
         return report
 
 
 def _require_space(folder: str) -> None:
-    """On a full disk the runner cannot even write down why it stopped."""
+    """Raise if the disk is full, for then the runner cannot even write down why it stopped."""
     with _disk_errors():
         if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
             raise OSError(errno.ENOSPC, "No space left on device")

@@ -8,10 +8,10 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from reflexion_sandbox.guest.wire import Message
+from reflexion_sandbox.guest.wire.tests import AccessKind, Observed
 from reflexion_sandbox.isolation.base import system_paths
 from reflexion_sandbox.paths import is_within, relative_to
-from reflexion_sandbox.report import Obstacle, ObstacleKind, Place, Reading, TestResult
+from reflexion_sandbox.report import Obstacle, ObstacleKind, Reading, TestResult
 from reflexion_sandbox.variables import visible_variables
 from reflexion_sandbox.workers.worker_spec import WorkerSpec
 from reflexion_sandbox.workspace.mirror import Mirror
@@ -30,29 +30,27 @@ _HOUSEKEEPING = re.compile(
 
 
 class Surroundings:
-    def __init__(self, spec: WorkerSpec, home: str, mirror: Mirror) -> None:
-        """`home` is the private one."""
+    def __init__(self, spec: WorkerSpec, private_home: str, mirror: Mirror) -> None:
         self._spec = spec
-        self._home = home
+        self._home = private_home
         self._mirror = mirror
 
     def met(
-        self, record: Message, result: TestResult | None = None
+        self, observed: Observed, result: TestResult | None = None
     ) -> tuple[tuple[Obstacle, ...], tuple[Reading, ...]]:
         failure = result and result.failure
         said = f"{failure.exception} {failure.message}" if failure else ""
         obstacles, readings = [], []
-        asks = record.get("asks", ())
-        for ask in asks:
-            kind, name = ask["kind"], str(ask["name"])
+        for access in observed.accesses:
+            kind, name = access.kind, access.name
             if kind == "read" and (path := self._in_project(name)):
-                readings.append(Reading(path, str(ask["by"]), ask["through"] == "template"))
-            elif (kind == "variable" and not ask["through"]) or not self._is_housekeeping(name):
-                place = Place(str(ask["importing"]), int(ask["line"])) if ask["importing"] else None
-                obstacles += [Obstacle(*found, place) for found in self._lacked(kind, name, said)]
+                readings.append(Reading(path, access.by, access.through == "template"))
+            elif (kind == "variable" and not access.through) or not self._is_housekeeping(name):
+                lacked = self._lacked(kind, name, said)
+                obstacles += [Obstacle(*found, access.importing) for found in lacked]
         # A driver written in C raises no audit event, but the kernel counts for our network alone.
-        is_unexplained = record.get("failed_to_connect") and result is not None
-        if is_unexplained and self._has_own_network and all(a["kind"] != "address" for a in asks):
+        is_explained = any(access.kind == "address" for access in observed.accesses)
+        if observed.failed_to_connect and result and self._has_own_network and not is_explained:
             obstacles.append(Obstacle("network", ""))
         return tuple(dict.fromkeys(obstacles)), tuple(dict.fromkeys(readings))
 
@@ -60,8 +58,8 @@ class Surroundings:
         tail = name.removeprefix(self._spec.guest_copy).removeprefix(self._home)
         return bool(_HOUSEKEEPING.fullmatch(tail))
 
-    def _lacked(self, kind: str, name: str, said: str) -> _Found:
-        """`said` is the test's failure."""
+    def _lacked(self, kind: AccessKind, name: str, said: str) -> _Found:
+        """What the sandbox withheld from this access. `said` is the test's failure."""
         spec = self._spec
         is_cut_off = spec.backend.contained and not spec.allows_network
         if kind == "variable" and name == "*":
@@ -138,7 +136,7 @@ class Surroundings:
 
 
 def _would_answer(host: str, port: int, said: str) -> bool:
-    """Judged without making a connection. A service that is down is no fault of the code either."""
+    """Whether the user could reach it, or it is a service that is down. No connection is made."""
     if not _LOOPBACK.fullmatch(host):
         return not _NOWHERE.fullmatch(host)
     is_down = port in _SERVICE_PORTS and re.search(r"(?i)connection ?refused", said)

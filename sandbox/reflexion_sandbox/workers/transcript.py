@@ -1,17 +1,16 @@
-"""One request's tests, followed to their end. A hang or a crash costs a process, not the run."""
+"""One run's tests, followed to their end. A hang or a crash costs a process, not the run."""
 
 import signal
 from collections import ChainMap
 from collections.abc import MutableMapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from threading import Event
 from time import monotonic
 from typing import cast
 
-from reflexion_sandbox.guest.runners import INTERNAL_ERROR, USAGE_ERROR
 from reflexion_sandbox.guest.serving.limits import TIMED_OUT
-from reflexion_sandbox.guest.watching.opened import TOO_MANY
-from reflexion_sandbox.guest.wire import Message
+from reflexion_sandbox.guest.wire import tests as events
+from reflexion_sandbox.guest.wire.jobs import Exited, Interrupt
 from reflexion_sandbox.report import (
     CRASH,
     TIMEOUT,
@@ -24,24 +23,26 @@ from reflexion_sandbox.report import (
     RunReport,
     TestResult,
 )
-from reflexion_sandbox.request import Entry, RunRequest
+from reflexion_sandbox.request import Entry
 from reflexion_sandbox.secrets import clip
-from reflexion_sandbox.workers import records
+from reflexion_sandbox.workers.decoding import Malformed
 from reflexion_sandbox.workers.outside import outside_files
+from reflexion_sandbox.workers.plan import Plan
+from reflexion_sandbox.workers.stack_dump import dumped_frames
 from reflexion_sandbox.workers.surroundings import Surroundings
-from reflexion_sandbox.workers.worker import Exit, Worker
+from reflexion_sandbox.workers.time_limits import EXIT_SECONDS, GRACE_SECONDS, SILENCE_SECONDS
+from reflexion_sandbox.workers.worker import Worker
 from reflexion_sandbox.workspace.mirror import Mirror
 
-_BETWEEN_TESTS_SECONDS = 60.0
-_AFTER_THE_END_SECONDS = 2.0
-_SECONDS_TO_EXIT = 10.0
 _FOLLOW_SECONDS = 0.25
-# What is sent to a job that overruns, in turn, and how long it then has.
-_ESCALATION = (("interrupt", 2.0), ("dump", 1.0))
+_MOST_WATCHED = 64
+_MOST_CALLS = 100
 
 
 @dataclass(frozen=True)
-class Limits:
+class Allowances:
+    """The time for what is not a test."""
+
     collection_seconds: float
     """For importing one file."""
     setup_seconds: float
@@ -49,332 +50,307 @@ class Limits:
     collection_cpu_seconds: float | None = None
 
 
-@dataclass(frozen=True)
-class Survey:
-    """What a run that reached its end found out about imports."""
+@dataclass
+class _Process:
+    """The state of the process that is being followed."""
 
-    standard_modules: tuple[str, ...] = ()
-    library_modules: tuple[str, ...] = ()
-    other_root_order: str | None = None
+    worker: Worker
+    surroundings: Surroundings
+    started: float = field(default_factory=monotonic)
+    current: str | None = None
+    current_began: float = 0.0
+    is_collecting: bool = True
+    is_setting_up: bool = False
+    has_overrun: bool = False
+    has_progressed: bool = False
+    end: events.Ended | None = None
+    status_without_failures: int | None = None
 
 
 class Transcript:
+    """Builds a report from the events of as many processes as the run takes."""
+
     def __init__(
-        self, request: RunRequest, limits: Limits, mirror: Mirror, follow: Follower | None
+        self, plan: Plan, allowances: Allowances, mirror: Mirror, follow: Follower | None
     ) -> None:
-        self.survey = Survey()
-        self.import_path: list[str] | None = None
+        self.survey = events.Survey()
+        self.import_path: tuple[str, ...] | None = None
         self.collection_seconds = self.collection_cpu_seconds = self.setup_seconds = 0.0
+        self._plan = plan
+        self._allowances = allowances
         self._mirror = mirror
         self._follow = follow
-        self._processes = 0
-        self._request = request
-        self._limits = limits
         written = {
             path: file.data if isinstance(file, Entry) else file
-            for path, file in request.files.items()
+            for path, file in plan.files.items()
             if file is not None
         }
         layers = (written, mirror.snapshot)
         self._files = ChainMap(*(cast(MutableMapping[str, bytes], layer) for layer in layers))
-        self._report = RunReport("finished")
+        self._processes = 0
         self._results: dict[str, TestResult] = {}
+        outside = frozenset[str]() if plan.task.as_user else None
+        self._report = RunReport("aborted", self._results, outside_files=outside)
+        self.is_over = False
         self._hung: set[str] = set()
         """The test functions of which a case has timed out."""
-        self._found: list[str] = []
-        self._opened: set[str] = set()
-        self._standard_library: list[str] = []
-        self._status_without_failures: int | None = None
-        self._ending: Ending | None = None
-        # The process that is being followed:
-        self._current: str | None = None
-        self._collecting = True
-        self._setting_up = False
-        self._began = self._started = 0.0
-        self._end: Message | None = None
-
-    @property
-    def is_over(self) -> bool:
-        return self._ending is not None
+        self._found: dict[str, None] = {}
 
     def report(self) -> RunReport:
         kept = {*self._report.collected}
-        return replace(
-            self._report,
-            ending=self._ending or "aborted",
-            results=self._results,
-            deselected=tuple(test for test in dict.fromkeys(self._found) if test not in kept),
-        )
+        return replace(self._report, deselected=tuple(it for it in self._found if it not in kept))
 
-    def job(self) -> Message:
-        """What remains to be done."""
-        request, watch = self._request, self._request.watch
-        budget, most = request.budget_seconds, request.max_failures
-        return {
-            "task": "tests",
-            "tests": request.tests,
-            "first": request.first,
-            "done": [*self._results, *request.skip],
-            "as_user": request.as_user,
-            "observe": request.observe,
-            "blind": request.blind,
-            "collect_only": request.collect_only,
-            "trace": request.trace,
-            "last": request.last,
-            "cover": request.cover,
-            "watch": watch and vars(watch),
-            "max_failures": None if most is None else most - self._failures(),
-            "budget_seconds": None if budget is None else budget - self._seconds(),
-            "test_cpu_seconds": request.test_cpu_seconds,
-            "collect_cpu_seconds": self._limits.collection_cpu_seconds,
-            "repeat_timeout_seconds": request.repeat_timeout_seconds,
-            "hung": sorted(self._hung),
-        }
+    def remaining_task(self) -> events.RunTests:
+        task = self._plan.task
+        budget, most = task.limits.budget_seconds, task.limits.max_failures
+        # A file that fails to collect does not count, or it could keep every test from running.
+        tests = [result for result in self._results.values() if "::" in result.node_id]
+        failed = [result for result in tests if result.outcome == "failed"]
+        limits = replace(
+            task.limits,
+            max_failures=None if most is None else most - len(failed),
+            budget_seconds=None if budget is None else budget - sum(it.seconds for it in tests),
+            collection_cpu_seconds=self._allowances.collection_cpu_seconds,
+            hung=tuple(sorted(self._hung)),
+        )
+        selection = replace(task.selection, skip=(*self._results, *task.selection.skip))
+        return replace(task, selection=selection, limits=limits)
 
     def follow(self, worker: Worker, cancel: Event) -> None:
-        """Until the process that was given `job()` has ended."""
-        known = len(self._results)
-        self._current, self._collecting, self._end = None, True, None
-        self._began = self._started = monotonic()
+        """Read the events of the process that was given `remaining_task()`, until it has ended."""
         self._processes += 1
-        self._command = worker.spec.runner.command
-        self._decoder = records.Decoder(worker.stable)
-        self._surroundings = Surroundings(worker.spec, worker.home, self._mirror)
-        deadline = self._started + _BETWEEN_TESTS_SECONDS
-        steps = list(_ESCALATION)
-        next_call = self._started + _FOLLOW_SECONDS
+        self._process = _Process(worker, Surroundings(worker.spec, worker.home, self._mirror))
+        exit = self._await_exit(cancel)
+        output = worker.take_output()
+        self._report = replace(
+            self._report,
+            output=clip(self._report.output + output, 32000),
+            left_processes=self._report.left_processes or exit.left_processes,
+        )
+        if not self.is_over:
+            self._blame_current(exit, output)
+            self._note_status(exit)
+            self._conclude(exit, output)
+
+    def _await_exit(self, cancel: Event) -> Exited:
+        process, worker = self._process, self._process.worker
+        interrupts = (
+            [Interrupt("report"), Interrupt("dump")] if worker.forks else [Interrupt("report")]
+        )
+        deadline, next_call = process.started + SILENCE_SECONDS, process.started + _FOLLOW_SECONDS
         while True:
             received = worker.receive(min(deadline, next_call) - monotonic(), cancel)
-            if isinstance(received, Exit):
-                break
-            is_in_time = len(steps) == len(_ESCALATION)
+            if isinstance(received, Exited):
+                return received
             if received is not None:
                 try:
-                    allowed = self._read(received)
-                except records.MALFORMED:
-                    self._abort("The test process broke the reporting protocol.")
-                if is_in_time and not self.is_over:
-                    deadline = monotonic() + allowed
+                    allowed = self._read(worker.decoder.decode(events.Event, received))
+                    if allowed is not None and not process.has_overrun:
+                        deadline = monotonic() + allowed
+                except Malformed:
+                    self._end("aborted", "The test process broke the reporting protocol.")
             if monotonic() >= next_call:
                 next_call = monotonic() + _FOLLOW_SECONDS
-                if is_in_time and self._is_overdue():
+                if not process.has_overrun and self._is_overdue():
                     deadline = monotonic()
             if self.is_over:
                 worker.stop()
             elif monotonic() < deadline:
                 continue
-            elif steps and self._end is None and (worker.forks or is_in_time):
-                verb, grace = steps.pop(0)
-                worker.command(verb)
-                deadline = monotonic() + grace
+            elif interrupts and process.end is None:
+                worker.send(interrupts.pop(0))
+                process.has_overrun, deadline = True, monotonic() + GRACE_SECONDS
             else:
-                never_exited = self._end is not None and self._request.as_user
+                never_exited = process.end is not None and self._plan.task.as_user
                 self._report = replace(self._report, never_exited=never_exited)
                 worker.stop()
-        output = worker.take_output()
-        self._report = replace(
-            self._report,
-            output=clip(self._report.output + output, 32000),
-            left_processes=self._report.left_processes or received.left_processes,
-        )
-        if self._request.as_user:
-            files = outside_files(self._opened, worker.spec, worker.folder, self._standard_library)
-            known_files = None if TOO_MANY in self._opened else frozenset(files)
-            self._report = replace(self._report, outside_files=known_files)
-        if not self.is_over:
-            overran = len(steps) < len(_ESCALATION)
-            self._conclude(received, overran, output, worker.spec.root, known)
 
     def _is_overdue(self) -> bool:
-        """Tells the follower how far the run is, and heeds its answer."""
-        if self._follow is None or self._end is not None:
+        """Tell the follower how far the run is, and heed its answer."""
+        process = self._process
+        if self._follow is None or process.end is not None:
             return False
-        is_test = not (self._collecting or self._setting_up or self._current in self._results)
-        running, planned = self._current if is_test else None, self._report.collected
-        answer = self._follow(Progress(self._results, planned, running, monotonic() - self._began))
+        is_between = process.is_collecting or process.is_setting_up
+        running = None if is_between or process.current in self._results else process.current
+        seconds = monotonic() - (process.current_began or process.started)
+        answer = self._follow(Progress(self._results, self._report.collected, running, seconds))
         if answer == "stop":
-            self._ending = "stopped"
+            self._end("stopped")
         return answer == "time_out" and running is not None
 
-    def _read(self, record: Message) -> float:
-        """Returns how long the next record may take."""
-        kind, report, decoder = record["kind"], self._report, self._decoder
-        if watched := tuple(map(decoder.values, record.get("watched", ()))):
-            self._report = report = replace(report, watched=(*report.watched, *watched)[:64])
-        self._opened.update(map(str, record.get("opened", ())))
-        if "loaded" in record:
-            self._standard_library = list(map(str, record["standard_library"]))
-            loaded = frozenset(record["loaded"]) & self._request.files.keys()
-            self._report = report = replace(report, loaded=report.loaded | frozenset(loaded))
-        if "bypassed" in record:
-            bypassed = {*report.bypassed, *(p for p in record["bypassed"] if p in self._files)}
-            self._report = report = replace(report, bypassed=tuple(sorted(bypassed)))
-        if kind == "begin":
-            self._current, self._began = record["id"] and str(record["id"]), monotonic()
-            self._collecting = bool(record["collecting"])
-            self._setting_up = False
-            if self._current is not None:
-                return self._limit(self._current)
-        elif kind == "setup":
-            self._setting_up = True
-            return max(self._limits.setup_seconds, self._request.test_seconds)
-        elif kind == "setup_done":
-            self.setup_seconds = max(self.setup_seconds, float(record["seconds"]))
-            self._setting_up, self._began = False, monotonic()
-            return self._request.test_seconds
-        elif kind == "result":
-            self._add(self._result(record))
-        elif kind == "collected":
-            self._collected(record)
-        elif kind == "end" and self._end is None:
-            self._end = {"exit_code": int(record["exit_code"]), "stopped": record["stopped"]}
-            if record["covered"] is not None and self._processes == 1:
-                self._report = replace(report, covered=records.lines({"lines": record["covered"]}))
-            self.survey = Survey(
-                tuple(map(str, record["standard_modules"])),
-                tuple(map(str, record["library_modules"])),
-                record["other_root_order"],
-            )
-            return _SECONDS_TO_EXIT if self._request.as_user else _AFTER_THE_END_SECONDS
-        elif kind == "found":
-            self._found += map(str, record["ids"])
-        elif kind == "exiting":
-            self._status_without_failures = record["status"] and int(record["status"])
-            return _AFTER_THE_END_SECONDS
-        elif kind != "imports":
-            raise ValueError(kind)
-        return max(_BETWEEN_TESTS_SECONDS, self._request.test_seconds)
+    def _read(self, event: events.Event) -> float | None:
+        """Take in an event. Returns how long the next may take, or None to keep the deadline."""
+        process, report, test_seconds = self._process, self._report, self._plan.test_seconds
+        match event:
+            case events.Began(node_id, is_file):
+                process.current, process.current_began = node_id, monotonic()
+                process.is_collecting, process.is_setting_up = is_file, False
+                if node_id is not None:
+                    return self._allowances.collection_seconds if is_file else self._limit(node_id)
+            case events.SetupBegan():
+                process.is_setting_up = True
+                return max(self._allowances.setup_seconds, test_seconds)
+            case events.SetupEnded(seconds):
+                self.setup_seconds = max(self.setup_seconds, seconds)
+                process.is_setting_up, process.current_began = False, monotonic()
+                return test_seconds
+            case events.Finished(result, observed):
+                self._finished(result, observed)
+            case events.Collected():
+                self._collected(event)
+            case events.Found(ids):
+                self._found.update(dict.fromkeys(ids))
+            case events.Imported(loaded, bypassed):
+                paths = {*report.bypassed, *(path for path in bypassed if path in self._files)}
+                loaded = report.loaded | loaded.intersection(self._plan.files)
+                self._report = replace(report, loaded=loaded, bypassed=tuple(sorted(paths)))
+            case events.Opened(opened, is_complete):
+                if report.outside_files is not None:
+                    new = outside_files(opened, process.worker.spec, process.worker.folder)
+                    files = report.outside_files | new if is_complete else None
+                    self._report = replace(report, outside_files=files)
+                return None
+            case events.Ended():
+                if process.end is not None:
+                    raise Malformed
+                process.end, self.survey = event, event.survey
+                if self._processes == 1:
+                    self._report = replace(report, covered=event.covered)
+                return EXIT_SECONDS if self._plan.task.as_user else GRACE_SECONDS
+            case events.Exiting(status_without_failures):
+                process.status_without_failures = status_without_failures
+                return GRACE_SECONDS
+        return max(SILENCE_SECONDS, test_seconds)
 
-    def _result(self, record: Message) -> TestResult:
-        result = self._decoder.result(record)
-        obstacles, readings = self._surroundings.met(record, result)
-        if "::" not in result.node_id:  # They may have been any earlier file's.
+    def _finished(self, result: TestResult, observed: events.Observed) -> None:
+        obstacles, readings = self._process.surroundings.met(observed, result)
+        # What a file met while it loaded may have been any earlier file's doing.
+        if "::" not in result.node_id:
             self._met_in_collection(obstacles, readings)
-        return replace(
-            result,
-            reason=self._decoder.values({"reason": record["reason"]})["reason"],
-            is_red=bool(record["is_red"]),
-            subtests={str(name): str(outcome) for name, outcome in record["subtests"].items()},
-            obstacles=obstacles,
-            readings=readings,
+        self._watched(observed)
+        text = self._process.worker.decoder.text
+        self._add(
+            replace(
+                result,
+                output=text(result.output),
+                reason=text(result.reason),
+                calls=result.calls[:_MOST_CALLS],
+                obstacles=obstacles,
+                readings=readings,
+            )
+        )
+
+    def _collected(self, event: events.Collected) -> None:
+        self._met_in_collection(*self._process.surroundings.met(event.observed))
+        self._watched(event.observed)
+        self.collection_seconds = max(self.collection_seconds, monotonic() - self._process.started)
+        self.collection_cpu_seconds, self.import_path = event.cpu_seconds, event.import_path
+        self._report = replace(
+            self._report,
+            collected=tuple(dict.fromkeys(self._report.collected + event.ids)),
+            unmatched=event.unmatched,
+            import_lines={**event.lines, **self._report.import_lines},
         )
 
     def _met_in_collection(
         self, obstacles: tuple[Obstacle, ...], readings: tuple[Reading, ...]
     ) -> None:
-        report = self._report
-        self._report = replace(
-            report,
-            obstacles=tuple(dict.fromkeys(report.obstacles + obstacles)),
-            readings=tuple(dict.fromkeys(report.readings + readings)),
-        )
-
-    def _collected(self, record: Message) -> None:
-        self._met_in_collection(*self._surroundings.met(record))
-        self.collection_seconds = max(self.collection_seconds, monotonic() - self._started)
-        if "import_path" in record:
-            self.collection_cpu_seconds = float(record["cpu_seconds"])
-            self.import_path = list(map(str, record["import_path"]))
         self._report = replace(
             self._report,
-            collected=tuple(dict.fromkeys([*self._report.collected, *map(str, record["ids"])])),
-            unmatched=tuple(map(str, record["unmatched"])),
-            import_lines={**records.lines(record), **self._report.import_lines},
+            obstacles=tuple(dict.fromkeys(self._report.obstacles + obstacles)),
+            readings=tuple(dict.fromkeys(self._report.readings + readings)),
         )
+
+    def _watched(self, observed: events.Observed) -> None:
+        if observed.watched:
+            watched = (*self._report.watched, *(values.texts for values in observed.watched))
+            self._report = replace(self._report, watched=watched[:_MOST_WATCHED])
 
     def _add(self, result: TestResult) -> None:
         if result.node_id in self._results:
             problem = f"{result.node_id} reported twice, as it does if a forked child returns."
             result = TestResult(result.node_id, "failed", failure=Failure(CRASH, problem))
-            self._abort(problem)
+            self._end("aborted", problem)
         self._results[result.node_id] = result
+        self._process.has_progressed = True
         if result.timed_out:
             self._hung.add(result.node_id.partition("[")[0])
 
-    def _conclude(self, exit: Exit, overran: bool, output: str, root: str, known: int) -> None:
-        current, end = self._current, self._end
-        if end is None and current is not None and current not in self._results:
-            frames = records.dumped_frames(output, root, self._files)
-            timed_out = overran or exit.code == -getattr(signal, "SIGVTALRM", 0) != 0
-            kind, message = (TIMEOUT, TIMED_OUT) if timed_out else (CRASH, _describe(exit))
-            failure = Failure(kind, message, "collect" if self._collecting else "call", frames)
-            lines = {
-                frame.path: frozenset(other.line for other in frames if other.path == frame.path)
-                for frame in (frames if self._request.trace else ())
-            }
-            seconds = monotonic() - self._began
-            self._add(TestResult(current, "failed", seconds, failure, lines=lines))
-        request = self._request
-        waiting = {*self._report.collected} - self._results.keys() - {*request.skip}
-        remaining = bool(waiting) and not request.collect_only
-        is_whole = self._processes == 1 and end is not None and not (remaining or request.skip)
-        if request.as_user and is_whole and not self._report.never_exited:
-            code = self._status_without_failures
-            code = exit.code if code is None else code
-            self._report = replace(self._report, exit_code=code)
-        has_timed_out = any(result.timed_out for result in self._results.values())
-        was_killed = overran or exit.excess or has_timed_out or self._report.never_exited
-        was_cut = request.skip or request.collect_only or (end is not None and end["stopped"])
-        if request.as_user and self._processes == 1 and not (was_killed or was_cut):
-            self._report = replace(self._report, own_status=exit.code)
-        progressed = len(self._results) > known
-        was_collected = end is not None or not self._collecting
-        if end is not None and end["exit_code"] in (USAGE_ERROR, INTERNAL_ERROR):
-            self._runner_gave_up(end["exit_code"], output)
-        elif end is not None and end["stopped"]:
-            self._ending = "stopped"
-        elif was_collected and not remaining and (end is not None or self._has_failed(current)):
-            self._ending = "finished"
-        elif not progressed or (was_collected and not remaining):
-            reason = "It ran out of time." if overran else _describe(exit)
-            said = f"{reason} {_last_line(output)}".strip()
-            self._abort(f"{self._command} stopped outside any test. {said}")
-        elif self._is_spent():
-            self._ending = "stopped"
+    def _blame_current(self, exit: Exited, output: str) -> None:
+        """Fail the test or the file that the process died in, if it did."""
+        process = self._process
+        if process.end or process.current is None or process.current in self._results:
+            return
+        frames = dumped_frames(output, process.worker.spec.root, self._files)
+        was_stuck = hasattr(signal, "SIGVTALRM") and exit.code == -signal.SIGVTALRM
+        timed_out = process.has_overrun or was_stuck
+        kind, message = (TIMEOUT, TIMED_OUT) if timed_out else (CRASH, _describe(exit))
+        failure = Failure(kind, message, "collect" if process.is_collecting else "call", frames)
+        lines = {
+            frame.path: frozenset(other.line for other in frames if other.path == frame.path)
+            for frame in (frames if self._plan.is_traced else ())
+        }
+        seconds = monotonic() - process.current_began
+        self._add(TestResult(process.current, "failed", seconds, failure, lines=lines))
 
-    def _runner_gave_up(self, code: int, output: str) -> None:
-        if code == USAGE_ERROR and self._results:
-            self._ending = "finished"  # A conftest.py that fails takes its options with it.
-        elif code == USAGE_ERROR:
+    def _note_status(self, exit: Exited) -> None:
+        """The exit status is the user's only if one process was left to run everything."""
+        process, task = self._process, self._plan.task
+        if not task.as_user or task.selection.skip or self._processes > 1:
+            return
+        if self._report.never_exited:
+            return
+        if process.end and not self._has_tests_left():
+            code = process.status_without_failures
+            self._report = replace(self._report, exit_code=exit.code if code is None else code)
+        was_killed = process.has_overrun or exit.excess or self._hung
+        was_cut = task.selection.collect_only or (process.end and process.end.stopped)
+        if not (was_killed or was_cut):
+            self._report = replace(self._report, own_status=exit.code)
+
+    def _conclude(self, exit: Exited, output: str) -> None:
+        """End the run, unless another process should take up the tests that are left."""
+        process, end = self._process, self._process.end
+        command = process.worker.spec.runner.command
+        is_done = (end is not None or not process.is_collecting) and not self._has_tests_left()
+        last = self._results.get(process.current or "")
+        limits = self.remaining_task().limits
+        if end and end.error == "usage" and self._results:
+            self._end("finished")  # A conftest.py that fails takes its options with it.
+        elif end and end.error == "usage":
             said = [line for line in output.splitlines() if "error:" in line.lower()]
             problem = said[-1].rpartition("error: ")[2] if said else _last_line(output)
-            self._ending = "usage_error"
-            self._report = replace(
-                self._report, problem=f"{self._command} refused to run: {clip(problem, 300)}"
-            )
-        else:
-            self._abort(f"{self._command} failed internally: {_last_line(output)}")
+            self._end("usage_error", f"{command} refused to run: {clip(problem, 300)}")
+        elif end and end.error:
+            self._end("aborted", f"{command} failed internally: {_last_line(output)}")
+        elif end and end.stopped:
+            self._end("stopped")
+        elif is_done and (end or (last and last.outcome == "failed")):
+            self._end("finished")
+        elif is_done or not process.has_progressed:
+            reason = "It ran out of time." if process.has_overrun else _describe(exit)
+            problem = f"{command} stopped outside any test. {reason} {_last_line(output)}"
+            self._end("aborted", problem.strip())
+        elif any(it is not None and it <= 0 for it in (limits.budget_seconds, limits.max_failures)):
+            self._end("stopped")
 
-    def _abort(self, problem: str) -> None:
-        self._ending = "aborted"
-        self._report = replace(self._report, problem=problem)
+    def _end(self, ending: Ending, problem: str | None = None) -> None:
+        self.is_over = True
+        self._report = replace(self._report, ending=ending, problem=problem or self._report.problem)
+
+    def _has_tests_left(self) -> bool:
+        selection = self._plan.task.selection
+        waiting = {*self._report.collected} - self._results.keys() - {*selection.skip}
+        return bool(waiting) and not selection.collect_only
 
     def _limit(self, node_id: str) -> float:
-        if self._collecting:
-            return self._limits.collection_seconds
-        shorter = self._request.repeat_timeout_seconds
+        shorter = self._plan.task.limits.repeat_timeout_seconds
         if shorter is not None and "[" in node_id and node_id.partition("[")[0] in self._hung:
-            return min(shorter, self._request.test_seconds)
-        return self._request.test_seconds
-
-    def _has_failed(self, node_id: str | None) -> bool:
-        return node_id in self._results and self._results[node_id].outcome == "failed"
-
-    def _is_spent(self) -> bool:
-        budget, most = self._request.budget_seconds, self._request.max_failures
-        return (budget is not None and self._seconds() >= budget) or (
-            most is not None and self._failures() >= most
-        )
-
-    def _failures(self) -> int:
-        """A file that fails to collect does not count, or it could keep every test from running."""
-        return sum(r.outcome == "failed" and "::" in r.node_id for r in self._results.values())
-
-    def _seconds(self) -> float:
-        return sum(r.seconds for r in self._results.values() if "::" in r.node_id)
+            return min(shorter, self._plan.test_seconds)
+        return self._plan.test_seconds
 
 
-def _describe(exit: Exit) -> str:
+def _describe(exit: Exited) -> str:
     if exit.excess:
         return f"The test process was killed because it {exit.excess}."
     if exit.code is not None and exit.code < 0:

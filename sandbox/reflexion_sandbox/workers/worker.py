@@ -7,55 +7,68 @@ import subprocess
 import threading
 from binascii import a2b_base64
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
 from queue import Empty, SimpleQueue
 from time import monotonic
 from typing import IO, Any
 
 from reflexion_sandbox.errors import Cancelled, SandboxError
-from reflexion_sandbox.guest.wire import JOB_MARK, MAX_LINE_BYTES, WORKER_MARK, Message, encode
+from reflexion_sandbox.guest.wire import (
+    JOB_MARK,
+    MAX_LINE_BYTES,
+    TAG,
+    WORKER_MARK,
+    Message,
+    Record,
+    encode,
+    tag_of,
+)
+from reflexion_sandbox.guest.wire.jobs import (
+    Bytecode,
+    Exited,
+    Interrupt,
+    Job,
+    Preload,
+    Ready,
+    Reply,
+)
 from reflexion_sandbox.scratch import remove_tree
 from reflexion_sandbox.secrets import clip
+from reflexion_sandbox.workers.decoding import Decoder, Malformed
 from reflexion_sandbox.workers.killing import enclosed, kill_strays, kill_tree
+from reflexion_sandbox.workers.time_limits import (
+    EXIT_SECONDS,
+    GRACE_SECONDS,
+    POLL_SECONDS,
+    SETUP_SECONDS,
+)
 from reflexion_sandbox.workers.worker_spec import WorkerSpec
 
 MAX_OUTPUT_BYTES = 64 << 20
 _OUTPUT_HEAD, _OUTPUT_TAIL, _OUTPUT_MARGIN = 10_700, 5300, 8000
-_POLL_SECONDS = 0.03
-_START_SECONDS = 120.0
-_STOP_SECONDS = 5.0
 _MAX_WAITING_MESSAGES = 100_000
-
-
-@dataclass(frozen=True)
-class Exit:
-    """The end of a job. Every process that it started is gone."""
-
-    code: int | None
-    excess: str | None = None
-    """The limit for which it was killed, as in "printed more than 64 MB"."""
-    left_processes: bool = False
 
 
 class Worker:
     def __init__(self, spec: WorkerSpec, folder: str, fills_cache: bool) -> None:
         """Returns at once; the process starts in the background."""
         self.spec = spec
-        self.pure = True
-        """Whether it has imported nothing of the project."""
+        self.has_imported_project = False
         self.forks = False
         self.reusable = True
         self.preloaded: set[str] = set()
         self.folder = folder
         self._start = spec.start(folder)
         self.home = self._start.home
+        self.decoder = Decoder(self._start.stable_names)
         self._output = open(os.path.join(folder, "output"), "a+b", buffering=0)  # noqa: SIM115
-        self._messages: SimpleQueue[tuple[bool, Message] | None] = SimpleQueue()
+        self._messages: SimpleQueue[Reply | dict[str, Any] | None] = SimpleQueue()
+        """The worker's replies and the job's unchecked records, then None once it has ended."""
         self._process: subprocess.Popen[bytes] | None = None
         self._spawned = threading.Event()
         self._awaited = 1
         """Replies to wait for before it can take a job."""
-        self._exit: Exit | None = Exit(0)
+        self._exit: Exited | None = Exited(0)
         self._excess: str | None = None
         self._fills_cache = fills_cache
         self._trusts_job = False
@@ -64,13 +77,13 @@ class Worker:
         self._thread.start()
 
     def wait_until_idle(self, cancel: threading.Event) -> bool:
-        """False if it died or hung instead."""
-        deadline = monotonic() + _START_SECONDS
+        """Wait until it can take a job. False if it died or hung instead."""
+        deadline = monotonic() + SETUP_SECONDS
         while self._awaited:
             if cancel.is_set():
                 raise Cancelled
             try:
-                received = self._messages.get(timeout=_POLL_SECONDS)
+                received = self._messages.get(timeout=POLL_SECONDS)
             except Empty:
                 if monotonic() < deadline:
                     continue
@@ -78,10 +91,10 @@ class Worker:
             if received is None:
                 self.reusable = False
                 return False
-            if received[1].get("kind") in ("ready", "preloaded"):
+            if isinstance(received, Ready):
                 self._awaited -= 1
-                self.pure = bool(received[1].get("pure"))
-                self.forks = bool(received[1].get("forks", self.forks))
+                self.has_imported_project = received.has_imported_project
+                self.forks = received.can_fork
         return self._thread.is_alive()
 
     def start_failure(self) -> SandboxError:
@@ -96,21 +109,21 @@ class Worker:
     def preload(self, modules: list[str]) -> None:
         self.preloaded.update(modules)
         self._awaited += 1
-        self.command("preload", modules)
+        self.send(Preload(tuple(modules)))
 
-    def begin(self, job: Message) -> None:
+    def begin(self, job: Job) -> None:
         self._output.truncate(0)
         self._exit, self._excess = None, None
-        self._trusts_job = job["offer_bytecode"]
-        self.command("job", job)
+        self._trusts_job = job.offers_bytecode
+        self.send(job)
 
-    def command(self, verb: str, body: Any = None) -> None:
+    def send(self, record: Record | Message) -> None:
         if self._process and self._process.stdin:
             with suppress(OSError, ValueError):  # Its death shows as the end of its messages.
-                self._process.stdin.write(encode({"do": verb, "body": body}) + b"\n")
+                self._process.stdin.write(encode(record) + b"\n")
                 self._process.stdin.flush()
 
-    def receive(self, seconds: float, cancel: threading.Event) -> Message | Exit | None:
+    def receive(self, seconds: float, cancel: threading.Event) -> dict[str, Any] | Exited | None:
         """The job's next message, or its end; None if there is neither in time."""
         deadline = monotonic() + seconds
         while self._exit is None:
@@ -120,7 +133,7 @@ class Worker:
                 self._excess = f"printed more than {MAX_OUTPUT_BYTES >> 20} MB"
                 return self.stop()
             try:
-                timeout = max(0.0, min(_POLL_SECONDS, deadline - monotonic()))
+                timeout = max(0.0, min(POLL_SECONDS, deadline - monotonic()))
                 received = self._messages.get(timeout=timeout)
             except Empty:
                 if monotonic() >= deadline:
@@ -128,22 +141,20 @@ class Worker:
                 continue
             if received is None:
                 self._lost()
-            elif not received[0]:
-                return received[1]
-            elif received[1].get("kind") == "exited":
-                said = received[1]
-                self.reusable &= bool(said.get("clean"))
-                excess = self._excess or said.get("excess")
-                self._exit = Exit(said.get("code"), excess, bool(said.get("left_processes")))
+            elif isinstance(received, dict):
+                return received
+            elif isinstance(received, Exited):
+                self.reusable &= received.is_reusable
+                self._exit = replace(received, excess=self._excess or received.excess)
         return self._exit
 
-    def stop(self) -> Exit:
+    def stop(self) -> Exited:
         """End the job, if there is one, and wait until its processes are gone."""
         if self._exit is None and self.forks:
-            self.command("stop")
-            deadline, never = monotonic() + _STOP_SECONDS, threading.Event()
+            self.send(Interrupt("kill"))
+            deadline, never = monotonic() + EXIT_SECONDS, threading.Event()
             while self._exit is None and monotonic() < deadline:
-                self.receive(_POLL_SECONDS, never)
+                self.receive(POLL_SECONDS, never)
         return self._exit or self._lost()
 
     def take_output(self) -> str:
@@ -154,28 +165,22 @@ class Worker:
         data = self._output.read(min(size, head))
         self._output.seek(max(size - tail, len(data)))
         data += self._output.read(tail)
-        text = self.stable(data.decode(errors="replace").replace("\r\n", "\n"))
+        text = self.decoder.stable(data.decode(errors="replace").replace("\r\n", "\n"))
         return clip(text, _OUTPUT_HEAD + _OUTPUT_TAIL)
-
-    def stable(self, text: str) -> str:
-        """With no scratch paths, which differ from run to run."""
-        for path, name in self._start.stable_names.items():
-            text = text.replace(path, name)
-        return text
 
     def close(self) -> None:
         self.stop()
         self._kill()
-        self._thread.join(_STOP_SECONDS)
+        self._thread.join(EXIT_SECONDS)
         self._output.close()
         remove_tree(self.folder)
 
-    def _lost(self) -> Exit:
-        """The worker itself ended, or has to: nobody is left inside to clear up."""
+    def _lost(self) -> Exited:
+        """Clear up from outside, since the worker itself has ended or has to."""
         self.reusable = False
         code = self._kill()
         left = kill_strays(self.folder)
-        self._exit = Exit(code, self._excess, left)
+        self._exit = Exited(code, self._excess, left)
         return self._exit
 
     def _kill(self) -> int | None:
@@ -209,32 +214,35 @@ class Worker:
                 self._listen(self._process.stdout)
             self._process.stdout.close()
             with suppress(subprocess.TimeoutExpired):
-                self._process.wait(1)  # So that its own exit code is not lost to our kill.
+                self._process.wait(
+                    GRACE_SECONDS
+                )  # So that its own exit code is not lost to our kill.
         self._messages.put(None)
 
     def _listen(self, replies: IO[bytes]) -> None:
         while line := replies.readline(MAX_LINE_BYTES):
-            own = line.startswith(WORKER_MARK)
-            if not own and not line.startswith(JOB_MARK):
-                continue
-            try:
-                message = json.loads(line[len(JOB_MARK) :])
-            except (ValueError, RecursionError):
-                continue
-            if not isinstance(message, dict):
-                continue
-            if message.get("kind") == "bytecode":
-                if own and self._fills_cache and self._awaited:
-                    self._store(message, self.spec.library_cache or self.spec.bytecode)
-                elif not own and self._trusts_job:
-                    self._store(message, self.spec.bytecode)
-            elif own or self._messages.qsize() < _MAX_WAITING_MESSAGES:
-                self._messages.put((own, message))
+            if line.startswith((WORKER_MARK, JOB_MARK)):
+                with suppress(ValueError, RecursionError, OSError, Malformed):
+                    self._accept(json.loads(line[len(JOB_MARK) :]), line.startswith(JOB_MARK))
 
-    def _store(self, message: Message, cache: str) -> None:
-        with suppress(OSError, ValueError, TypeError, KeyError):
-            if re.fullmatch(r"[0-9a-f]{32}", message["name"]):
-                unfinished = os.path.join(cache, f"new-{os.getpid()}-{threading.get_ident()}")
-                with open(unfinished, "wb") as file:
-                    file.write(a2b_base64(message["code"]))
-                os.replace(unfinished, os.path.join(cache, message["name"]))
+    def _accept(self, data: object, is_from_job: bool) -> None:
+        if not isinstance(data, dict):
+            return
+        if data.get(TAG) == tag_of(Bytecode):
+            bytecode = self.decoder.decode(Bytecode, data)
+            if is_from_job and self._trusts_job:
+                _store(bytecode, self.spec.bytecode)
+            elif not is_from_job and self._fills_cache and self._awaited:
+                _store(bytecode, self.spec.library_cache or self.spec.bytecode)
+        elif not is_from_job:
+            self._messages.put(self.decoder.decode(Reply, data))
+        elif self._messages.qsize() < _MAX_WAITING_MESSAGES:
+            self._messages.put(data)
+
+
+def _store(bytecode: Bytecode, cache: str) -> None:
+    if re.fullmatch(r"[0-9a-f]{32}", bytecode.name):
+        unfinished = os.path.join(cache, f"new-{os.getpid()}-{threading.get_ident()}")
+        with open(unfinished, "wb") as file:
+            file.write(a2b_base64(bytecode.code))
+        os.replace(unfinished, os.path.join(cache, bytecode.name))

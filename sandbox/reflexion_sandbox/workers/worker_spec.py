@@ -27,6 +27,7 @@ _PARTS_OF_A_PREFIX = ("bin", "lib", "lib64", "Lib", "Scripts", "DLLs", "pyvenv.c
 _MOST_FILES_EXAMINED = 20_000
 # Git sets these for its hooks.
 _LEAD_TO_THE_REPOSITORY = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_HOME_VARIABLES = ("HOME", "USERPROFILE") if os.name == "nt" else ("HOME",)
 GIT_OBJECTS = "git-objects"
 FOLDER_VARIABLE = "REFLEXION_WORKER"
 
@@ -43,7 +44,7 @@ class Start:
 
 @dataclass(frozen=True)
 class WorkerSpec:
-    """Workers that were started from equal specs are interchangeable."""
+    """All that a worker is started from. Workers with equal specs are interchangeable."""
 
     backend: Backend
     installation: Installation
@@ -98,7 +99,7 @@ class WorkerSpec:
         return os.path.join(self.support, "bytecode")
 
     def start(self, folder: str) -> Start:
-        """`folder` is the worker's own."""
+        """Prepare `folder` as the worker's own, and say how to start it."""
         home, temporary = os.path.join(folder, "home"), os.path.join(folder, "tmp")
         for path in (home, temporary):
             os.makedirs(path)
@@ -110,8 +111,8 @@ class WorkerSpec:
         variables = self._variables() | {
             FOLDER_VARIABLE: folder,
             "REFLEXION_TEMPORARY": "\n".join(private),
-            "REFLEXION_LOADED": os.path.join(confined.temporary, ".reflexion-loaded"),
-            **dict.fromkeys(("HOME", "USERPROFILE")[: 1 + (os.name == "nt")], confined.home),
+            "REFLEXION_LOGS": os.path.join(confined.temporary, ".reflexion"),
+            **dict.fromkeys(_HOME_VARIABLES, confined.home),
             **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), confined.temporary),
         }
         names = {self.copy: self.root, temporary: "/tmp", home: "~", self.support: "<reflexion>"}
@@ -192,7 +193,7 @@ class WorkerSpec:
 
 
 def prepare_support(folder: str) -> None:
-    """The guest is copied, so that workers see nothing else of our own installation."""
+    """Copy the guest into the folder, so that workers see nothing else of our installation."""
     guest = os.path.join(folder, "guest")
     shutil.copytree(Path(__file__).parent.parent / "guest", Path(guest, "_reflexion_guest"))
     Path(guest, "sitecustomize.py").write_text(_SITECUSTOMIZE)
@@ -201,7 +202,7 @@ def prepare_support(folder: str) -> None:
 
 
 def library_folders(root: str, installation: Installation) -> tuple[str, ...]:
-    """A prefix such as `~/.local`, or the project itself, holds much besides Python."""
+    """The environment's folders. Of a prefix such as `~/.local`, only Python's parts."""
     home = os.path.realpath(os.path.expanduser("~"))
     folders = list(installation.site_folders)
     for prefix in installation.prefixes:
@@ -222,7 +223,7 @@ def exposed_paths(root: str, options: SandboxOptions) -> list[str]:
 
 
 def _holds_a_service(path: str) -> bool:
-    """A socket or a pipe takes messages even where it is mounted read-only."""
+    """Whether it holds a socket or a pipe, which takes messages even if mounted read-only."""
     inside = (os.path.join(top, name) for top, _, names in os.walk(path) for name in names)
     for file in islice(chain([path], inside), _MOST_FILES_EXAMINED):
         with suppress(OSError):
@@ -232,7 +233,7 @@ def _holds_a_service(path: str) -> bool:
 
 
 def _outside_folders(root: str, installation: Installation) -> list[str]:
-    """Such as a sibling project that is installed editably.
+    """Folders of code elsewhere, such as a sibling project that is installed editably.
 
     A project's environment names these, so they must hold code, and never the whole home folder.
     """
@@ -252,7 +253,7 @@ def _holds_code(path: str) -> bool:
 
 
 def _user_base(installation: Installation) -> str:
-    """Named outright, because the home folder that it follows from is replaced."""
+    """The base of `pip install --user`, which Python cannot find once home is replaced."""
     home = os.path.expanduser("~")
     for site in installation.site_folders:
         if is_within(site, os.path.join(home, "Library", "Python")):

@@ -11,40 +11,44 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 from traceback import walk_stack
-from typing import Any, Callable, Iterable, Iterator
+from typing import Any, Callable, Iterable, Iterator, Tuple
 
 from ..places import COPY, project_path
 from ..runners import HeldTest, current, extra_arguments
-from ..wire import Link, Message
-from .values import sides
+from ..watching import audit
+from ..wire import Link
+from ..wire.expectations import PROBE, Mismatch, Probed, RunProbed, Written
+from .values import Sides, sides
 
+_Stack = Tuple[Tuple[str, int], ...]
 _UPDATE_FLAGS = {"syrupy": "--snapshot-update", "inline_snapshot": "--inline-snapshot=fix"}
 _MOST_MISMATCHES = 500
 _RAISE = opcode.opmap["RAISE_VARARGS"]
 
 
 def main(link: Link) -> None:
-    job = link.receive()
-    if job is None:
-        return
+    job = link.expect(RunProbed)
     probe = Probe(link)
-    setattr(builtins, job["probe"], probe)
-    sys.addaudithook(probe.audit)
-    if not job["flags"]:
+    setattr(builtins, PROBE, probe)
+    audit.listen(["open"], probe.on_open)
+    if not job.flags:
         probe.watch_doctests()
         # In CI, inline-snapshot is off by default, and its snapshots then look like plain values.
         os.environ["INLINE_SNAPSHOT_DEFAULT_FLAGS"] = "short-report"
-    os.environ["REFLEXION_RUNNER_ARGS"] = "\n".join([*extra_arguments(), *job["flags"]])
-    current().hold(job["tests"], probe.run)
-    link.send({"written": _written(job["tests"]) if job["flags"] else {}})
+    os.environ["REFLEXION_RUNNER_ARGS"] = "\n".join([*extra_arguments(), *job.flags])
+    current().hold(job.tests, probe.run)
+    if job.flags:
+        link.send(Written(_written(job.tests)))
 
 
 class Probe:
+    """What the rewritten comparisons of a test call instead of asserting."""
+
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._found: list[Message] = []
+        self._found: list[Mismatch] = []
         self._flags: set[str] = set()
-        self._loops: dict[str, int] = {}
+        self._loops: dict[int, int] = {}
         self._read: list[str] = []
         self._passed = True
 
@@ -76,15 +80,14 @@ class Probe:
         """For `pytest.raises` with `match`, and `assertRaisesRegex`."""
 
         @contextmanager
-        def block(kind: Any, pattern: Any, manager: Any, stack: list[Any]) -> Iterator[Any]:
+        def block(kind: Any, pattern: Any, manager: Any, stack: _Stack) -> Iterator[Any]:
             with manager as caught:
                 try:
                     yield caught
                 except kind as error:
                     if not re.search(pattern, str(error)):
                         self._passed &= _is_deliberate(error)
-                        said = {"old": repr(pattern), "new": repr(str(error))}
-                        self._note(site=site, sides=[said], stack=stack)
+                        self._note(((repr(pattern), repr(str(error))),), stack, site)
                     raise
 
         def call(kind: Any, *more: Any, **options: Any) -> Any:
@@ -98,15 +101,15 @@ class Probe:
         return call
 
     def loop(self, site: int, rows: Iterable[object]) -> Iterator[object]:
-        for self._loops[str(site)], row in enumerate(rows):
+        for self._loops[site], row in enumerate(rows):
             yield row
 
     def watch_doctests(self) -> None:
         def report(out: object, test: Any, example: Any, got: str) -> None:
             self._passed &= example.exc_msg is None
-            place = [project_path(test.filename or ""), (test.lineno or 0) + example.lineno + 1]
-            said = {"old": example.want, "new": got}
-            self._note(example=example.source, sides=[said], stack=[place])
+            line = (test.lineno or 0) + example.lineno + 1
+            stack = ((project_path(test.filename or "") or "", line),)
+            self._note(((example.want, got),), stack, example=example.source)
 
         def run(runner: Any, *more: Any, plain: Any = doctest.DocTestRunner.run, **k: Any) -> Any:
             runner.report_failure = report
@@ -114,8 +117,8 @@ class Probe:
 
         doctest.DocTestRunner.run = run  # type: ignore[method-assign, assignment]
 
-    def audit(self, event: str, arguments: Any) -> None:
-        if event == "open" and isinstance(arguments[0], (str, os.PathLike)):
+    def on_open(self, event: str, arguments: Any) -> None:
+        if isinstance(arguments[0], (str, os.PathLike)):
             name = os.path.abspath(arguments[0])
             is_data = not (arguments[2] & os.O_WRONLY or name.endswith((".py", ".pyc")))
             if is_data and (path := project_path(name)):
@@ -126,28 +129,24 @@ class Probe:
             self._found, self._flags, self._passed = [], set(), True
             start = len(self._read)
             passed = test.run(following)
-            self._link.send(
-                {
-                    "test": name,
-                    "passed": passed and self._passed,
-                    "mismatches": self._found,
-                    "rows": _rows(getattr(test, "item", None)),
-                    "flags": sorted(self._flags),
-                    "read": self._read[start:],
-                    "read_earlier": sorted(set(self._read[:start])),
-                }
-            )
+            own = self._read[start:]
+            read = (*own, *sorted(set(self._read[:start]).difference(own)))
+            rows, flags = _rows(getattr(test, "item", None)), tuple(sorted(self._flags))
+            found = tuple(self._found)
+            self._link.send(Probed(name, passed and self._passed, found, rows, flags, read))
 
     def _compare(self, site: int, left: Any, right: Any, same: Callable[[Any, Any], Any]) -> None:
         packages = {type(value).__module__.partition(".")[0] for value in (left, right)}
         if flags := {_UPDATE_FLAGS[name] for name in packages if name in _UPDATE_FLAGS}:
             self._flags |= flags  # The tool itself would fail the test at its end.
         elif not same(left, right):
-            self._note(site=site, sides=sides(left, right, same), stack=_stack())
+            self._note(sides(left, right, same), _stack(), site)
 
-    def _note(self, **mismatch: Any) -> None:
+    def _note(
+        self, texts: Sides, stack: _Stack, site: int | None = None, example: str = ""
+    ) -> None:
         assert len(self._found) < _MOST_MISMATCHES
-        self._found.append({**mismatch, "loops": dict(self._loops)})
+        self._found.append(Mismatch(texts, stack, dict(self._loops), site, example))
 
 
 class _Side:
@@ -159,10 +158,10 @@ class _Side:
         return True
 
 
-def _stack() -> list[Any]:
+def _stack() -> _Stack:
     """The project's frames, the innermost first."""
-    places = ([project_path(f.f_code.co_filename), n] for f, n in walk_stack(sys._getframe()))
-    return [place for place in places if place[0]]
+    places = ((project_path(f.f_code.co_filename), n) for f, n in walk_stack(sys._getframe()))
+    return tuple((path, line or 0) for path, line in places if path)
 
 
 def _is_deliberate(error: BaseException) -> bool:
@@ -191,7 +190,6 @@ def _rows(item: Any) -> dict[str, int]:
 
 
 def _written(tests: Iterable[str]) -> dict[str, str]:
-    """The test files and their snapshots as they are now, each byte as one character."""
     files = {Path(COPY, test.partition("::")[0]) for test in tests}
     for test in list(files):
         folder = test.parent / "__snapshots__"

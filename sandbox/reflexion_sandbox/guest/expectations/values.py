@@ -6,22 +6,21 @@ import enum
 import math
 import operator
 import re
-from typing import Any, Callable
-
-from ..wire import Message
+from typing import Any, Callable, Tuple
 
 Same = Callable[[Any, Any], Any]
+Sides = Tuple[Tuple[str, str], ...]
 _LONGEST = 1_000_000
 _MOST_DIGITS = 17
 
 
-def sides(left: Any, right: Any, same: Same) -> list[Message]:
+def sides(left: Any, right: Any, same: Same) -> Sides:
     """For each side: what it is, and what it would have to be if it were the expected one."""
     found = []
     for old, other in ((left, right), (right, left)):
-        said = {"old": _spelt(old), "new": _spelt(_mended(old, other, same))}
-        found.append(said if sum(map(len, said.values())) < _LONGEST else {"old": "", "new": ""})
-    return found
+        texts = (_spelt(old), _spelt(_mended(old, other, same)))
+        found.append(texts if sum(map(len, texts)) < _LONGEST else ("", ""))
+    return tuple(found)
 
 
 def _is_approximate(value: Any) -> bool:
@@ -64,7 +63,7 @@ def _spelt(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_spelt, value))}]"
     if type(value) is tuple:
-        return f"({', '.join(map(_spelt, value))}{',' * (len(value) == 1)})"
+        return f"({', '.join(map(_spelt, value))}{',' if len(value) == 1 else ''})"
     if isinstance(value, (set, frozenset)) and value:
         return "{" + ", ".join(sorted(map(_spelt, value))) + "}"
     return repr(value)

@@ -19,17 +19,17 @@ from types import CodeType
 from typing import Any, Callable
 
 from ..places import GUEST
-from ..wire import Message
+from ..wire.jobs import Bytecode
 
 
 class BytecodeCache:
-    def __init__(self, folders: list[str], offer: Callable[[Message], None]) -> None:
+    def __init__(self, folders: list[str], offer: Callable[[Bytecode], None]) -> None:
         self._all_folders = folders
         self._folders = folders[:1]
-        self._offer: Callable[[Message], None] | None = offer
+        self._offer: Callable[[Bytecode], None] | None = offer
 
-    def begin_job(self, offer: Callable[[Message], None] | None) -> None:
-        """The first folder may outlast the sandbox, so what jobs compile goes in the last."""
+    def begin_job(self, offer: Callable[[Bytecode], None] | None) -> None:
+        """Read all folders. Jobs add only to the last, since the first may outlast the sandbox."""
         self._folders = self._all_folders
         self._offer = offer
 
@@ -77,11 +77,11 @@ class BytecodeCache:
         code = build()
         if self._offer:
             text = b2a_base64(marshal.dumps(code), newline=False).decode()
-            self._offer({"kind": "bytecode", "name": name, "code": text})
+            self._offer(Bytecode(name, text))
         return code
 
 
 def _returns_stamp_and_code(function: Any) -> bool:
-    """The function is private to pytest. If it changes shape, tests are just compiled anew."""
+    """Whether pytest's private function has the known shape. If not, tests are compiled anew."""
     returns = str(getattr(function, "__annotations__", {}).get("return"))
     return returns.count(",") == 1 and "Code" in returns and function.__code__.co_argcount == 2

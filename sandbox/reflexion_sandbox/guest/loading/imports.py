@@ -20,15 +20,16 @@ from ..places import (
     project_path,
 )
 from ..watching import audit
-from ..watching.opened import note_opened_files
-from ..watching.subprocesses import append, note_lines
+from ..watching.logs import Log
+from ..watching.opened import OPENED_VARIABLE, note_opened_files
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Sequence
 
 PATCHED_VARIABLE = "REFLEXION_PATCHED"
-"""The file in which to note executed files, then the patched paths, one a line."""
+"""The patched paths, one a line."""
+LOADED_LOG = Log("loaded")
 
 
 def start() -> None:
@@ -38,26 +39,29 @@ def start() -> None:
         _Redirect().install()
         _forget_originals()
     note_patched_files()
-    note_lines()
-    note_opened_files()
-    if "REFLEXION_ASKS" in os.environ:
-        from ..watching.asks import watch_in_subprocess
+    if OPENED_VARIABLE in os.environ:
+        note_opened_files()
+    if scope := os.environ.get("REFLEXION_ACCESSES"):
+        from ..watching.accesses import AccessLog
 
-        watch_in_subprocess()
+        AccessLog().watch(sees_all=scope == "all", is_job=False)
+    if "REFLEXION_LINES" in os.environ:
+        from ..watching.tracer import trace_subprocess
+
+        trace_subprocess()
     _run_hidden_sitecustomize()
 
 
 def note_patched_files() -> None:
-    """The copy holds no bytecode, so code that bears a patched file's name is the patched text."""
-    log, *paths = os.environ.get(PATCHED_VARIABLE, "").split("\n")
-    awaited = set(paths)
+    """Log each patched file that runs. The copy holds no bytecode, so its name is proof enough."""
+    awaited = set(os.environ.get(PATCHED_VARIABLE, "").split("\n")) - {""}
 
     def on_exec(event: str, arguments: tuple[Any, ...]) -> None:
         if awaited:
             path = project_path(getattr(arguments[0], "co_filename", ""))
             if path in awaited:
                 awaited.remove(path)
-                append(log, f"{path}")
+                LOADED_LOG.append(f"{path}")
 
     if awaited:
         audit.listen(["exec"], on_exec)
@@ -141,7 +145,7 @@ def _source_of(path: str) -> str | None:
 
 
 def _forget_originals() -> None:
-    """`.pth` files run before we do, and may have imported the real project."""
+    """Drop the real project's modules, which `.pth` files may have imported before we ran."""
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         is_ours = name.partition(".")[0] in (GUEST_PACKAGE, "sitecustomize")

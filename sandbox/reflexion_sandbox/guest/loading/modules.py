@@ -12,9 +12,9 @@ from importlib.machinery import PathFinder
 from typing import Iterable, Iterator
 
 from ..places import COPY, GUEST, LIBRARIES, ORIGINAL, in_nested_library, is_within, project_path
-from ..wire import Message
+from ..wire.tests import Imported, RootOrder, Survey
+from .imports import LOADED_LOG
 
-LOADED_LOG = os.environ.get("REFLEXION_LOADED", "")
 _STANDARD_LIBRARY = (
     *map(os.path.dirname, (os.__file__, os.path.realpath(os.__file__))),
     os.path.join(sys.base_prefix, "DLLs"),  # Its compiled part, on Windows.
@@ -24,8 +24,7 @@ _SOURCE_FOLDERS = ("", "src", "lib")
 _ACT_ON_IMPORT = frozenset({"this", "antigravity", "__main__", "readline", "rlcompleter"})
 
 
-def add_root(order: str) -> None:
-    """Put the root on the path: "first", "last", or "over" modules that are already imported."""
+def add_root(order: RootOrder) -> None:
     if order == "none":
         return
     sys.path.insert(len(sys.path) if order == "last" else 0, COPY)
@@ -34,27 +33,20 @@ def add_root(order: str) -> None:
         del sys.modules[name]
 
 
-def reached(root_order: str) -> Message:
-    """The patched files that have run, and the project files that another copy stands in for."""
-    try:
-        with open(LOADED_LOG, "rb") as file:
-            loaded = os.fsdecode(file.read(1 << 20)).splitlines()
-    except OSError:
-        loaded = []
-    loaded += imported_at_start()
-    bypassed = sorted(_bypassed(root_order in ("first", "over")))
-    return {"loaded": loaded, "bypassed": bypassed, "standard_library": _STANDARD_LIBRARY}
+def imported(root_order: RootOrder) -> Imported:
+    loaded = frozenset([*LOADED_LOG.read(), *imported_at_start()])
+    return Imported(loaded, frozenset(_bypassed(root_order in ("first", "over"))))
 
 
-def survey(before: set[str]) -> Message:
-    """`before` are the modules that the job inherited from its worker."""
-    files = dict(imported_files([name for name in list(sys.modules) if name not in before]))
+def survey(inherited: set[str]) -> Survey:
+    """What the job has imported, beyond the modules that it inherited from its worker."""
+    files = dict(imported_files([name for name in list(sys.modules) if name not in inherited]))
     new = [name for name in files if is_library(files[name])]
-    return {
-        "standard_modules": [name for name in new if _is_runners(name, files[name])],
-        "library_modules": [name for name in new if not _is_runners(name, files[name])],
-        "other_root_order": _other_root_order(files),
-    }
+    return Survey(
+        tuple(name for name in new if _is_runners(name, files[name])),
+        tuple(name for name in new if not _is_runners(name, files[name])),
+        _other_root_order(files),
+    )
 
 
 def preload(names: Iterable[str]) -> None:
@@ -69,14 +61,14 @@ def preload(names: Iterable[str]) -> None:
     sys.stdout.flush()  # Else each job would print what imports left in the buffer.
 
 
-def is_pure() -> bool:
-    """Whether no file that a patch or a later edit could change has been imported."""
-    return not _imported_project_files()
+def has_imported_project() -> bool:
+    """Whether a file that a patch or a later edit could change has been imported."""
+    return bool(_imported_project_files())
 
 
 @lru_cache(maxsize=None)
 def imported_at_start() -> list[str]:
-    """If there are any, the host starts each worker only once the patch is in place."""
+    """The project files that start-up imported. The first call must come before any job."""
     return [path for path in map(project_path, _imported_project_files()) if path]
 
 
@@ -139,15 +131,15 @@ def _bypassed(root_first: bool) -> Iterator[str]:
             yield path
 
 
-def _other_root_order(files: dict[str, str]) -> str | None:
-    """Worth trying if imports fail: a name in the root is also that of a library."""
+def _other_root_order(files: dict[str, str]) -> RootOrder | None:
+    """The order that would differ, if a name in the root is also that of a library."""
     if any(_hides_library(name, file) for name, file in files.items()):
         return "last"
     return "over" if _hidden_in_root() else None
 
 
 def _hidden_in_root() -> list[str]:
-    """Such as a `calendar.py`, which `python -m pytest` would have found before Python's own."""
+    """The root's modules, such as a `calendar.py`, whose names Python's own have taken."""
     names = [name[: -len(".py")] for name in os.listdir(COPY) if name.endswith(".py")]
     return [name for name, file in imported_files(names) if is_standard(file)]
 

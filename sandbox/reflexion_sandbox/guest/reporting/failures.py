@@ -5,13 +5,14 @@ from __future__ import annotations
 import linecache
 import re
 import sys
+from dataclasses import replace
 from itertools import takewhile
 from traceback import walk_stack, walk_tb
 from types import FrameType
 from typing import Any, Iterable
 
 from ..places import GUEST, project_path, starts_test
-from ..wire import Message
+from ..wire.results import Comparison, Failure, Frame, Phase
 from .values import clip, describe, describe_names, stable
 
 _RUNNER_PACKAGES = frozenset({"_pytest", "pluggy", "pytest", "pytest_asyncio", "doctest", "runpy"})
@@ -32,7 +33,9 @@ _UNITTEST_OPERATORS = {
 }
 
 
-def from_exception(error: BaseException, phase: str, compared: Message | None = None) -> Message:
+def from_exception(
+    error: BaseException, phase: Phase, compared: Comparison | None = None
+) -> Failure:
     error = _unwrapped(error)
     if hasattr(error, "example") and hasattr(error, "test"):
         return _from_doctest(error, phase)
@@ -40,22 +43,22 @@ def from_exception(error: BaseException, phase: str, compared: Message | None = 
     frames = _frames(stack)
     message = _message(error)
     if isinstance(error, SyntaxError) and error.filename:
-        frames.append(_frame(error.filename, error.lineno or 1, "<module>", {}))
+        frames.append(_frame(str(error.filename), int(error.lineno or 1), "<module>", {}))
     cause = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
     if type(cause).__name__.endswith("RemoteTraceback"):  # It was raised in a worker process.
         remote = [_frame(f, int(line), name, {}) for f, line, name in _PRINTED.findall(str(cause))]
-        frames += [frame for frame in remote if frame["in_project"]][-_INNER_FRAMES:]
+        frames += [frame for frame in remote if frame.in_project][-_INNER_FRAMES:]
     elif cause is not None and _frames(walk_tb(cause.__traceback__), values=False):
         message += f"\nRaised from {type(cause).__name__}: {clip(_message(cause), 500)}"
     if not isinstance(error, AssertionError):
         compared = None
-    elif compared is None or f" {compared['operator']} " not in message:
+    elif compared is None or f" {compared.operator} " not in message:
         compared = _unittest_comparison(stack)
     return failure(type(error).__name__, message, phase, frames, compared)
 
 
-def from_stack(frame: FrameType | None, exception: str, message: str, phase: str) -> Message:
-    """For a test that is interrupted where it stands."""
+def from_stack(frame: FrameType | None, exception: str, message: str, phase: Phase) -> Failure:
+    """The failure of a test that is interrupted where it stands."""
     frames = walk_stack(frame) if frame else ()
     stack = reversed(list(takewhile(lambda entry: not starts_test(entry[0]), frames)))
     return failure(exception, message, phase, _frames(stack, passive=True))
@@ -64,21 +67,15 @@ def from_stack(frame: FrameType | None, exception: str, message: str, phase: str
 def failure(
     exception: str,
     message: str,
-    phase: str,
-    frames: Iterable[Message] = (),
-    compared: Message | None = None,
-) -> Message:
-    return {
-        "exception": exception,
-        "message": stable(clip(message, _MESSAGE_LIMIT)),
-        "phase": phase,
-        "frames": list(frames),
-        "comparison": compared,
-    }
+    phase: Phase,
+    frames: Iterable[Frame] = (),
+    compared: Comparison | None = None,
+) -> Failure:
+    return Failure(exception, stable(clip(message, _MESSAGE_LIMIT)), phase, tuple(frames), compared)
 
 
-def comparison(operator: str, left: Any, right: Any) -> Message:
-    return {"operator": operator, "left": describe(left, 1000), "right": describe(right, 1000)}
+def comparison(operator: str, left: Any, right: Any) -> Comparison:
+    return Comparison(operator, describe(left, 1000), describe(right, 1000))
 
 
 def _unwrapped(error: BaseException) -> BaseException:
@@ -102,21 +99,21 @@ def _message(error: BaseException) -> str:
         return "<unprintable>"
 
 
-def _from_doctest(error: Any, phase: str) -> Message:
+def _from_doctest(error: Any, phase: Phase) -> Failure:
     test, example = error.test, error.example
     line = (test.lineno or 0) + example.lineno + 1
     here = _frame(test.filename or "<doctest>", line, test.name, {})
     if hasattr(error, "exc_info"):
         raised = from_exception(error.exc_info[1], phase)
-        inner = [frame for frame in raised["frames"] if not frame["path"].startswith("<doctest")]
-        return {**raised, "frames": [here, *inner]}
+        inner = [frame for frame in raised.frames if not frame.path.startswith("<doctest")]
+        return replace(raised, frames=(here, *inner))
     got, wanted = error.got.rstrip("\n"), example.want.rstrip("\n")
     message = f">>> {example.source}Expected:\n{wanted}\nGot:\n{got}"
-    compared = {"operator": "==", "left": clip(got, 1000), "right": clip(wanted, 1000)}
+    compared = Comparison("==", clip(got, 1000), clip(wanted, 1000))
     return failure("DocTestFailure", message, phase, [here], compared)
 
 
-def _unittest_comparison(stack: list[tuple[FrameType, int]]) -> Message | None:
+def _unittest_comparison(stack: list[tuple[FrameType, int]]) -> Comparison | None:
     for frame, _ in stack:
         known = _UNITTEST_OPERATORS.get(frame.f_code.co_name)
         if known and "__unittest" in frame.f_globals:
@@ -127,7 +124,7 @@ def _unittest_comparison(stack: list[tuple[FrameType, int]]) -> Message | None:
 
 def _frames(
     stack: Iterable[tuple[FrameType, int]], passive: bool = False, values: bool = True
-) -> list[Message]:
+) -> list[Frame]:
     kept = [(frame, line) for frame, line in stack if not _is_runner(frame)]
     ours = [i for i, (frame, _) in enumerate(kept) if project_path(frame.f_code.co_filename)]
     if ours:
@@ -162,13 +159,7 @@ def _is_runner(frame: FrameType) -> bool:
     )
 
 
-def _frame(filename: str, line: int, function: str, values: dict[str, str]) -> Message:
+def _frame(filename: str, line: int, function: str, values: dict[str, str]) -> Frame:
     path = project_path(filename)
-    return {
-        "path": path or filename,
-        "line": line,
-        "function": function,
-        "in_project": path is not None,
-        "source": clip(linecache.getline(filename, line).strip(), 300),
-        "values": values,
-    }
+    source = clip(linecache.getline(filename, line).strip(), 300)
+    return Frame(path or filename, line, function, path is not None, source, values)

@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from ..loading.bytecode import BytecodeCache
     from ..reporting.recorder import Recorder
 
-USAGE_ERROR, INTERNAL_ERROR = 4, 3
-
 
 class TestRunner(Protocol):
     def load(self, bytecode: BytecodeCache) -> None:

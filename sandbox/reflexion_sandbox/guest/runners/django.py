@@ -49,8 +49,8 @@ class Runner(unittest.Runner):
 
 
 def _build_suite(session: unittest.Session, runner: Any, build: Any, *a: Any, **k: Any) -> Any:
-    """Choosing tests here spares the databases that only other tests need."""
-    vars(runner).update(_TO_THE_END if session.recorder.job["as_user"] else _STEADY)
+    """Build the suite and choose its tests, before databases are made for the others."""
+    vars(runner).update(_TO_THE_END if session.recorder.job.as_user else _STEADY)
     if getattr(runner, "shuffle", False) is None:  # Random, but the same with and without a patch.
         runner.shuffle = int(os.environ["REFLEXION_SEED"])
     suite = build(*a, **k)

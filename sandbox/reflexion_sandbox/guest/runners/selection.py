@@ -13,7 +13,7 @@ _Test = TypeVar("_Test")
 
 
 def numbered(identifier: str, seen: Counter[str]) -> str:
-    """Tests that share an id are told apart as cases of the first."""
+    """A unique id. Tests that share one are told apart as cases of the first."""
     seen[identifier] += 1
     return identifier if seen[identifier] == 1 else f"{identifier}[#{seen[identifier]}]"
 
@@ -78,7 +78,7 @@ class Choice:
         return any(entry in self._tests for entry in selectors(identifier))
 
     def chosen(self, found: Iterable[tuple[str, _Test, bool]]) -> list[_Test]:
-        """Each is an id, a test, and whether a run of the whole suite includes it."""
+        """The tests to run, in order. Each found is an id, a test, and whether the suite has it."""
         ranks = {entry: rank for rank, entry in reversed(list(enumerate(self._first)))}
         chosen: dict[str, tuple[int, _Test]] = {}
         for identifier, test, is_in_suite in found:
@@ -90,7 +90,7 @@ class Choice:
         return [test for _, test in sorted(chosen.values(), key=lambda pair: pair[0])]
 
     def unmatched(self, broken: Iterable[str]) -> list[str]:
-        """`broken` are the nodes that could not be collected, or were skipped whole."""
+        """The entries that select nothing, not even a node that is `broken` or skipped whole."""
         broken = {_normal(entry) for entry in broken}
         reached = self._matched.union(*(selectors(entry) for entry in broken))
         return [
@@ -101,7 +101,7 @@ class Choice:
 
 
 def _normal(entry: str) -> str:
-    """A conftest.py stands for the tests that it serves."""
+    """The entry with its path from the root. A conftest.py stands for the tests that it serves."""
     path, separator, name = entry.partition("::")
     path = relative(os.path.join(COPY, path))
     if not name and path.rpartition("/")[2] == "conftest.py":

@@ -6,109 +6,79 @@ seen to be unchanged. With no fork, this process stands in for one and ends when
 
 from __future__ import annotations
 
-import gc
-import json
 import os
-import select
-import signal
 from contextlib import suppress
-from typing import Callable, Iterator
+from functools import partial
+from typing import Iterator, Sequence
 
 from ..runners import HeldTest, current
-from ..wire import LineReader, Link, Message, encode, write_line
+from ..serving.forking import CAN_FORK, Fork
+from ..serving.jobs import silence_output
+from ..wire import Link, decode
+from ..wire.screening import Collect, Held, Results, Trial, TrialResult, Trials
 from .examples import try_examples
 from .runs import Runner
 from .swaps import LiveCode, Unswappable, import_file
 
 
 def main(link: Link) -> None:
-    setup = link.receive()
-    if setup is None:
-        return
-    null = os.open(os.devnull, os.O_WRONLY)
-    for descriptor in (1, 2):
-        os.dup2(null, descriptor)
-    current().hold(setup["tests"], _Screen(link, setup).serve)
+    setup = link.expect(Collect)
+    silence_output()
+    current().hold(setup.tests, partial(_serve, link, setup))
 
 
-class _Screen:
-    def __init__(self, link: Link, setup: Message) -> None:
-        self._link = link
-        self._setup = setup
-
-    def serve(self, tests: dict[str, HeldTest]) -> None:
-        for path in self._setup["suspects"]:
-            import_file(path)
-        if self._setup.get("keeps_setup") and tests:
-            next(iter(tests.values())).keep_setup()
-        self._code = LiveCode()
-        self._runner = Runner(tests, self._code, self._setup["helpers"])
-        gc.freeze()
-        self._link.send({"collected": list(tests)})
-        can_fork = hasattr(os, "fork") and hasattr(signal, "setitimer")
-        for request in iter(self._link.receive, None):
-            jobs = request["jobs"]
-            results = list(self._in_forks(jobs) if can_fork else self._serve(jobs))
-            spent = not can_fork and results[-1]["spent"]
-            self._link.send({"results": results, "spent": spent})
-            if spent:
-                break
-        os._exit(0)
-
-    def _in_forks(self, jobs: list[Message]) -> Iterator[Message]:
-        done = 0
-        while done < len(jobs):
-            reads, writes = os.pipe()
-            child = os.fork()
-            if child == 0:
-                try:
-                    os.setpgid(0, 0)
-                    for result in self._serve(jobs[done:]):
-                        write_line(writes, encode(result))
-                finally:
-                    os._exit(0)
-            os.close(writes)
-            for result in _results(LineReader(reads), jobs[done:]):
-                done += 1
-                yield result
-            for kill in (os.killpg, os.kill):
-                with suppress(OSError):
-                    kill(child, signal.SIGKILL)
-            os.waitpid(child, 0)
-            os.close(reads)
-
-    def _serve(self, jobs: list[Message]) -> Iterator[Message]:
-        """Stops after the job that leaves this process unfit for another."""
-        tasks: dict[str, Callable[[Runner, Message], Message]] = {
-            "tests": Runner.run,
-            "examples": try_examples,
-        }
-        for job in jobs:
-            try:
-                with self._code.swapped(job["swaps"]):
-                    result = tasks[job["task"]](self._runner, job)
-                result["spent"] = job["task"] != "tests" or not self._runner.is_unchanged()
-            except (SyntaxError, ValueError):
-                result = {"problem": "invalid", "spent": False}
-            except Unswappable:
-                result = {"problem": "unswappable", "spent": False}
-            yield result
-            if result["spent"]:
-                return
+def _serve(link: Link, setup: Collect, tests: dict[str, HeldTest]) -> None:
+    for path in setup.suspects:
+        import_file(path)
+    if setup.keeps_setup and tests:
+        next(iter(tests.values())).keep_setup()
+    runner = Runner(tests, LiveCode(), setup.helpers)
+    link.send(Held(frozenset(tests)))
+    is_spent = False
+    while not is_spent:
+        trials = link.expect(Trials).trials
+        answers = list(_in_forks(runner, trials) if CAN_FORK else _here(runner, trials))
+        is_spent = not CAN_FORK and answers[-1].is_spent
+        link.send(Results(tuple(answer.results[0] for answer in answers), is_spent))
+    os._exit(0)
 
 
-def _results(reader: LineReader, jobs: list[Message]) -> Iterator[Message]:
-    """One for each job that the fork gets through, and one for the job that it dies in."""
-    lines: list[bytes] = []
-    for job in jobs:
-        while not lines and not reader.closed:
-            if not select.select([reader.descriptor], [], [], job["seconds"])[0]:
-                break
-            lines = reader.read()
+def _in_forks(runner: Runner, trials: Sequence[Trial]) -> Iterator[Results]:
+    """An answer for each trial. A fork that is spent or dies is followed by another."""
+
+    def work(link: Link) -> None:
+        for answer in _here(runner, trials):
+            link.send(answer)
+
+    while trials:
+        child, is_spent = Fork(work), False
+        while trials and not is_spent:
+            answer = _next_answer(child, trials[0].seconds)
+            trials, is_spent = trials[1:], answer.is_spent
+            yield answer
+        child.kill()
+        child.close()
+
+
+def _next_answer(child: Fork, seconds: float) -> Results:
+    with suppress(ValueError):
+        if isinstance(answer := decode(child.lines.next_line(seconds)), Results):
+            return answer
+    return Results((TrialResult("timeout"),), is_spent=True)
+
+
+def _here(runner: Runner, trials: Sequence[Trial]) -> Iterator[Results]:
+    """An answer for each trial, up to one that leaves this process unfit for another."""
+    for trial in trials:
+        is_spent = False
         try:
-            result = json.loads(lines.pop(0))
-        except (IndexError, ValueError):
-            result = {"problem": "timeout", "spent": True}
-        yield result
-        if result["spent"]:
+            with runner.code.swapped(trial.swaps):
+                result = try_examples(runner, trial) if trial.examples else runner.run(trial)
+            is_spent = bool(trial.examples) or not runner.is_unchanged()
+        except (SyntaxError, ValueError):
+            result = TrialResult("invalid")
+        except Unswappable:
+            result = TrialResult("unswappable")
+        yield Results((result,), is_spent)
+        if is_spent:
             return

@@ -4,32 +4,29 @@ from __future__ import annotations
 
 import ast
 import math
-import os
-import sys
 import traceback
 from contextlib import suppress
 from typing import Any
 
 from ..reporting.values import describe
-from ..wire import Message
+from ..watching import audit
+from ..wire.screening import Trial, TrialResult
 from .runs import Runner, Stop, Stopwatch
 
 _FORBIDDEN = (
-    "os.remove", "os.rename", "os.rmdir", "os.mkdir", "os.chmod", "os.chown", "os.link",
-    "os.symlink", "os.truncate", "os.system", "os.exec", "os.fork", "os.kill", "os.spawn",
-    "os.posix_spawn", "os.startfile", "shutil.", "subprocess.", "socket.", "sqlite3.", "ctypes.",
-)  # fmt: skip
+    *audit.SIDE_EFFECT_EVENTS,
+    *("socket.__new__", "sqlite3.connect", "ctypes.dlopen", "ctypes.dlsym", "ctypes.call_function"),
+)
 
 
-def try_examples(runner: Runner, job: Message) -> Message:
-    """For each example: whether it holds, or None if it cannot be judged."""
-    forbid_side_effects()
+def try_examples(runner: Runner, trial: Trial) -> TrialResult:
+    audit.listen((*_FORBIDDEN, "open"), _forbid)
     namespaces = {path: dict(names) for path, names in runner.code.namespaces.items()}
     verdicts: list[bool | None] = []
-    for path, source, expected in job["examples"]:
-        verdict = None
+    for example in trial.examples:
+        path, source, expected, verdict = example.path, example.source, example.expected, None
         try:
-            with Stopwatch(job["cpu_seconds"]).running():
+            with Stopwatch(trial.cpu_seconds).running():
                 if expected is None:
                     exec(source, namespaces[path])
                 else:
@@ -41,33 +38,29 @@ def try_examples(runner: Runner, job: Message) -> Message:
             depth = len(list(traceback.walk_tb(error.__traceback__)))
             verdict = False if expected is not None and depth > 2 else None
         verdicts.append(verdict)
-    return {"verdicts": verdicts}
+    return TrialResult(examples=tuple(verdicts))
 
 
 def _holds(result: Any, stated: Any) -> bool | None:
-    """An example that states another type than the code gives is only an illustration."""
-    if agree(result, stated):
+    """Whether it holds. One that states another type than the code gives only illustrates."""
+    if _agree(result, stated):
         return True
     kinds = {float if type(value) is int else type(value) for value in (result, stated)}
     return False if len(kinds) == 1 or type(None) in kinds else None
 
 
-def agree(first: Any, second: Any) -> bool:
+def _agree(first: Any, second: Any) -> bool:
     if isinstance(first, (int, float)) and isinstance(second, (int, float)):
         with suppress(OverflowError):
             return first == second or math.isclose(first, second, rel_tol=1e-6, abs_tol=1e-9)
     if type(first) is type(second) and type(first) in (list, tuple):
-        return len(first) == len(second) and all(map(agree, first, second))
+        return len(first) == len(second) and all(map(_agree, first, second))
     with suppress(Exception):
         if first == second:
             return True
     return describe(first, 2000) == describe(second, 2000)
 
 
-def forbid_side_effects() -> None:
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        writes = event == "open" and (arguments[2] or 0) & (os.O_WRONLY | os.O_RDWR | os.O_CREAT)
-        if writes or event.startswith(_FORBIDDEN):
-            raise PermissionError(event)
-
-    sys.addaudithook(audit)
+def _forbid(event: str, arguments: tuple[Any, ...]) -> None:
+    if event != "open" or audit.opens_to_write(event, arguments):
+        raise PermissionError(event)

@@ -7,19 +7,23 @@ import os
 import re
 import signal
 import sys
+import threading
+from _thread import interrupt_main
 from contextlib import contextmanager, suppress
-from time import process_time
+from time import process_time, sleep
 from types import FrameType
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 from ..places import COPY, project_path
 from ..runners import HeldTest
-from ..wire import Message
+from ..serving.forking import CAN_FORK
+from ..watching import audit
+from ..wire.screening import Trial, TrialResult
 from .swaps import LiveCode
 
+_CLOCK_TICK_SECONDS = 0.02
 _CHECK = "__reflexion_check__"
 _CATCHES = re.compile(r"raises|except\b|assertRaises|suppress")
-_PROCESS_EVENTS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn")
 
 
 class Stop(BaseException):
@@ -34,25 +38,24 @@ class Stopwatch:
         self.slowest = 0.0
         self._seconds = seconds
         self._lap = process_time()
-        self._events = 0
-        self._has_timers = hasattr(signal, "setitimer")
+        self._is_running = False
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        self.expired = False
+        self.expired, self._is_running = False, True
         self._lap = process_time()
-        if self._has_timers:
+        if CAN_FORK:
             signal.signal(signal.SIGPROF, self._expire)
             signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
-        elif sys.gettrace() is None:
-            sys.settrace(self._trace)
+        else:
+            signal.signal(signal.SIGINT, self._expire)
+            threading.Thread(target=self._watch, daemon=True).start()
         try:
             self.lap()
             yield
         finally:
+            self._is_running = False
             self._set_timers(0, 0)
-            if sys.gettrace() == self._trace:
-                sys.settrace(None)
 
     def lap(self) -> None:
         now = process_time()
@@ -62,24 +65,31 @@ class Stopwatch:
         self._set_timers(self._seconds, 2 * self._seconds + 0.03)
 
     def _set_timers(self, gentle: float, deadly: float) -> None:
-        if self._has_timers:
+        if CAN_FORK:
             signal.setitimer(signal.ITIMER_PROF, gentle)
             signal.setitimer(signal.ITIMER_VIRTUAL, deadly)
 
     def _expire(self, number: int, frame: FrameType | None) -> None:
-        self.expired = True
-        raise Stop
+        if CAN_FORK or self._is_overdue():  # The thread's signal may be late.
+            self.expired = True
+            raise Stop
 
-    def _trace(self, frame: FrameType, event: str, argument: Any) -> Any:
-        self._events += 1
-        # Tracing is slow, and the clocks of systems without timers are coarse.
-        if not self._events % 500 and process_time() - self._lap > 3 * self._seconds + 0.02:
-            self._expire(0, frame)
-        return self._trace if project_path(frame.f_code.co_filename) else None
+    def _watch(self) -> None:
+        """Stands in for the timers where there are none."""
+        while self._is_running:
+            if self._is_overdue():
+                interrupt_main()
+            sleep(_CLOCK_TICK_SECONDS)
+
+    def _is_overdue(self) -> bool:
+        spent = process_time() - self._lap
+        return self._is_running and spent > self._seconds + _CLOCK_TICK_SECONDS
 
 
 class Runner:
-    def __init__(self, tests: dict[str, HeldTest], code: LiveCode, helpers: list[str]) -> None:
+    """Runs trials on the held tests."""
+
+    def __init__(self, tests: dict[str, HeldTest], code: LiveCode, helpers: Sequence[str]) -> None:
         self.code = code
         self._tests = tests
         self._parameters = [test.plain[1] for test in tests.values() if test.plain]
@@ -89,20 +99,21 @@ class Runner:
                 self._count_assertions(path)
         self._state = code.state(self._parameters)
 
-    def run(self, job: Message) -> Message:
-        self._tolerance = job["tolerance"]
+    def run(self, trial: Trial) -> TrialResult:
+        self._tolerance = trial.tolerance
         self._passed = self._failed = 0
-        self._stopwatch = Stopwatch(job["cpu_seconds"])
+        self._stopwatch = Stopwatch(trial.cpu_seconds)
         escapes = _Escapes()
-        if job["strict"]:
-            sys.addaudithook(escapes.audit)
+        if trial.strict:
+            audit.listen((*audit.PROCESS_EVENTS, "exec"), escapes.on_event)
         started = process_time()
-        outcomes = []
-        for name in job["tests"]:
+        checks: dict[str, int] = {}
+        good = set()
+        for name in trial.tests:
             passed, failed = self._passed, self._failed
             try:
                 with self._stopwatch.running():
-                    self._run_test(name, job["strict"] or self._state is None)
+                    self._run_test(name, trial.strict or self._state is None)
                     if (passed, failed) == (self._passed, self._failed):
                         self._passed += 1
                     self._stopwatch.lap()
@@ -110,19 +121,21 @@ class Runner:
                 pass
             except BaseException:
                 self._failed += 1
-            is_good = failed == self._failed and not self._stopwatch.expired
-            outcomes.append([is_good, self._passed - passed])
+            checks[name] = self._passed - passed
+            if failed == self._failed and not self._stopwatch.expired:
+                good.add(name)
             if self._failed > self._tolerance or self._stopwatch.expired:
                 break
-        return {
-            "problem": "timeout" if self._stopwatch.expired else None,
-            "outcomes": outcomes,
-            "failed": self._failed,
-            "slowest": self._stopwatch.slowest,
-            "seconds": process_time() - started,
-            "imported": sorted(escapes.imported),
-            "started_process": escapes.started_process,
-        }
+        return TrialResult(
+            "timeout" if self._stopwatch.expired else None,
+            frozenset(good),
+            checks,
+            self._failed,
+            self._stopwatch.slowest,
+            process_time() - started,
+            frozenset(escapes.imported),
+            escapes.started_process,
+        )
 
     def is_unchanged(self) -> bool:
         if self._used_runner or self._state is None:
@@ -136,8 +149,8 @@ class Runner:
             function(**arguments)
             return
         self._used_runner = True
-        if not test.run() and self._failed <= self._tolerance:
-            self._failed += not self._stopwatch.expired
+        if not test.run() and self._failed <= self._tolerance and not self._stopwatch.expired:
+            self._failed += 1
 
     def _check(self, holds: Any) -> None:
         if self._stopwatch.expired:
@@ -167,7 +180,7 @@ class Runner:
 
 
 def _soften(node: Any, may_be_caught: bool, is_soft: bool = False) -> None:
-    """An assertion that something may catch must still raise."""
+    """Turn assertions into counted checks, but for those that something may catch."""
     if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
         is_soft = not may_be_caught or node.name.startswith("test")
     elif isinstance(node, (ast.With, ast.Try)) and may_be_caught:
@@ -185,14 +198,14 @@ def _soften(node: Any, may_be_caught: bool, is_soft: bool = False) -> None:
 
 
 class _Escapes:
-    """A file that a test loads afresh is out of a swap's reach, and so is another process."""
+    """What is out of a swap's reach: files that a test loads afresh, and other processes."""
 
     def __init__(self) -> None:
         self.imported: set[str] = set()
         self.started_process = False
 
-    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        self.started_process |= event in _PROCESS_EVENTS
+    def on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        self.started_process |= event in audit.PROCESS_EVENTS
         if event == "exec":
             path = project_path(getattr(arguments[0], "co_filename", ""))
             self.imported.update([path] if path else [])

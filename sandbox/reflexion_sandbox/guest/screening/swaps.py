@@ -12,10 +12,10 @@ from collections import defaultdict, deque
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 from ..places import COPY, is_within, project_path
-from ..wire import Message
+from ..wire.screening import Swap
 
 _CACHED = type(lru_cache(maxsize=None)(abs))
 _IMMUTABLE = (int, float, complex, str, bytes, bool, type(None), range)
@@ -28,6 +28,8 @@ class Unswappable(Exception):
 
 
 class LiveCode:
+    """The project's functions and namespaces that are in memory, by path."""
+
     def __init__(self) -> None:
         self.functions: dict[str, list[FunctionType]] = defaultdict(list)
         self._caches = []
@@ -48,12 +50,12 @@ class LiveCode:
                     self.namespaces[path] = vars(module)
 
     @contextmanager
-    def swapped(self, swaps: list[Message]) -> Iterator[None]:
+    def swapped(self, swaps: Sequence[Swap]) -> Iterator[None]:
         with ExitStack() as undo:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 for swap in swaps:
-                    (self._rebind if swap["constant"] else self._recode)(swap, undo)
+                    (self._rebind if swap.constant else self._recode)(swap, undo)
             self.clear_caches()
             yield
 
@@ -95,28 +97,28 @@ class LiveCode:
                 pending += parts
         return state
 
-    def _recode(self, swap: Message, undo: ExitStack) -> None:
-        path = swap["path"]
+    def _recode(self, swap: Swap, undo: ExitStack) -> None:
+        path = swap.path
         if not self.functions.get(path):
             raise Unswappable
         like = self.functions[path][0].__code__
         flags = like.co_flags & __future__.annotations.compiler_flag
-        module = compile(swap["source"], like.co_filename, "exec", flags, dont_inherit=True)
-        pairs = list(self.counterparts(path, module, swap["first"], swap["last"]))
+        module = compile(swap.source, like.co_filename, "exec", flags, dont_inherit=True)
+        pairs = list(self.counterparts(path, module, swap.first, swap.last))
         if not pairs or any(f.__code__.co_freevars != new.co_freevars for f, new in pairs):
             raise Unswappable
         for function, code in pairs:
             undo.callback(setattr, function, "__code__", function.__code__)
             function.__code__ = code
 
-    def _rebind(self, swap: Message, undo: ExitStack) -> None:
-        """Also in the modules that have imported the constant by name."""
-        name, home = swap["constant"], self.namespaces.get(swap["path"], {})
+    def _rebind(self, swap: Swap, undo: ExitStack) -> None:
+        """Give a constant its new value, also in the modules that have imported it by name."""
+        name, home = swap.constant, self.namespaces.get(swap.path, {})
         if name not in home:
             raise Unswappable
         old = home[name]
         try:
-            new = eval(swap["source"], dict(home))
+            new = eval(swap.source, dict(home))
         except Exception as error:
             raise ValueError(name) from error
         for namespace in self.namespaces.values():
@@ -171,9 +173,8 @@ def _parts(value: Any) -> list[Any] | None:
         return []
     if isinstance(value, type):
         is_own = project_path(getattr(sys.modules.get(value.__module__), "__file__", None) or "")
-        return [v for k, v in vars(value).items() if not _is_machinery(k) or _is_own(v)] * bool(
-            is_own
-        )
+        members = vars(value).items() if is_own else ()
+        return [member for name, member in members if not _is_machinery(name) or _is_own(member)]
     return [] if kind.__module__.partition(".")[0] in _STATELESS_MODULES else None
 
 

@@ -19,39 +19,41 @@ from ..loading.bytecode import BytecodeCache
 from ..loading.imports import PATCHED_VARIABLE, note_patched_files
 from ..places import COPY, GUEST_PACKAGE
 from ..reporting.recorder import Recorder
-from ..watching.asks import Asks
-from ..watching.opened import OPENED_VARIABLE, note_opened_files, take_opened_files
-from ..wire import Link, Message
+from ..watching.accesses import AccessLog
+from ..watching.opened import OPENED_VARIABLE, note_opened_files
+from ..wire import Link
+from ..wire.jobs import Job, RunScript
+from ..wire.tests import RunTests
 from .limits import Alarm, cap_resources
 
 
-def perform(job: Message, link: Link, alarm: Alarm, bytecode: BytecodeCache) -> NoReturn:
-    """Ends the process. Only a run as the user's waits for threads that were left running."""
+def perform(job: Job, link: Link, alarm: Alarm, bytecode: BytecodeCache) -> NoReturn:
+    """Do the job and end the process. Only a run as the user's waits for leftover threads."""
     code = 1
     try:
-        cap_resources(job["memory_bytes"])
-        os.chdir(os.path.join(COPY, job["folder"]))
+        cap_resources(job.memory_bytes)
+        os.chdir(os.path.join(COPY, job.folder))
         os.environ["PWD"] = os.getcwd()
-        modules.add_root(job["root_order"])
+        modules.add_root(job.root_order)
         if os.getcwd() != COPY:
-            sys.path.insert(len(sys.path) if job["root_order"] == "last" else 0, os.getcwd())
+            sys.path.insert(len(sys.path) if job.root_order == "last" else 0, os.getcwd())
         _spawn_if_sockets_are_closed()
-        sys.path[:0] = [entry for entry in job["import_path"] if entry not in sys.path]
+        sys.path[:0] = [entry for entry in job.import_path if entry not in sys.path]
         modules.forget_project_listings()
-        os.environ[PATCHED_VARIABLE] = "\n".join([modules.LOADED_LOG, *job["patched"]])
+        os.environ[PATCHED_VARIABLE] = "\n".join(job.patched)
         note_patched_files()
-        bytecode.begin_job(link.send if job["offer_bytecode"] else None)
-        asks = Asks(f"{modules.LOADED_LOG}-asks")
-        if job["fenced"]:
+        bytecode.begin_job(link.send if job.offers_bytecode else None)
+        accesses = AccessLog()
+        if job.is_fenced:
             from ..watching.fence import raise_fence
 
-            raise_fence(lambda what: asks.note("refused", what))
-        if job["task"] == "tests":
-            code = _run_tests(job, link, alarm, asks)
-        elif job["task"] == "script":
-            code = _run_script(job["code"])
+            raise_fence(lambda what: accesses.note("refused", what))
+        if isinstance(job.task, RunTests):
+            code = _run_tests(Recorder(link, job.task, job.root_order, alarm, accesses), accesses)
+        elif isinstance(job.task, RunScript):
+            code = _run_script(job.task.code)
         else:
-            importlib.import_module(f".{job['module']}", GUEST_PACKAGE).main(link)
+            importlib.import_module(f".{job.task.module}", GUEST_PACKAGE).main(link)
             code = 0
     except BaseException:
         traceback.print_exc()
@@ -63,7 +65,7 @@ def perform(job: Message, link: Link, alarm: Alarm, bytecode: BytecodeCache) -> 
 
 
 def _spawn_if_sockets_are_closed() -> None:
-    """From 3.14 multiprocessing uses a fork server, whose socket older Landlock must refuse."""
+    """Keep multiprocessing from its fork server (3.14), whose socket older Landlock must refuse."""
     if sys.version_info >= (3, 14) and sys.platform == "linux":
         import _socket
 
@@ -74,36 +76,24 @@ def _spawn_if_sockets_are_closed() -> None:
             context._default_context._default_context = context._concrete_contexts["spawn"]
 
 
-def _run_tests(job: Message, link: Link, alarm: Alarm, asks: Asks) -> int:
-    recorder = Recorder(link, job, alarm, asks)
-    before = set(sys.modules)
-    if job["observe"] or job["as_user"]:
-        asks.watch(sees_all=job["observe"], is_job=True)
-    if job["as_user"]:
-        os.environ[OPENED_VARIABLE] = f"{modules.LOADED_LOG}-opened"
+def _run_tests(recorder: Recorder, accesses: AccessLog) -> int:
+    job = recorder.job
+    if job.observe or job.as_user:
+        accesses.watch(sees_all=job.observe, is_job=True)
+    if job.as_user:
+        os.environ[OPENED_VARIABLE] = "1"
         note_opened_files()
     try:
         code = runners.current().run_tests(recorder)
     except (Exception, SystemExit):  # As a warning that is an error is raised at the very end.
         traceback.print_exc()
         code, recorder.status_without_failures = 1, None
-    link.send(
-        {
-            "kind": "end",
-            "exit_code": recorder.gave_up,
-            "opened": take_opened_files(),
-            "stopped": recorder.stopped,
-            "covered": recorder.covered(),
-            **modules.reached(job["root_order"]),
-            **modules.survey(before),
-        }
-    )
-    if job["as_user"]:
+    recorder.end()
+    if job.as_user:
         threading._shutdown()  # type: ignore[attr-defined, unused-ignore]
     atexit._run_exitfuncs()  # They stop pools and servers that would count as left behind.
-    status = recorder.status_without_failures
-    link.send({"kind": "exiting", "status": status, "opened": take_opened_files()})
-    return code if job["as_user"] else 0
+    recorder.exit()
+    return code if job.as_user else 0
 
 
 def _run_script(code: str) -> int:
@@ -124,3 +114,10 @@ def _run_script(code: str) -> int:
         traceback.print_exception(type(error), error, inner)
         return 1
     return 0
+
+
+def silence_output() -> None:
+    """For a launch whose tests run many times, and whose output nobody reads."""
+    null = os.open(os.devnull, os.O_WRONLY)
+    for descriptor in (1, 2):
+        os.dup2(null, descriptor)

@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Callable
 
 MAX_FILE_BYTES = 256 << 20
+TIMED_OUT = "Still running at the time limit: an endless loop, or a wait that never ends."
 
 
 def cap_resources(memory_bytes: int) -> None:
@@ -38,13 +39,13 @@ class Alarm:
     """
 
     def __init__(self) -> None:
-        self.report: Callable[[FrameType | None, str], None] | None = None
+        self.report: Callable[[FrameType | None], None] | None = None
         self._cpu_seconds: float | None = None
         self._cpu_deadline = 0.0
         self._uses_signals = False
 
     def use_signals(self) -> None:
-        """SIGPROF comes from the CPU timer, or from the supervisor when wall time is up."""
+        """Ring on SIGPROF, which the CPU timer sends, or the supervisor when wall time is up."""
         self._uses_signals = True
         signal.signal(signal.SIGPROF, lambda number, frame: self.ring(frame))
         # Code that is stuck in C never reaches a handler: dump its stack, and let the kernel kill.
@@ -60,15 +61,12 @@ class Alarm:
     def clear(self) -> None:
         self.set(None)
 
-    def is_due(self, slack: float = 0.0) -> bool:
-        return bool(self._cpu_seconds) and process_time() >= self._cpu_deadline - slack
+    def is_due(self) -> bool:
+        return bool(self._cpu_seconds) and process_time() >= self._cpu_deadline
 
     def ring(self, frame: FrameType | None) -> None:
         try:
             if self.report:
-                self.report(frame, TIMED_OUT)
+                self.report(frame)
         finally:
             os._exit(1)
-
-
-TIMED_OUT = "Still running at the time limit: an endless loop, or a wait that never ends."

@@ -15,19 +15,18 @@ _PATIENCE_SECONDS = 0.3
 
 
 def become_supervisor() -> None:
-    """Orphans become our children, and jobs cannot reach into our memory."""
+    """Adopt orphans, and keep jobs from reaching into our memory."""
     _prctl(_SET_CHILD_SUBREAPER, 1)
     _prctl(_SET_DUMPABLE, 0)
 
 
 def become_job() -> None:
-    os.setsid()
     _prctl(_SET_DUMPABLE, 1)
     _prctl(_SET_DEATH_SIGNAL, signal.SIGKILL)
 
 
 def end_descendants(group: int | None = None, patient: bool = False) -> bool:
-    """Returns whether there were any. `patient` lets helpers notice that their parent is gone."""
+    """Kill them all, and say whether there were any. `patient` first lets them end unasked."""
     deadline = monotonic() + (_PATIENCE_SECONDS if patient else 0)
     while _has_children() and monotonic() < deadline:
         sleep(0.005)
@@ -48,7 +47,7 @@ def end_descendants(group: int | None = None, patient: bool = False) -> bool:
 
 
 def excess(max_processes: int, memory_bytes: int) -> str | None:
-    """Resource limits count each process alone, and do not count processes for root."""
+    """The limit that a job's processes exceed together. The kernel's count each one alone."""
     descendants = _descendants()
     if len(descendants) > max_processes:
         return f"started more than {max_processes} processes"
@@ -67,7 +66,7 @@ def _has_children() -> bool:
 
 
 def _descendants() -> dict[int, int]:
-    """Each with its resident bytes."""
+    """The id of each descendant, with its resident bytes."""
     children: dict[int, list[tuple[int, int]]] = {}
     page = os.sysconf("SC_PAGE_SIZE")
     for name in os.listdir("/proc") if os.path.isdir("/proc/self") else ():

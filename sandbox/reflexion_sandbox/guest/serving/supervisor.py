@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import gc
-import json
 import os
 import select
 import signal
 from collections import deque
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 from typing import NoReturn
 
 from .. import runners
 from ..loading import modules
 from ..loading.bytecode import BytecodeCache
-from ..wire import JOB_MARK, WORKER_MARK, LineReader, Link, Message, encode, write_line
+from ..wire import JOB_MARK, WORKER_MARK, LineReader, Link, decode, write_line
+from ..wire.jobs import Exited, Interrupt, Job, Preload, Ready
+from ..wire.tests import RunTests
 from . import processes
+from .forking import Fork
 from .jobs import perform
 from .limits import Alarm
 from .temporary import TemporaryFolders
@@ -25,6 +27,7 @@ _CHECK_SECONDS = 0.25
 _MAX_PROCESSES = 512
 # Waking the host for each record would cost as much as a quick test does.
 _GATHER_SECONDS = 0.02
+_SIGNALS = {"report": signal.SIGPROF, "dump": signal.SIGVTALRM, "kill": signal.SIGKILL}
 
 
 class Supervisor:
@@ -32,12 +35,12 @@ class Supervisor:
         self._commands = commands
         self._replies = replies
         self._bytecode = bytecode
-        self._host = Link(replies, lambda: None, WORKER_MARK)
-        self._waiting: deque[Message] = deque()
+        self._host = Link(replies, mark=WORKER_MARK)
+        self._waiting: deque[bytes] = deque()
         self._temporary = TemporaryFolders()
         self._child_ended, self._wake = os.pipe()
 
-    def serve(self, ready: Message) -> NoReturn:
+    def serve(self, ready: Ready) -> NoReturn:
         processes.become_supervisor()
         os.set_blocking(self._wake, False)
         signal.signal(signal.SIGCHLD, lambda number, frame: None)
@@ -45,52 +48,33 @@ class Supervisor:
         try:
             self._host.send(ready)
             while not self._commands.closed:
-                self._read_commands()
+                self._waiting.extend(self._commands.read())
                 while self._waiting:
-                    self._obey(self._waiting.popleft())
+                    self._obey(decode(self._waiting.popleft()))
         finally:
             processes.end_descendants()
             os._exit(0)
 
-    def _read_commands(self) -> None:
-        self._waiting.extend(map(json.loads, self._commands.read()))
-
-    def _obey(self, command: Message) -> None:
-        if command["do"] == "job":
-            self._host.send(self._supervise(command["body"]))
-        elif command["do"] == "preload":
-            modules.preload(command["body"])
+    def _obey(self, command: object) -> None:
+        if isinstance(command, Job):
+            self._host.send(self._supervise(command))
+        elif isinstance(command, Preload):
+            modules.preload(command.modules)
             runners.current().warm()
             self._temporary.clean()
-            self._host.send({"kind": "preloaded", "pure": modules.is_pure()})
+            self._host.send(Ready(modules.has_imported_project(), can_fork=True))
 
-    def _supervise(self, job: Message) -> Message:
-        records, child_writes = os.pipe()
-        child_reads, messages = os.pipe()
-        gc.freeze()  # Else the child's collector touches, and so copies, every inherited page.
-        child = os.fork()
-        if child == 0:
-            for descriptor in (records, messages):
-                os.close(descriptor)
-            self._become_job(job, child_reads, child_writes)
-        for descriptor in (child_writes, child_reads):
-            os.close(descriptor)
-        reader = LineReader(records)
-        status, excess = self._relay(child, reader, messages, job)
-        left = processes.end_descendants(child, patient=status == 0)
-        while not reader.closed and select.select([records], [], [], 0)[0]:
-            self._forward(reader)
-        for descriptor in (records, messages):
-            os.close(descriptor)
-        return {
-            "kind": "exited",
-            "code": -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status),
-            "excess": excess,
-            "left_processes": left,
-            "clean": self._temporary.clean(),
-        }
+    def _supervise(self, job: Job) -> Exited:
+        child = Fork(partial(self._become_job, job))
+        status, excess = self._relay(child, job)
+        left_processes = processes.end_descendants(child.pid, patient=status == 0)
+        while not child.lines.closed and select.select([child.lines.descriptor], [], [], 0)[0]:
+            self._forward(child.lines)
+        child.close()
+        code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+        return Exited(code, excess, left_processes, is_reusable=self._temporary.clean())
 
-    def _become_job(self, job: Message, reads: int, writes: int) -> NoReturn:
+    def _become_job(self, job: Job, link: Link) -> NoReturn:
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for descriptor in (self._commands.descriptor, self._replies, self._child_ended, self._wake):
@@ -98,35 +82,28 @@ class Supervisor:
         processes.become_job()
         alarm = Alarm()
         alarm.use_signals()
-        incoming = os.fdopen(reads, "rb")
+        perform(job, link, alarm, self._bytecode)
 
-        def receive() -> Message | None:
-            message: Message | None = json.loads(incoming.readline() or "null")
-            return message
-
-        perform(job, Link(writes, receive), alarm, self._bytecode)
-
-    def _relay(
-        self, child: int, records: LineReader, messages: int, job: Message
-    ) -> tuple[int, str | None]:
-        """Until the child ends: a daemon may hold its pipe open for ever."""
+    def _relay(self, child: Fork, job: Job) -> tuple[int, str | None]:
+        """Pass messages both ways until the child ends. A daemon may hold its pipe for ever."""
+        records, messages = child.lines, child.writes
         os.set_blocking(messages, False)
         unsent = bytearray()
         excess = None
         next_check = monotonic() + _CHECK_SECONDS
         while True:
             while self._waiting:
-                command = self._waiting.popleft()
-                if command["do"] == "message":
-                    unsent += encode(command["body"]) + b"\n"
+                line = self._waiting.popleft()
+                if isinstance(command := decode(line), Interrupt):
+                    os.kill(child.pid, _SIGNALS[command.how])
                 else:
-                    os.kill(child, _SIGNALS[command["do"]])
+                    unsent += line + b"\n"
             if monotonic() >= next_check:
-                excess = excess or processes.excess(_MAX_PROCESSES, job["memory_bytes"])
+                excess = excess or processes.excess(_MAX_PROCESSES, job.memory_bytes)
                 next_check = monotonic() + _CHECK_SECONDS
             if excess or self._commands.closed:
-                os.kill(child, signal.SIGKILL)
-            ended, status = os.waitpid(child, os.WNOHANG)
+                os.kill(child.pid, signal.SIGKILL)
+            ended, status = os.waitpid(child.pid, os.WNOHANG)
             if ended:
                 return status, excess
             sources = [r.descriptor for r in (self._commands, records) if not r.closed]
@@ -137,10 +114,10 @@ class Supervisor:
                 os.read(self._child_ended, 4096)
             if records.descriptor in readable:
                 self._forward(records)
-                if job["task"] == "tests":
+                if isinstance(job.task, RunTests):
                     select.select([self._child_ended], [], [], _GATHER_SECONDS)
             if self._commands.descriptor in readable:
-                self._read_commands()
+                self._waiting.extend(self._commands.read())
             if writable:
                 sent = len(unsent)
                 with suppress(BrokenPipeError):
@@ -151,6 +128,3 @@ class Supervisor:
         lines = records.read()
         if lines:
             write_line(self._replies, b"\n".join(JOB_MARK + line for line in lines))
-
-
-_SIGNALS = {"interrupt": signal.SIGPROF, "dump": signal.SIGVTALRM, "stop": signal.SIGKILL}

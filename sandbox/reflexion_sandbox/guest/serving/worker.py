@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import json
 import os
-import signal
 import sys
 import threading
 from collections import deque
 from time import sleep
 
 from ..loading.bytecode import BytecodeCache
-from ..wire import JOB_MARK, WORKER_MARK, LineReader, Link, Message
+from ..wire import JOB_MARK, WORKER_MARK, LineReader, Link, decode
+from ..wire.jobs import Interrupt, Job, Ready
+from .forking import CAN_FORK
 
 
 def main() -> None:
     commands, replies = LineReader(os.dup(0)), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    host = Link(replies, lambda: None, WORKER_MARK)
+    host = Link(replies, mark=WORKER_MARK)
     bytecode = BytecodeCache(os.environ["REFLEXION_BYTECODE"].split("\n"), host.send)
     bytecode.serve_imports()
     from .. import runners
@@ -26,9 +26,8 @@ def main() -> None:
     from . import jobs  # noqa: F401
 
     runners.current().load(bytecode)
-    forks = hasattr(os, "fork") and hasattr(signal, "setitimer")
-    ready = {"kind": "ready", "pure": not modules.imported_at_start(), "forks": forks}
-    if forks:
+    ready = Ready(bool(modules.imported_at_start()), CAN_FORK)
+    if CAN_FORK:
         from .supervisor import Supervisor
 
         Supervisor(commands, replies, bytecode).serve(ready)
@@ -38,13 +37,13 @@ def main() -> None:
 
 
 def _serve_one_job(commands: LineReader, replies: int, bytecode: BytecodeCache) -> None:
-    """With no fork and no signals, the job runs in this process and threads watch over it."""
+    """Run the job in this process, with threads to watch over it, for want of fork and signals."""
     from .jobs import perform
     from .limits import Alarm
 
     alarm = Alarm()
     # Not `queue`: pytest leaves that name free, and projects do use it.
-    inbox: deque[Message] = deque()
+    inbox: deque[bytes] = deque()
     arrived = threading.Semaphore(0)
     main_thread = threading.get_ident()
 
@@ -53,14 +52,14 @@ def _serve_one_job(commands: LineReader, replies: int, bytecode: BytecodeCache) 
 
     def listen() -> None:
         while not commands.closed:
-            for command in map(json.loads, commands.read()):
-                if command["do"] == "interrupt":
+            for line in commands.read():
+                if isinstance(decode(line), Interrupt):
                     ring()
-                inbox.append(command["body"])
+                inbox.append(line)
                 arrived.release()
         os._exit(1)
 
-    def receive() -> Message:
+    def next_line() -> bytes:
         arrived.acquire()
         return inbox.popleft()
 
@@ -71,4 +70,5 @@ def _serve_one_job(commands: LineReader, replies: int, bytecode: BytecodeCache) 
 
     for watcher in (listen, watch_cpu):
         threading.Thread(target=watcher, daemon=True).start()
-    perform(receive(), Link(replies, receive, JOB_MARK), alarm, bytecode)
+    link = Link(replies, next_line, JOB_MARK)
+    perform(link.expect(Job), link, alarm, bytecode)

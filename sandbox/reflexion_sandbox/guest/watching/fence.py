@@ -15,28 +15,21 @@ from typing import Any, Callable
 
 from ..loading.modules import imported_files, is_standard, preload
 from ..places import GUEST_PACKAGE, is_within
-from .asks import PRIVATE, WRITES
+from . import audit
+from .accesses import PRIVATE
 
 _ONLY_COMPUTE = frozenset(
     {"numpy", "pandas", "scipy", "sklearn", "PIL", "matplotlib", "kiwisolver", "contourpy"}
     | {"markupsafe", "yaml", "pydantic", "pydantic_core", "orjson", "ujson", "msgpack", "rpds"}
     | {"regex", "wrapt", "greenlet", "coverage", "tomli", "charset_normalizer", "multidict", "yarl"}
 )
-_REFUSED = frozenset(
-    {"subprocess.Popen", "os.system", "os.exec", "os.spawn", "os.posix_spawn", "os.startfile"}
-    | {"socket.connect", "socket.sendto", "socket.sendmsg", "socket.bind", "socket.getaddrinfo"}
-    | {"socket.gethostbyname", "_winapi.CreateProcess", "sqlite3.load_extension", "ctypes.dlsym"}
-    | {"os.kill", "os.killpg", "os.fork", "os.forkpty", "winreg.SetValue", "winreg.CreateKey"}
-    | {"winreg.DeleteKey", "winreg.DeleteValue", "webbrowser.open", "syslog.syslog"}
+_REFUSED = (
+    *(*audit.PROCESS_EVENTS, *audit.SIGNAL_AND_FORK_EVENTS, *audit.NETWORK_EVENTS),
+    *("sqlite3.load_extension", "ctypes.dlsym", "webbrowser.open", "syslog.syslog"),
+    *("winreg.SetValue", "winreg.CreateKey", "winreg.DeleteKey", "winreg.DeleteValue"),
 )
 _NOWHERE = (os.devnull, os.path.abspath(os.devnull))  # The two differ on Windows.
-# Each with the number of its leading arguments that are paths.
-_CHANGES = {
-    **dict.fromkeys(("os.remove", "os.rmdir", "os.mkdir", "os.truncate", "shutil.rmtree"), 1),
-    **dict.fromkeys(("os.chmod", "os.chown", "os.utime", "os.setxattr", "os.removexattr"), 1),
-    **dict.fromkeys(("os.rename", "os.link", "_winapi.CopyFile2"), 2),
-    "sqlite3.connect": 1,
-}
+_CHANGES = {**audit.FILE_CHANGE_EVENTS, "sqlite3.connect": (0,)}
 
 
 def raise_fence(on_refusal: Callable[[str], None]) -> None:
@@ -44,17 +37,15 @@ def raise_fence(on_refusal: Callable[[str], None]) -> None:
         on_refusal(what)
         raise PermissionError(f"A blind edit may not use {what} where there is no isolation.")
 
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _REFUSED and not _is_trusted(sys._getframe(1)):
+    def on_event(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _REFUSED and not _is_trusted(sys._getframe(2)):
             refuse(event)
         elif event == "import" and arguments[1] and _is_opaque(*arguments[:2]):
             refuse(f"the compiled module {arguments[0]}")
-        elif event == "open" and arguments[2] & WRITES:
+        elif audit.opens_to_write(event, arguments):
             check(arguments[0])
-        elif event == "os.symlink":
-            check(arguments[1])
-        for path in arguments[: _CHANGES.get(event, 0)]:
-            check(path)
+        for position in _CHANGES.get(event, ()):
+            check(arguments[position])
 
     def check(file: Any) -> None:
         if not isinstance(file, int):
@@ -73,7 +64,7 @@ def raise_fence(on_refusal: Callable[[str], None]) -> None:
         import _posixsubprocess
 
         setattr(_posixsubprocess, "fork_exec", lambda *_: refuse("a new process"))  # noqa: B010
-    sys.addaudithook(audit)
+    audit.listen((*_REFUSED, *_CHANGES, "import", "open"), on_event)
 
 
 def _is_opaque(name: str, file: str) -> bool:

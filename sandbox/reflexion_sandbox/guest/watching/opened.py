@@ -8,24 +8,22 @@ from os import fsdecode  # Bound now, since tests mock these.
 from os.path import abspath
 
 from . import audit
-from .subprocesses import append, take
+from .logs import LOG_PREFIX, Log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 OPENED_VARIABLE = "REFLEXION_OPENED"
-"""The log in which to note them."""
+"""Set if they are to be noted."""
+OPENED_LOG = Log("opened")
 TOO_MANY = "*"
 """Noted as a path, once the files are no longer all known."""
 _MOST_FILES = 100_000
 
 
 def note_opened_files() -> None:
-    """Note each from now on, if the job has asked for it, and those that are imported already."""
-    log = os.environ.get(OPENED_VARIABLE)
-    if not log:
-        return
+    """Note each from now on, and those that are imported already."""
     seen: set[str] = set()
 
     def note(file: Any, is_read: bool = True) -> None:
@@ -33,12 +31,12 @@ def note_opened_files() -> None:
             path = abspath(fsdecode(file))
         except Exception:  # It is a descriptor, or the interpreter is shutting down.
             return
-        if path not in seen and len(seen) < _MOST_FILES:
+        if path not in seen and len(seen) < _MOST_FILES and not path.startswith(LOG_PREFIX):
             seen.add(path)
             if is_read:
-                append(log, path)
+                OPENED_LOG.append(path)
             if len(seen) == _MOST_FILES:
-                append(log, TOO_MANY)
+                OPENED_LOG.append(TOO_MANY)
 
     def on_event(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":
@@ -46,14 +44,8 @@ def note_opened_files() -> None:
         elif file := arguments[1 if event == "import" else 0]:
             note(file)
 
-    seen.add(log)
     for module in list(sys.modules.values()):
         if type(module) is type(sys) and (file := vars(module).get("__file__")):
             note(file)
     # A compiled module is not opened as a file, nor is a database.
     audit.listen(("open", "import", "sqlite3.connect"), on_event)
-
-
-def take_opened_files() -> list[str]:
-    """In the job's own process: what has been noted since the last call."""
-    return list(dict.fromkeys(take(os.environ.get(OPENED_VARIABLE, ""))))

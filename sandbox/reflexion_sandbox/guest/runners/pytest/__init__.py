@@ -12,7 +12,7 @@ from ...loading.bytecode import BytecodeCache
 from ...loading.modules import preload
 from ...places import COPY
 from ...reporting.recorder import Recorder
-from .. import INTERNAL_ERROR, USAGE_ERROR, HeldTest, extra_arguments
+from .. import HeldTest, extra_arguments
 from . import in_worker
 from .distributed import RemoteReporter
 from .held import Holder
@@ -81,22 +81,24 @@ class Runner:
 
     def run_tests(self, recorder: Recorder) -> int:
         status = self._run(recorder)
-        if status in (USAGE_ERROR, INTERNAL_ERROR):
-            recorder.gave_up = status
+        if status == pytest.ExitCode.USAGE_ERROR:
+            recorder.error = "usage"
+        elif status == pytest.ExitCode.INTERNAL_ERROR:
+            recorder.error = "internal"
         return status
 
     def _run(self, recorder: Recorder) -> int:
-        job = recorder.job
-        selection = Selection(job["tests"], job["first"])
+        wanted = recorder.selection
+        selection = Selection(wanted.tests, wanted.first)
         if selection.is_empty:
-            recorder.collected([], job["tests"])
+            recorder.collected([], wanted.tests)
             return 0
         sys.argv = ["pytest", *selection.paths()]
         plugins: list[object] = [selection, Reporter(recorder, selection)]
-        if not job["as_user"]:
+        if not recorder.job.as_user:
             return run_pytest(selection.paths(), plugins)
         # Other processes would know nothing of our selection.
-        is_whole = not (job["tests"] or job["first"] or job["done"] or job["collect_only"])
+        is_whole = not (wanted.tests or wanted.first or wanted.skip or wanted.collect_only)
         is_whole = is_whole and os.getcwd() == COPY
         options = _TO_THE_END if is_whole else {**_TO_THE_END, **_IN_ONE_PROCESS}
         # The workers of pytest-xdist read the options afresh, so they hear only of arguments.

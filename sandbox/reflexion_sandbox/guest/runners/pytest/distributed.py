@@ -10,7 +10,6 @@ import pytest
 
 from ...reporting import failures
 from ...reporting.recorder import Recorder, Test
-from ...watching.subprocesses import take
 from ..selection import numbered, relative
 from .in_worker import FOUND_LOG
 from .reporter import PytestTest, skip_reason
@@ -49,7 +48,7 @@ class RemoteReporter:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
-        self._recorder.found(take(FOUND_LOG))
+        self._recorder.found(FOUND_LOG.take())
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         recorder = self._recorder

@@ -29,7 +29,7 @@ class Holder:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_generate_tests(self, metafunc: Any) -> Iterator[None]:
-        """Making an item for each of thousands of cases takes longer than a whole search."""
+        """Keep only the wanted cases: making thousands of items outlasts a whole search."""
         yield
         is_whole = not self._whole.isdisjoint(selectors(node_id(metafunc.definition)))
         if len(metafunc._calls) > len(self._cases) and not is_whole:

@@ -7,13 +7,12 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...loading.modules import LOADED_LOG
-from ...watching.subprocesses import append
+from ...watching.logs import Log
 from .selection import node_id
 
-FOUND_LOG = f"{LOADED_LOG}-found"
+FOUND_LOG = Log("found")
 
 
 def pytest_itemcollected(item: Any) -> None:
     if getattr(item.config, "workerinput", {}).get("workerid") == "gw0":
-        append(FOUND_LOG, node_id(item))
+        FOUND_LOG.append(node_id(item))

@@ -30,7 +30,7 @@ def whole_suite(config: Any) -> list[str]:
 
 
 def make_way_for(file: str) -> None:
-    """Members often each have a `tests` package, which their separate runs keep apart."""
+    """Unload another member's package of the same name, such as `tests`, before this file loads."""
     top, name = os.path.split(os.path.splitext(file)[0])
     if _member_of(top) == COPY:
         return

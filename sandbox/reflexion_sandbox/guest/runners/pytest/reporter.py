@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import nullcontext
+from dataclasses import replace
 from types import ModuleType
 from typing import Any, Iterator
 
@@ -13,7 +14,7 @@ from ...places import project_path
 from ...reporting import failures
 from ...reporting.recorder import Recorder, Test, place_of
 from ...reporting.values import clip, stable
-from ...wire import Message
+from ...wire.results import CRASH, Comparison, Failure, Phase, Place
 from ..selection import relative
 from .members import make_way_for
 from .selection import Selection, node_id
@@ -28,11 +29,11 @@ class PytestTest(Test):
     def __init__(self, identifier: str, item: Any = None) -> None:
         super().__init__(identifier)
         self.passed_phases: list[str] = []
-        self.compared: Message | None = None
+        self.compared: Comparison | None = None
         self._item = item
         self.place = _definition(item) if item else None
 
-    def fail(self, failure: Message) -> None:
+    def fail(self, failure: Failure | None) -> None:
         super().fail(failure)
         self.fixtures = _fixtures(self._item)
 
@@ -55,21 +56,21 @@ class PytestTest(Test):
             self.passed_phases.append(report.when)
 
     def conclude(self, may_repeat: bool) -> None:
-        """Plugins of the user's own may run a phase again."""
+        """Fail a test whose reports do not add up. The user's plugins may repeat a phase."""
         phases = list(dict.fromkeys(self.passed_phases)) if may_repeat else self.passed_phases
         if self.outcome is None and phases != _PHASES:
             message = "The test did not report exactly one setup, call and teardown."
-            self.fail(failures.failure("Crash", message, self.phase))
+            self.fail(failures.failure(CRASH, message, self.phase))
 
     def _add_failure(self, report: Any) -> None:
         known = self.failure
         crash = getattr(report.longrepr, "reprcrash", None)
         text = str(crash.message if crash else report.longreprtext)
-        said = known["message"] if known and known["exception"] == "Failed" else text
+        said = known.message if known and known.exception == "Failed" else text
         if text.startswith("[XPASS(strict)]") or "Unexpected success" in said:
             self.outcome, self.failure, self.is_red = "xpassed", None, True
         else:
-            phase = report.when if report.when in _PHASES else "call"
+            phase: Phase = report.when if report.when in _PHASES else "call"
             self.fail(failures.failure("Failed", text, phase))
 
 
@@ -77,7 +78,7 @@ class Reporter:
     def __init__(self, recorder: Recorder, selection: Selection) -> None:
         self._recorder = recorder
         self._selection = selection
-        self._as_user = recorder.job["as_user"]
+        self._as_user = recorder.job.as_user
         self._uncollected = [entry for entry in recorder.done if "::" not in entry]
         self._test: PytestTest | None = None
         self._setting_up = False
@@ -92,7 +93,7 @@ class Reporter:
         yield
 
     def _guard_conftests(self, plugins: Any) -> None:
-        """pytest gives up on the whole run if a conftest.py fails; we lose only its folder."""
+        """Make a conftest.py that fails cost only its folder. pytest would give up the run."""
         import_conftest = plugins._importconftest
         seen: set[str] = set()
 
@@ -152,7 +153,7 @@ class Reporter:
         recorder.collected(ids, self._selection.unmatched(self._uncollected))
         recorder.found(self._selection.found)
         waiting = (item for item in session.items if node_id(item) not in recorder.done)
-        session.items[:] = [] if recorder.job["collect_only"] else waiting
+        session.items[:] = [] if recorder.selection.collect_only else waiting
 
     # Running
 
@@ -168,8 +169,8 @@ class Reporter:
         outcome: Any = yield
         if outcome.excinfo:
             ended = failures.from_exception(outcome.excinfo[1], test.phase)
-            message = f"The test ended the pytest session: {ended['exception']} {ended['message']}"
-            test.fail({**ended, "exception": "Crash", "message": message.strip()})
+            message = f"The test ended the pytest session: {ended.exception} {ended.message}"
+            test.fail(replace(ended, exception=CRASH, message=message.strip()))
         test.conclude(may_repeat=self._as_user)
         recorder.finish(test)
         self._test = None
@@ -237,16 +238,16 @@ def _unread_output(config: Any) -> str:
     return stable(clip(captured.out + captured.err, _OUTPUT_LIMIT))
 
 
-def _definition(item: Any) -> Message | None:
+def _definition(item: Any) -> Place | None:
     place = place_of(getattr(item, "function", None))
     if place is None:
         filename, line, _ = item.reportinfo()
         path = project_path(str(filename))
-        return {"path": path, "line": (line or 0) + 1} if path else None
+        return Place(path, (line or 0) + 1) if path else None
     return place
 
 
-def _fixtures(item: Any) -> list[Message]:
+def _fixtures(item: Any) -> list[Place]:
     definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
     places = (place_of(overrides[-1].func) for overrides in definitions.values() if overrides)
     return [place for place in places if place]

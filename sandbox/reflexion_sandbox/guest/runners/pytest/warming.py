@@ -38,7 +38,7 @@ def warm_pytest() -> None:
 
 
 def _list_only_hooks_and_fixtures() -> None:
-    """pytest inspects every name that `dir` gives for a plugin: two thousand in its own."""
+    """Shorten `dir` for pytest's own plugins, since it inspects each of two thousand names."""
     for plugin in _pytest.config.default_plugins:
         module = sys.modules[f"_pytest.{plugin}"]
         names = [
@@ -52,7 +52,7 @@ def _list_only_hooks_and_fixtures() -> None:
 
 
 def _skip_plugin_objects() -> None:
-    """pytest's plugin objects, and ours, define no fixtures, so spare them the search."""
+    """Spare pytest's plugin objects, and ours, the search for fixtures. They define none."""
     search: Any = FixtureManager.parsefactories
 
     def parsefactories(manager: Any, *arguments: Any, **options: Any) -> None:
@@ -65,7 +65,7 @@ def _skip_plugin_objects() -> None:
 
 
 def _remember_entry_points() -> None:
-    """To find its plugins, pytest reads the metadata of every installed package, twice."""
+    """Read the metadata of installed packages once. pytest reads it twice in each run."""
     kind: Any = metadata.PathDistribution
     found: list[Any] = list(metadata.distributions(path=list(filter(is_library, sys.path))))
     plugins = [d for d in found if any(point.group == "pytest11" for point in d.entry_points)]

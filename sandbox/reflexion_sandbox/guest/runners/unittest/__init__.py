@@ -18,7 +18,7 @@ from ...loading.bytecode import BytecodeCache
 from ...places import COPY
 from ...reporting import failures
 from ...reporting.recorder import Recorder, Test
-from .. import USAGE_ERROR, HeldTest, extra_arguments
+from .. import HeldTest, extra_arguments
 from .cases import Case, Listener, output_since, run_case, set_up_class
 from .loading import Loading
 
@@ -45,7 +45,8 @@ class Runner:
     def command(self, session: Session) -> None:
         # Discovery that starts inside a package would break its relative imports.
         is_inside = os.getcwd() != COPY and os.path.isfile("__init__.py")
-        sys.argv = ["unittest", *(extra_arguments() or ["discover", "-s", COPY] * is_inside)]
+        discovery = ["discover", "-s", COPY] if is_inside else []
+        sys.argv = ["unittest", *(extra_arguments() or discovery)]
         runpy.run_module("unittest", run_name="__main__", alter_sys=True)
 
 
@@ -92,7 +93,7 @@ class Session:
                 self.recorder.status_without_failures, code = 0, 1
             return _status(code)
         if self._cases is None and code == _MISUSE:
-            self.recorder.gave_up = USAGE_ERROR
+            self.recorder.error = "usage"
             return _MISUSE
         self._report_early_end(_cause_of(ending))
         self.recorder.status_without_failures = 0
@@ -105,7 +106,7 @@ class Session:
         cases = self._loading.choose(suite)
         recorder.collected([case.identifier for case in cases], self._loading.unmatched())
         self._cases = [case for case in cases if case.identifier not in recorder.done]
-        if recorder.job["collect_only"] or not self._cases:
+        if recorder.selection.collect_only or not self._cases:
             raise _Finished
         self._loading.arrange(suite, self._cases)
         following = [*self._cases[1:], None]
@@ -148,7 +149,7 @@ class Session:
                 recorder.should_stop()
 
     def _report_early_end(self, error: BaseException) -> None:
-        """The project's settings, models or database failed, and with them every test."""
+        """Fail every test, since the project's settings, models or database failed."""
         recorder, cases = self.recorder, self._cases
         failure = failures.from_exception(error, "collect" if cases is None else "setup")
         files = self._loading.wanted_files() if cases is None else []
@@ -160,7 +161,7 @@ class Session:
                 test.fail(failure)
                 recorder.finish(test)
         if cases is None:
-            recorder.collected([], [] if files else list(recorder.job["tests"]))
+            recorder.collected([], [] if files else recorder.selection.tests)
 
 
 class _Held:
@@ -189,7 +190,7 @@ def _status(code: object) -> int:
 
 
 def _cause_of(ending: BaseException) -> BaseException:
-    """Django prints what went wrong, and exits."""
+    """The error behind an exit, since Django prints what went wrong and then exits."""
     while isinstance(ending, SystemExit) and ending.__context__:
         ending = ending.__context__
     return ending

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from ...reporting import failures
 from ...reporting.recorder import Recorder, Test, place_of
 from ...reporting.values import clip, stable
+from ...wire.results import CRASH
 
 _OUTPUT_LIMIT = 4000
 _FIXTURES = ("setUpClass", "setUpTestData", "setUp", "asyncSetUp")
@@ -52,7 +53,7 @@ class Listener:
 
     def _hear(self, event: str, tell: Any, case: Any, *details: Any) -> None:
         test, self.was_heard = self.test, True
-        with self.recorder.untraced():
+        with self.recorder.recording.tracing(False):
             if event == "addSubTest":
                 test.add_subtest(_label(details[0]), "failed" if details[1] else "passed")
                 if details[1]:
@@ -68,22 +69,22 @@ class Listener:
             elif event == "addUnexpectedSuccess" and not test.outcome:
                 test.outcome, test.is_red = "xpassed", True
         # unittest's own rendering of a failure is slow, and nobody reads it.
-        if tell and self.recorder.job["as_user"]:
+        if tell and self.recorder.job.as_user:
             tell(case, *details)
 
     def _fail(self, error: BaseException) -> None:
         test = self.test
         is_first = self._describes and test.failure is None
-        test.fail(failures.from_exception(error, test.phase) if is_first else {})
+        test.fail(failures.from_exception(error, test.phase) if is_first else None)
 
 
 def run_case(case: Case, following: Case | None, listener: Listener) -> Test:
-    """As `TestSuite.run` does, but tear-down counts for the last test that it served."""
+    """Run it as `TestSuite.run` does, but tear-down counts for the last test that it served."""
     recorder, result, kind = listener.recorder, listener.result, type(case.test)
     listener.test = test = Test(case.identifier)
     test.place = place_of(getattr(kind, getattr(case.test, "_testMethodName", ""), None))
     recorder.unread_output = partial(output_since, _output_size())
-    recorder.begin(test, test.place["path"] if test.place else None, case.is_named)
+    recorder.begin(test, test.place.path if test.place else None, case.is_named)
     if getattr(result, "_previousTestClass", None) is not kind:
         is_shared = _has_shared_setup(kind)
         with recorder.shared_setup() if is_shared else nullcontext(), recorder.phase("setup"):
@@ -97,7 +98,7 @@ def run_case(case: Case, following: Case | None, listener: Listener) -> Test:
         with recorder.phase("call"):
             case.test(result)
         if not listener.was_heard:
-            test.fail(failures.failure("Crash", "The test reported no outcome.", "call"))
+            test.fail(failures.failure(CRASH, "The test reported no outcome.", "call"))
     if following is None or type(following.test) is not kind:
         with recorder.phase("teardown"):
             _tear_down(following and following.test, result)
@@ -118,7 +119,7 @@ def set_up_class(case: Case, result: Any) -> None:
 
 
 def output_since(start: int) -> str:
-    """The job's output goes to a file, so nothing need be redirected to read it."""
+    """The job's output from this offset. It goes to a file, so nothing need be redirected."""
     size = _output_size() - start
     if size <= 0 or not hasattr(os, "pread"):
         return ""

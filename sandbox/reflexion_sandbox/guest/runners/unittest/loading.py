@@ -31,7 +31,7 @@ class Loading:
         self.is_importing = False
         self._recorder = recorder
         self._folder = os.getcwd()
-        self._choice = Choice(recorder.job["tests"], recorder.job["first"])
+        self._choice = Choice(recorder.selection.tests, recorder.selection.first)
         self._paths = self._choice.paths(everything=True)
         self._seen: set[str] = set()
         self._loaded: dict[int, tuple[str, Any]] = {}
@@ -47,12 +47,12 @@ class Loading:
             self._wrap(unittest.loader, name, self._on_failure)
 
     def wanted_files(self) -> list[str]:
-        paths = self._choice.paths() if self._recorder.job["tests"] else [self._folder]
+        paths = self._choice.paths() if self._recorder.selection.tests else [self._folder]
         return [relative(file) for path in paths for file in _test_files(path)]
 
     def choose(self, suite: Any) -> list[Case]:
         found = list(_leaves(suite))
-        is_whole = not self._recorder.job["tests"]
+        is_whole = not self._recorder.selection.tests
         if is_whole and not extra_arguments():
             # Discovery enters packages only. For tests elsewhere the user names a folder.
             is_lost = not (found or self.broken)
@@ -101,7 +101,7 @@ class Loading:
         )
         if not (is_module and os.path.isfile(file) and project_path(file)):
             return find(loader, path, pattern, *a, **k)
-        is_wanted = not self._recorder.job["tests"] or any(
+        is_wanted = not self._recorder.selection.tests or any(
             is_within(path, wanted) or is_within(wanted, path) for wanted in self._paths
         )
         if not is_wanted:
@@ -137,21 +137,21 @@ class Loading:
         return suite
 
     def _on_failure(self, make: Any, name: str, error: BaseException, *more: Any) -> Any:
-        """unittest keeps only the text of the exception, which is still being handled here."""
+        """Report a failed import while its exception is at hand. unittest keeps only the text."""
         raised: Any = sys.exc_info()[1] or error
-        modules = (frame for frame in failures.from_exception(raised, "collect")["frames"])
-        files = (f["path"] for f in modules if f["in_project"] and f["function"] == "<module>")
+        frames = failures.from_exception(raised, "collect").frames
+        files = (f.path for f in frames if f.in_project and f.function == "<module>")
         self._report(self._current or absolute(next(files, f"{name}.py")), raised)
         return make(name, error, *more)
 
     def _report(self, file: str, error: BaseException) -> None:
-        """A package that fails to import takes its test files with it."""
+        """Report a file that failed to load, or for a package each test file in it."""
         is_package = os.path.basename(file) == "__init__.py"
         inside = _test_files(os.path.dirname(file)) if is_package else []
         for path in inside or [file]:
             self._seen.add(path)
             test = Test(relative(path), is_file=True)
-            is_wanted = not (inside and self._recorder.job["tests"]) or any(
+            is_wanted = not (inside and self._recorder.selection.tests) or any(
                 is_within(path, wanted) for wanted in self._paths
             )
             if is_wanted and test.identifier not in (*self.broken, *self._recorder.done):

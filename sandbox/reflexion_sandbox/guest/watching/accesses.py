@@ -1,4 +1,4 @@
-"""What the project asks of its surroundings by name: files, variables and addresses.
+"""What the project uses of its surroundings by name: files, variables and addresses.
 
 Only the host knows what the user has, so it decides which of these the sandbox withheld. Python
 processes that tests start take part too, through a log file.
@@ -22,30 +22,33 @@ from ..places import (
     project_path,
     starts_test,
 )
-from .subprocesses import append, take
+from . import audit
+from .logs import Log, read_lines
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
     from typing import Any, Callable
 
-ASKS_VARIABLE = "REFLEXION_ASKS"
-"""The log, then `files` for the project's own files alone, or `all`."""
-WRITES = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+    from ..wire.tests import Access, AccessKind
+
+ACCESSES_VARIABLE = "REFLEXION_ACCESSES"
+"""Set if subprocesses are to take part: to `files` for the project's own files, or to `all`."""
 PRIVATE = [COPY, *os.environ.get("REFLEXION_TEMPORARY", COPY).split("\n")]
 """The folders that tests may write in."""
 
-_FIELDS = ("kind", "name", "by", "through", "importing", "line")
-_MOST_ASKS = 2000
+_LOG = Log("accesses")
+_MOST_ACCESSES = 2000
 _TEMPLATE_ENGINES = ("jinja2", "django.template", "mako", "chameleon", "tornado.template")
-# These ask about a variable only to put it back afterwards.
+# These read a variable only to put it back afterwards.
 _PATCHERS = ("_pytest.monkeypatch", "unittest.mock", "mock")
 _PLUMBING = ("os", "io", "posixpath", "ntpath", "genericpath", "pathlib", "collections.abc")
 
 
-class Asks:
-    def __init__(self, log: str) -> None:
-        self._log = log
+class AccessLog:
+    """The accesses of one process. The job's own process also gathers those of the others."""
+
+    def __init__(self) -> None:
         self._owner = 0
         self._noted: dict[tuple[str, ...], None] = {}
         self._tests_own: set[str] = set()
@@ -53,11 +56,11 @@ class Asks:
         self._sees_all = False
 
     def watch(self, sees_all: bool, is_job: bool) -> None:
-        """Without `sees_all` nothing is replaced, so tests cannot tell."""
+        """Start noting. Without `sees_all` nothing is replaced, so tests cannot tell."""
         self._sees_all = sees_all
         if is_job:
             self._owner = getpid()
-            os.environ[ASKS_VARIABLE] = f"{self._log}\n{'all' if sees_all else 'files'}"
+            os.environ[ACCESSES_VARIABLE] = "all" if sees_all else "files"
         handlers: dict[str, Callable[..., None]] = {"open": self._on_open}
         if sees_all:
             self._watch_variables()
@@ -75,32 +78,34 @@ class Asks:
                     "socket.gethostbyname": self._on_lookup,
                 }
             )
+        audit.listen(handlers, lambda event, arguments: self._quietly(handlers[event], *arguments))
 
-        def audit(event: str, arguments: tuple[Any, ...]) -> None:
-            if event in handlers:
-                self._quietly(handlers[event], *arguments)
+    def take(self) -> tuple[Access, ...]:
+        """The accesses since the last call."""
+        from ..wire.results import Place  # Subprocesses do without the wire.
+        from ..wire.tests import Access
 
-        sys.addaudithook(audit)
-
-    def take(self) -> list[dict[str, str]]:
-        """What has been asked since the last call."""
-        rows = [*self._noted, *(tuple(line.split("\0")) for line in take(self._log))]
+        logged = (tuple(line.split("\0")) for line in _LOG.take())
+        rows: dict[Any, None] = dict.fromkeys([*self._noted, *logged])
         self._noted, self._tests_own = {}, set()
-        asks = [dict(zip(_FIELDS, row)) for row in dict.fromkeys(rows) if len(row) == len(_FIELDS)]
-        return [ask for ask in asks if not (ask["kind"] == "missing" and _was_made(ask["name"]))]
+        return tuple(
+            Access(kind, name, by, through, Place(path, int(line)) if path else None)
+            for kind, name, by, through, path, line in (row for row in rows if len(row) == 6)
+            if not (kind == "missing" and _was_made(name))
+        )
 
-    def note(self, kind: str, name: str) -> None:
-        asker = _asker(sys._getframe(1))
-        if asker is None and kind == "missing" and os.path.basename(name).startswith(".env"):
-            asker = ("", "library", "", "0")  # A plugin loads it for every test.
-        row = asker and (kind, name.replace("\n", " "), *asker)
-        if row and row not in self._noted and len(self._noted) < _MOST_ASKS:
+    def note(self, kind: AccessKind, name: str) -> None:
+        origin = _origin(sys._getframe(1))
+        if origin is None and kind == "missing" and os.path.basename(name).startswith(".env"):
+            origin = ("", "library", "", "0")  # A plugin loads it for every test.
+        row = origin and (kind, name.replace("\n", " "), *origin)
+        if row and row not in self._noted and len(self._noted) < _MOST_ACCESSES:
             self._noted[row] = None
             if getpid() != self._owner:
-                append(self._log, "\0".join(row))
+                _LOG.append("\0".join(row))
 
     def _quietly(self, handler: Callable[..., None], *arguments: Any) -> None:
-        """Neither our own asking nor our own trouble may reach the test."""
+        """Call the handler, without noting its own accesses or letting it fail the test."""
         thread = get_ident()
         if thread not in self._busy:
             self._busy.add(thread)
@@ -115,9 +120,13 @@ class Asks:
         path = abspath(fsdecode(file))
         if path.endswith((".py", ".pyc")) or in_nested_library(path, COPY):
             return
-        if is_within(path, COPY) and not flags & WRITES:
+        if is_within(path, COPY) and not flags & audit.WRITE_FLAGS:
             self.note("read", path)
-        if self._sees_all and flags & WRITES and not any(is_within(path, f) for f in PRIVATE):
+        if (
+            self._sees_all
+            and flags & audit.WRITE_FLAGS
+            and not any(is_within(path, f) for f in PRIVATE)
+        ):
             self.note("write", path)
         elif self._sees_all and not flags & os.O_TRUNC:
             self._on_path(path)
@@ -184,7 +193,7 @@ class Asks:
             self.note("variable", name)
 
     def _watch_probes(self) -> None:
-        """`exists` and the like raise no audit event."""
+        """Wrap `stat`, since `exists` and the like raise no audit event."""
         for name in ("stat", "lstat"):
             real = getattr(os, name)
             probe = self._probe(real)
@@ -197,7 +206,7 @@ class Asks:
                 setattr(accessor, name, probe)
 
     def _probe(self, real: Callable[..., Any]) -> Any:
-        asks = self
+        log = self
 
         class Probe:  # Unlike a function, it does not bind when kept in a class.
             __name__ = real.__name__
@@ -207,22 +216,16 @@ class Asks:
                     return real(path, *arguments, **options)
                 except OSError:
                     if options.get("dir_fd") is None:
-                        asks._quietly(asks._on_path, path)
+                        log._quietly(log._on_path, path)
                     raise
 
         return Probe()
 
 
-def watch_in_subprocess() -> None:
-    log, _, scope = os.environ.get(ASKS_VARIABLE, "").partition("\n")
-    if log:
-        Asks(log).watch(scope == "all", is_job=False)
+def _origin(frame: FrameType | None) -> tuple[str, str, str, str] | None:
+    """The project file that makes an access, through what, and the top-level line that led there.
 
-
-def _asker(frame: FrameType | None) -> tuple[str, str, str, str] | None:
-    """The project file that asks, what it asks through, and the top-level line that led there.
-
-    None for what pytest asks, and for what a library asks while it is being imported.
+    None for those of pytest, and for those of a library while it is being imported.
     """
     by, through, outermost = "", "", ("", "0")
     while frame:
@@ -261,7 +264,7 @@ def _is_ours(frame: FrameType) -> bool:
 
 
 def _was_made(path: str) -> bool:
-    """A test that looks before it makes its own file or folder lacks nothing."""
+    """Whether the test has since made this file or folder itself, and so lacks nothing."""
     is_private = any(is_within(path, folder) for folder in PRIVATE)
     return is_private and access(path, R_OK)
 
@@ -269,7 +272,7 @@ def _was_made(path: str) -> bool:
 def failed_connections() -> int:
     """The kernel's count, which includes those of drivers written in C."""
     try:
-        lines = [line.split() for line in take("/proc/net/snmp", remove=False)]
+        lines = [line.split() for line in read_lines("/proc/net/snmp")]
         counts = {k: v for ks, vs in zip(lines[::2], lines[1::2]) for k, v in zip(ks, vs)}
         return int(counts["AttemptFails"]) + int(counts["OutNoRoutes"])
     except (KeyError, ValueError):

@@ -1,0 +1,68 @@
+"""What a job records of its tests besides their outcomes: lines, calls, values and accesses."""
+
+from __future__ import annotations
+
+from contextlib import contextmanager
+from typing import Iterator
+
+from ..watching.accesses import AccessLog, failed_connections
+from ..watching.calls import CallLog, Watcher
+from ..watching.tracer import Tracer, make_tracer, trace_all_processes
+from ..wire.results import Lines
+from ..wire.tests import Cover, Observed, RunTests, Trace
+
+
+class Recording:
+    def __init__(self, job: RunTests, accesses: AccessLog) -> None:
+        self.calls = CallLog()
+        self._accesses = accesses
+        self._observes = job.observe
+        self._failed_connections = failed_connections() if job.observe else 0
+        self._has_lines = False
+        self._watcher: Watcher | None = None
+        self._of_test: Tracer | None = None
+        self._of_run: Tracer | None = None
+        if isinstance(job.recording, Cover):
+            self._of_run = trace_all_processes(job.recording.paths)
+            self._of_run.start()
+        elif isinstance(job.recording, Trace):
+            self._has_lines = job.recording.has_lines
+            self._of_test = trace_all_processes() if self._has_lines else make_tracer()
+            if watch := job.recording.watch:
+                self._watcher = Watcher(watch.expressions)
+                self._of_test.watched = (watch.path, watch.line, self._watcher.hit)
+
+    def start(self, calls: CallLog) -> None:
+        """Begin to trace collection, or a test."""
+        self.calls = calls
+        if self._of_test:
+            self._of_test.start(calls)
+
+    def set_tracing(self, is_on: bool) -> None:
+        if self._of_test:
+            (self._of_test.resume if is_on else self._of_test.pause)()
+
+    @contextmanager
+    def tracing(self, is_on: bool) -> Iterator[None]:
+        self.set_tracing(is_on)
+        try:
+            yield
+        finally:
+            self.set_tracing(not is_on)
+
+    def lines(self) -> Lines:
+        """Those since the last `start`."""
+        return self._of_test.lines() if self._of_test and self._has_lines else {}
+
+    def covered(self) -> Lines | None:
+        if self._of_run is None:
+            return None
+        lines = self._of_run.lines()
+        return lines if self._of_run.is_complete() else None
+
+    def observed(self) -> Observed:
+        """What has been seen since the last call."""
+        earlier = self._failed_connections
+        self._failed_connections = failed_connections() if self._observes else 0
+        watched = self._watcher.take() if self._watcher else ()
+        return Observed(self._accesses.take(), watched, self._failed_connections > earlier)

@@ -1,0 +1,97 @@
+"""The records of a launch that tries many small edits."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, Mapping
+
+from . import Record
+
+Problem = Literal["timeout", "invalid", "unswappable"]
+
+
+@dataclass(frozen=True)
+class Swap(Record):
+    """New code for the functions that start in the lines `first` to `last`, or a new value."""
+
+    path: str
+    first: int
+    last: int
+    source: str
+    """A module that defines them on the same lines, or the expression for `constant`."""
+    constant: str = ""
+
+
+@dataclass(frozen=True)
+class Trial(Record):
+    """Tests or examples to run with some swaps in force."""
+
+    swaps: tuple[Swap, ...]
+    tests: tuple[str, ...]
+    cpu_seconds: float
+    """For each check: a test, or one `assert` in it."""
+    seconds: float
+    """Wall time for all of it."""
+    tolerance: int = 0
+    """The number of failed checks after which it still goes on."""
+    strict: bool = False
+    """Take no short cut around pytest, and note the files that the tests load."""
+    examples: tuple[Example, ...] = ()
+    """If there are any, they run instead of the tests."""
+
+
+@dataclass(frozen=True)
+class TrialResult(Record):
+    problem: Problem | None = None
+    passed: frozenset[str] = frozenset()
+    checks: Mapping[str, int] = field(default_factory=dict)
+    """The number of checks that passed, for each test that ran."""
+    failed_checks: int = 0
+    slowest_check: float = 0.0
+    cpu_seconds: float = 0.0
+    imported: frozenset[str] = frozenset()
+    started_process: bool = False
+    examples: tuple[bool | None, ...] = ()
+    """Whether each holds, or None if it cannot be judged."""
+
+    @property
+    def passed_checks(self) -> int:
+        return sum(self.checks.values())
+
+
+@dataclass(frozen=True)
+class Example(Record):
+    """Code to run among a file's names. With no `expected` literal it only prepares the next."""
+
+    path: str
+    source: str
+    expected: str | None
+
+
+@dataclass(frozen=True)
+class Collect(Record):
+    """The first message. `ScreenSetup` explains the fields."""
+
+    tests: tuple[str, ...]
+    suspects: tuple[str, ...] = ()
+    helpers: tuple[str, ...] = ()
+    keeps_setup: bool = False
+
+
+@dataclass(frozen=True)
+class Held(Record):
+    """The tests that were collected."""
+
+    tests: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Trials(Record):
+    trials: tuple[Trial, ...]
+
+
+@dataclass(frozen=True)
+class Results(Record):
+    results: tuple[TrialResult, ...]
+    is_spent: bool
+    """The process is unfit for another trial."""

@@ -1,0 +1,190 @@
+"""A job that runs tests, and the events by which the host follows it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, Mapping
+
+from . import Record, Shown
+from .results import Lines, Place, TestResult
+
+AccessKind = Literal[
+    "read", "write", "missing", "variable", "program", "socket", "socket_file", "address", "refused"
+]
+RootOrder = Literal["first", "last", "over", "none"]
+"""Where the root stands on `sys.path`. With "over" it also displaces modules that are imported."""
+
+
+@dataclass(frozen=True)
+class Watch(Record):
+    """Record values just before a line runs: the expressions, or else the locals."""
+
+    path: str
+    line: int
+    expressions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Trace(Record):
+    """Record, for each test, the last calls if it fails, and its lines or a watch or both."""
+
+    has_lines: bool
+    watch: Watch | None
+
+
+@dataclass(frozen=True)
+class Cover(Record):
+    """Record which lines of these files run, over the whole run."""
+
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Selection(Record):
+    """Which tests to run. `RunRequest` explains the fields."""
+
+    tests: tuple[str, ...] = ()
+    first: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
+    last: str | None = None
+    collect_only: bool = False
+
+
+@dataclass(frozen=True)
+class Limits(Record):
+    """The limits that the guest keeps itself. The host watches wall time."""
+
+    max_failures: int | None = None
+    budget_seconds: float | None = None
+    test_cpu_seconds: float | None = None
+    collection_cpu_seconds: float | None = None
+    repeat_timeout_seconds: float | None = None
+    hung: tuple[str, ...] = ()
+    """The test functions of which a case has timed out."""
+
+
+@dataclass(frozen=True)
+class RunTests(Record):
+    selection: Selection
+    limits: Limits = Limits()
+    recording: Trace | Cover | None = None
+    observe: bool = False
+    as_user: bool = False
+
+
+@dataclass(frozen=True)
+class Access(Record):
+    """The project's use of a file, a variable or an address, by name."""
+
+    kind: AccessKind
+    name: str
+    by: str
+    """The innermost project file on the stack."""
+    through: str
+    """Empty if that file made the access itself, else "template" or "library"."""
+    importing: Place | None
+
+
+@dataclass(frozen=True)
+class Values(Shown):
+    """What a watch saw, one time that its line ran."""
+
+    texts: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Observed(Record):
+    """What was seen during one test, or during collection."""
+
+    accesses: tuple[Access, ...]
+    watched: tuple[Values, ...]
+    failed_to_connect: bool
+
+
+@dataclass(frozen=True)
+class Survey(Record):
+    """What a run that reached its end found out about imports."""
+
+    standard_modules: tuple[str, ...] = ()
+    library_modules: tuple[str, ...] = ()
+    other_root_order: RootOrder | None = None
+    """One that is worth trying if imports fail."""
+
+
+class Event(Record):
+    """What a job that runs tests says."""
+
+
+@dataclass(frozen=True)
+class Began(Event):
+    """A test or the loading of a file is under way, or with no `node_id` neither is."""
+
+    node_id: str | None
+    is_file: bool
+
+
+@dataclass(frozen=True)
+class SetupBegan(Event):
+    """Set-up that several tests share is under way."""
+
+
+@dataclass(frozen=True)
+class SetupEnded(Event):
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Finished(Event):
+    result: TestResult
+    observed: Observed
+
+
+@dataclass(frozen=True)
+class Found(Event):
+    """Tests that were collected, whether or not they were then deselected."""
+
+    ids: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Collected(Event):
+    ids: tuple[str, ...]
+    unmatched: tuple[str, ...]
+    cpu_seconds: float
+    import_path: tuple[str, ...]
+    lines: Lines
+    observed: Observed
+
+
+@dataclass(frozen=True)
+class Imported(Event):
+    """The patched files that have run, and the project files that another copy stands in for."""
+
+    loaded: frozenset[str]
+    bypassed: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Opened(Event):
+    """Files outside the standard library that were imported or opened for reading."""
+
+    paths: tuple[str, ...]
+    is_complete: bool
+
+
+@dataclass(frozen=True)
+class Ended(Event):
+    """The runner has returned. Threads and exit handlers may yet keep the process alive."""
+
+    error: Literal["usage", "internal"] | None
+    stopped: bool
+    """A limit left tests out."""
+    covered: Lines | None
+    survey: Survey
+
+
+@dataclass(frozen=True)
+class Exiting(Event):
+    """Nothing is left that could change the exit status."""
+
+    status_without_failures: int | None
