@@ -61,7 +61,7 @@ def test_an_exit_status_that_no_test_explains_counts(trial):
 
 @pytest.mark.slow
 def test_a_run_that_never_exits_counts(trial, monkeypatch):
-    monkeypatch.setattr("reflexion_sandbox.workers.transcript._SECONDS_TO_EXIT", 2.0)
+    monkeypatch.setattr("reflexion_sandbox.workers.transcript.EXIT_SECONDS", 2.0)
     waits = doing("import threading; threading.Thread(target=threading.Event().wait).start()")
     assert "never exits" in trial(CALC).judge(waits).reason
 
