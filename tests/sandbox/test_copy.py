@@ -107,6 +107,9 @@ def test_a_large_data_file_is_read_in_place_and_cannot_be_changed(start, backend
     look = "file = open('data.bin', 'rb'); print(file.read(1), file.seek(0, 2))"
     driver.script("open('data.bin', 'r+b').write(b'x')")
     assert driver.output(look) == f"b'\\x00' {LARGE_FILE_BYTES + 1}"
+    other = driver.sandbox.script(look, {"data.bin": Entry(b"old")}, 60, Event())
+    assert other.output.strip() == "b'o' 3"
+    assert driver.output(look) == f"b'\\x00' {LARGE_FILE_BYTES + 1}"
     (root / "data.bin").unlink()
     (root / "data.bin").write_bytes(b"y")
     driver.sync()

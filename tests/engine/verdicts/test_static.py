@@ -48,6 +48,7 @@ PROJECT = Project(
         "sub/tox.ini",
         "setup.cfg",
         "x.pth",
+        "app/.env.testing",
         "sitecustomize.py",
         ".git/hooks/pre-commit",
         ".venv/lib/a.py",

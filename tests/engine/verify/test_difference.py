@@ -55,11 +55,18 @@ def test_what_the_copy_cannot_hold_is_still_a_change(repository):
     write(root, {"a/.env": "A=2\n", "data/x": "2", ".env.local": "A=2\n"})
     found = read(root, settings=Settings(exclude=("data",)))
     assert found and not found.change
-    assert found.uncopied == (".env.local", "a/.env", "b/.env", "data/x")
+    assert found.uncopied == ("a/.env", "b/.env", "data/x")
     write(root, {".env": "A=2\n"})
     assert texts(read(root).change.before) == {".env": b"A=1\n", "data/x": b"1"}
     patched = read(root, diff=b"--- a/a/.env\n+++ b/a/.env\n@@ -1 +1 @@\n-A=2\n+A=3\n")
     assert (bool(patched.change), patched.uncopied) == (False, ("a/.env",))
+
+
+def test_an_untracked_env_file_is_a_change_but_leaves_the_old_side_whole(repository):
+    root = repository(FILES, (".env", "", "A=1\n"))
+    assert read(root).uncopied == (".env",)
+    write(root, {"a.py": ""})
+    assert not read(root).uncopied
 
 
 def test_the_old_side_is_converted_as_the_old_attributes_say(repository):

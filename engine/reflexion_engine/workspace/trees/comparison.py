@@ -158,9 +158,12 @@ class Comparison:
             if path.startswith(project) and self._unknown.isdisjoint(parents(path))
             if path in old or new[path].id or not self._files.is_cache(self._name(path))
         }
-        if changed or left - alike:
-            return (left - alike) | failed
-        # Both sides hold the same bytes, as after `git rm --cached`, but git has a change.
+        # Git lists these, but they leave the old side as it was: the same bytes, as after
+        # `git rm --cached`, or an untracked file that is never copied, such as a private `.env`.
+        untracked = {path for path in left if path not in old and new[path] == UNTRACKED}
+        harmless = alike | {p for p in untracked if not self._files.has_room_for(self._name(p))}
+        if changed or left - harmless:
+            return (left - harmless) | failed
         return {path for path in left if self._name(path) not in self._files.unsaved}
 
     def _name(self, path: str) -> str:
