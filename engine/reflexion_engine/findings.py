@@ -16,6 +16,12 @@ from reflexion_engine.settings import Settings
 SettingValue = bool | int | str | tuple[str, ...]
 
 _SETTINGS_WITH_A_FLAG = ("timeout", "max_trials", "max_cost", "max_tokens", "max_calls", "python")
+_PURPOSES = {
+    "fix": "To mend the code",
+    "update-tests": "To update the tests",
+    "verify": "To judge the change",
+    "doctor": "For the details",
+}
 _PROJECT_RIGHTS = {field.name: field.metadata["project"] for field in fields(Settings)}
 
 
@@ -140,7 +146,7 @@ def _sentence(remedy: RaiseLimit | CheckSetting | NameModel | EnterKey | RunJob)
         case EnterKey(variable):
             return f"Put a valid key in {variable}."
         case RunJob(job):
-            return f"Run `reflexion {job}`."
+            return f"{_PURPOSES[job]}, run `reflexion {job}`."
     assert_never(remedy)
 
 

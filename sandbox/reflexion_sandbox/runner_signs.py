@@ -23,7 +23,7 @@ _MOST_FOLDERS, _MOST_TEST_FILES = 2000, 60
 
 def choose_runner(name: str, signs: Signs) -> Kind:
     if name not in ("auto", *(kind.name for kind in RUNNERS)):
-        raise SandboxError(f"There is no test runner {name!r}. Correct the `runner` setting.")
+        raise SandboxError(f"There is no test runner {name!r}.", setting="runner")
     return next(k for k in RUNNERS if k.name == name or (name == "auto" and k.is_used(signs)))
 
 

@@ -66,6 +66,6 @@ def _attempt_json(attempt: Attempt) -> dict[str, Any]:
         "number": attempt.number,
         "origin": attempt.origin,
         "result": verdict.fault if isinstance(verdict, Rejected) else "verified",
-        "reason": verdict.reason if isinstance(verdict, Rejected) else None,
+        "reason": str(verdict.reason) if isinstance(verdict, Rejected) else None,
         "usage": asdict(attempt.usage),
     }

@@ -37,7 +37,7 @@ BROKEN = {
         {"run_from", "include_dotenv"},
     ),
     "wrong folder": (
-        f"--- data.txt\n{MEMBER}open('../data.txt')\n",
+        f"--- data.txt\n{MEMBER}{LOADS.format('../data.txt')}",
         ".",
         "must start in api",
         {"run_from"},
@@ -100,7 +100,7 @@ def test_the_cure_works(project):
     [
         (
             "import shop\n",
-            "at shop.py:1: NameError: name 'oops' is not defined. Run `reflexion fix`",
+            "at shop.py:1: NameError: name 'oops' is not defined. To mend the code",
         ),
         ("\noops\n", "at conftest.py:2: NameError: name 'oops' is not defined. Correct that line"),
     ],

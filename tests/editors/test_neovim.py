@@ -70,7 +70,7 @@ def test_a_model_is_chosen_and_a_stale_buffer_is_read_again(version, account, in
         editor.open(invoice / TESTS, 9)
         source.write_text(faulty)
         editor.command("Reflexion fix")
-        editor.see("Name one with :Reflexion model")
+        editor.see("Name a model with :Reflexion model")
         editor.command("Reflexion model")
         editor.see("tiny:1b")
         editor.choose("OpenAI")

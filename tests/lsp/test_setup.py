@@ -8,8 +8,18 @@ from pathlib import Path
 import pytest
 from lsprotocol import types
 
+from reflexion_engine.findings import (
+    CheckSetting,
+    EnterKey,
+    Finding,
+    NameModel,
+    RaiseLimit,
+    SetSetting,
+)
+from reflexion_engine.records import Outcome
+from reflexion_engine.settings import Settings
 from reflexion_server.lsp.editor.client import Abilities
-from reflexion_server.lsp.runs.remedies import named_setting, reworded
+from reflexion_server.lsp.runs.remedies import Grant, cures, grants, setting_to_open, worded
 from tests.lsp.samples import CALC, RIGHT
 from tests.support.listing_ollama import Ollama
 from tests.support.lsp_client import NO_ANSWER, PATIENCE, USUAL, LspClient
@@ -136,30 +146,26 @@ def test_a_client_with_no_settings_of_its_own_gets_a_grant_and_a_model_in_the_fi
 
 
 @pytest.mark.parametrize(
-    ("text", "can", "expected"),
+    ("remedy", "can", "expected"),
     [
-        (
-            "Raise timeout (--timeout) to allow more.",
-            VSCODE,
-            "Raise reflexion.timeout to allow more.",
-        ),
-        ("Name a model: `--model NAME`.", VSCODE, "Name a model with Reflexion: Choose Model."),
-        ("Raise max_trials.", VSCODE, "Raise reflexion.maxTrials."),
-        ("test_max_cost in max_cost.py/x", VSCODE, "test_max_cost in max_cost.py/x"),
-        ("Name another with --python.", PLAIN, "Name another with `python`."),
-        ("Accept `--isolation process`.", VSCODE, "Accept `reflexion.isolation = process`."),
-        ("No key for x. Set XAI_API_KEY.", PLAIN, "No key for x. Set XAI_API_KEY."),
-        (
-            "Name a model with --model, REFLEXION_MODEL or the `model` setting.",
-            replace(PLAIN, dialogs=True),
-            "Name a model with :Reflexion model.",
-        ),
+        (RaiseLimit("max_trials"), VSCODE, "Raise `reflexion.maxTrials` to allow more."),
+        (CheckSetting("python"), PLAIN, "Check the setting `python`."),
+        (NameModel(), VSCODE, "Name a model with Reflexion: Choose Model."),
+        (NameModel(), replace(PLAIN, dialogs=True), "Name a model with :Reflexion model."),
+        (NameModel(another=True), PLAIN, "Name another model with the `model` setting."),
+        (EnterKey("XAI_API_KEY"), PLAIN, "Put a valid key in XAI_API_KEY."),
+        (SetSetting("/a", "allow_network", True), VSCODE, "You can allow it for this project."),
     ],
 )
-def test_remedies_speak_of_the_editors_settings(text, can, expected):
-    assert reworded(text, can) == expected
+def test_remedies_speak_of_the_editors_settings(remedy, can, expected):
+    cause = "test_max_cost fails on --timeout."
+    assert worded(Finding.of(cause, remedy), can) == f"{cause} {expected}"
 
 
-def test_the_setting_to_open_is_the_last_named():
-    assert named_setting("With max_cost at 1 it stopped. Raise max_tokens.") == "max_tokens"
-    assert named_setting("test_max_cost fails.") is None
+def test_words_alone_make_no_button_and_no_grant():
+    real = Finding.of("A test failed.", SetSetting("/a", "pass_env", ("CI", "TOKEN")), NameModel())
+    settings = Settings(pass_env=("CI",))
+    assert grants(Outcome("cannot_run", real), settings) == [Grant("pass_env", "TOKEN")]
+    assert setting_to_open(real) == "pass_env"
+    said_by_a_test = Outcome("cannot_run", str(real), warnings=(str(real),))
+    assert list(cures(said_by_a_test, settings, VSCODE)) == []

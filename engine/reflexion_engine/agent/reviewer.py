@@ -7,7 +7,8 @@ from reflexion_engine.agent.memory import changed_lines
 from reflexion_engine.agent.notes import inline, labelled_parts
 from reflexion_engine.agent.prompter import Prompter
 from reflexion_engine.agent.replies.scanning import prose
-from reflexion_engine.errors import CannotRun, LimitReached
+from reflexion_engine.errors import LimitReached
+from reflexion_engine.findings import Finding
 from reflexion_engine.judge.problem import Problem
 from reflexion_engine.judge.solution import Solution
 from reflexion_engine.prompts.hiding import hidden_patch
@@ -42,11 +43,7 @@ def review_found(problem: Problem, prompter: Prompter, found: Solution) -> bool:
     unreviewed = "No model has reviewed this patch, which a blind search found."
     # Offered first, so that it stands however the call ends.
     problem.best.offer(found.doubted(Doubt("unreviewed", unreviewed)))
-    try:
-        solution = _reviewed(problem, prompter, found)
-    except (CannotRun, LimitReached) as error:
-        problem.best.offer(found.doubted(Doubt("unreviewed", f"{unreviewed} {error}")))
-        raise
+    solution = _reviewed(problem, prompter, found)
     if solution.is_reviewed:
         # What search found has nothing but the review to vouch for it.
         problem.best.offer(replace(solution, is_guess=solution.objection is not None))
@@ -78,7 +75,7 @@ def _reviewed(problem: Problem, prompter: Prompter, solution: Solution) -> Solut
     if _APPROVES.search(answer):
         remark = f"The model's review finds this unfounded: {reason}"
         answered = (
-            Doubt(d.kind, f"{d.text} {remark}", d.file, d.line) if d in doubts else d
+            Doubt(d.kind, Finding.joined(d, remark), d.file, d.line) if d in doubts else d
             for d in solution.doubts
         )
         return replace(solution, doubts=tuple(answered), is_reviewed=True)

@@ -47,7 +47,7 @@ class Crash:
                 break
         if not failures:
             raise CannotRun(
-                "No frame of the traceback lies in this project's source. Check `--root`, and that "
+                "No frame of the traceback lies in this project's source. Check the root, and that "
                 "the code here is the version that crashed."
             )
         members = [it for it in failures if not it.exception.endswith("ExceptionGroup")]

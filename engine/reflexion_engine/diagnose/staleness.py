@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.reproduce import baseline_request
+from reflexion_engine.findings import Finding, RunJob
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import results_for
 from reflexion_engine.workspace.revisions import earlier_sources
@@ -23,7 +24,7 @@ def why_not_stale(project: Project, result: TestResult) -> str | None:
     if failure is None or failure.exception == "DocTestFailure":
         return None
     if failure.exception in (TIMEOUT, CRASH):
-        return f"{result.node_id} does not run to its end. To mend the code, run `reflexion fix`."
+        return Finding.of(f"{result.node_id} does not run to its end.", RunJob("fix"))
     # A doctest's own frame lies in the source file, and is named after its docstring.
     frames = [f for f in failure.frames if f.in_project and not f.source.startswith(">>>")]
     frames = [f for f in frames if f.function != result.node_id.partition("::")[2] or f.values]
@@ -36,10 +37,10 @@ def why_not_stale(project: Project, result: TestResult) -> str | None:
     ):
         return None
     place = f"{frames[-1].path}:{frames[-1].line}"
-    return (
+    return Finding.of(
         f"{result.node_id} fails with {failure.exception} from {place}. "
-        "An exception inside the source is not a new expectation. "
-        "To mend the code, run `reflexion fix`."
+        "An exception inside the source is not a new expectation.",
+        RunJob("fix"),
     )
 
 

@@ -7,6 +7,7 @@ from reflexion_engine.diagnose.crash import Crash
 from reflexion_engine.diagnose.reproduce import baseline_request
 from reflexion_engine.diagnose.tracebacks import read_tracebacks
 from reflexion_engine.errors import CannotRun, GaveUp
+from reflexion_engine.findings import Finding, NameModel
 from reflexion_engine.judge.checks.compiles import CompileCheck
 from reflexion_engine.judge.checks.reproduces import (
     AssertsCheck,
@@ -53,7 +54,7 @@ def fix_from_traceback(job: Job) -> str | None:
             if is_alone := job.log.so_far.patch == patch:
                 job.log.withdraw(Lead(patch, "model", (Doubt("suite_red", _ONLY_THE_TEST),)))
         only = "Only a test of the crash was achieved, and it is offered as a lead."
-        return f"{only} {reason}" if is_alone else reason
+        return Finding.joined(only, reason or "") if is_alone else reason
 
 
 def _tests_that_show(job: Job, environment: Environment, crash: Crash) -> tuple[str, ...]:
@@ -70,8 +71,8 @@ def _write_test(job: Job, environment: Environment, crash: Crash) -> Solution:
     what = crash.describe(environment.project)
     if not (job.settings.uses_model or job.task.proposal):
         raise CannotRun(
-            f"No test fails with {what}, and only a model can write one. "
-            "Name one with --model, or write the test yourself and run `reflexion fix`."
+            f"No test fails with {what}, and only a model can write one, unless you do.",
+            NameModel(),
         )
     goal = Goal(
         NewTestOnly(),
@@ -89,7 +90,7 @@ def _write_test(job: Job, environment: Environment, crash: Crash) -> Solution:
     try:
         return solve(problem, [proposer])
     except GaveUp as error:
-        raise GaveUp(f"No test was written that fails with {what}. {error}") from None
+        raise GaveUp(error.finding.within(f"No test was written that fails with {what}.")) from None
     finally:
         proposer.finish(fixed=False)
 

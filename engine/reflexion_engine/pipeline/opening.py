@@ -6,6 +6,7 @@ from typing import get_args
 
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.events import Progressed, SandboxReady
+from reflexion_engine.findings import Finding, NameModel
 from reflexion_engine.models.providers import check_access, endpoint_for
 from reflexion_engine.pipeline.job import Job
 from reflexion_engine.settings import Role
@@ -20,9 +21,9 @@ def prepare_models(job: Job) -> None:
             check_access(endpoint_for(settings, role))
         job.session.warm(settings)
     elif not settings.search:
-        raise CannotRun("Search is off and no model is named. Name one with --model.")
+        raise CannotRun("Search is off and no model is named.", NameModel())
     elif job.task.hint.strip():
-        job.log.warn("The hint is unused, since only a model reads it. Name one with --model.")
+        job.log.warn(Finding.of("The hint is unused, since only a model reads it.", NameModel()))
 
 
 @contextmanager

@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 
-from reflexion_engine.errors import CannotRun, GaveUp, HeldBack, NeedsConsent
+from reflexion_engine.errors import CannotRun, GaveUp, HeldBack, LimitReached, NeedsConsent, Stopped
+from reflexion_engine.findings import Finding, NameModel
 from reflexion_engine.judge.problem import Problem
 from reflexion_engine.judge.solution import Solution
 from reflexion_engine.pipeline.proposers import Proposer
 from reflexion_sandbox.errors import Cancelled
-
-_NO_MODEL = (
-    "Rules and search found no patch. For a deeper try, name a model with --model, "
-    "REFLEXION_MODEL or the `model` setting."
-)
 
 
 def solve(problem: Problem, proposers: Sequence[Proposer]) -> Solution:
@@ -27,33 +23,40 @@ def solve(problem: Problem, proposers: Sequence[Proposer]) -> Solution:
             raise
         if isinstance(error, NeedsConsent) and held.is_guess:
             raise  # With consent, the model may well find a patch that is more than a lead.
-        stopped = "" if any(str(error) in doubt for doubt in held.doubts) else str(error)
-        if isinstance(error, CannotRun) and stopped:
-            problem.log.warn(f"The model could not look for a better patch. {error}")
+        stopped = error.finding if isinstance(error, Stopped) else ""
+        if isinstance(error, CannotRun):
+            problem.log.warn(error.finding.within("The model could not look for a better patch."))
+        elif isinstance(error, LimitReached) and not held.is_reviewed:
+            problem.log.warn(error.finding)
     ranked, settings = problem.best.ranked, problem.environment.settings
     if not ranked:
-        raise GaveUp(_NO_MODEL)
+        raise GaveUp("Rules and search found no patch. A model can try harder.", NameModel())
     for solution in ranked:
         if not solution.is_guess and not (settings.strict and solution.doubts):
             return solution
     problem.log.hold_back(solution.as_lead() for solution in ranked)
-    raise HeldBack(f"{_why_held_back(ranked, settings.uses_model)} {stopped}".strip())
+    raise HeldBack(Finding.joined(_why_held_back(ranked, settings.uses_model), stopped))
 
 
 def _why_held_back(leads: Sequence[Solution], has_model: bool) -> str:
     first = leads[0]
     if not first.is_guess:
-        return f"A patch passes, but `strict` holds it back as a lead. {first.doubts[0]}"
+        return Finding.joined(
+            "A patch passes, but `strict` holds it back as a lead.", first.doubts[0]
+        )
     doubts = [doubt for lead in leads for doubt in lead.patch_doubts]
     rivals = [doubt for doubt in doubts if doubt.kind == "rivals"]
     about_review = [doubt for doubt in first.doubts if doubt.kind in ("review", "unreviewed")]
-    telling = " ".join(dict.fromkeys([*(rivals + doubts)[:1], *about_review]))
+    telling = dict.fromkeys([*(rivals + doubts)[:1], *about_review])
     opening = (
         "A patch passes the tests, but it is only a lead."
         if len(leads) == 1
         else "Several patches pass the tests, but they are only leads."
     )
-    remedy = "give the model a hint" if has_model else "name a model with --model"
-    test = "a test for that call" if rivals else "a test that settles it"
-    advice = f"Or {remedy}." if "add a test" in telling.lower() else f"Add {test}, or {remedy}."
-    return " ".join(filter(None, (opening, telling, advice)))
+    test = "" if rivals else "Add a test that settles it."  # A doubt about rivals names the test.
+    model = (
+        "Or give the model a hint."
+        if has_model
+        else Finding.of("A model can settle it too.", NameModel())
+    )
+    return Finding.joined(opening, *telling, test, model)

@@ -65,12 +65,11 @@ def accept(problem: Problem, solution: Solution) -> Reproduction:
     return left
 
 
-def why_nothing_fails(job: Job, found: Reproduction) -> str:
+def why_nothing_fails(job: Job, found: Reproduction, verb: str = "fix") -> str:
     counts = Counter(result.outcome for result in found.results.values())
     tally = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
     if len(found.results) == counts["passed"] == 1:
-        return (
-            f"{next(iter(found.results))} passes, so there is nothing to fix. Name a failing test."
-        )
+        (test,) = found.results
+        return f"{test} passes, so there is nothing to {verb}. Name a failing test."
     where = f" in {file_of(job.task.tests[0])}" if len(job.task.tests) == 1 else ""
-    return f"No test fails{where} ({tally}), so there is nothing to fix."
+    return f"No test fails{where} ({tally}), so there is nothing to {verb}."

@@ -98,7 +98,7 @@ class _Turns:
                 self._diagnose(problem)
                 self._postponed |= {other.node_id for other in problem.evidence.companions}
                 tests |= self._mended_by_lead(problem) if isinstance(error, HeldBack) else set()
-            self._set_aside |= dict.fromkeys(tests, str(error))
+            self._set_aside |= dict.fromkeys(tests, error.finding)
             return False
         self._keep(problem, solution)
         return True

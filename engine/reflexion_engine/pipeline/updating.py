@@ -38,7 +38,7 @@ def update_stale_tests(job: Job) -> str | None:
     with opening.snapshot(job) as environment:
         found, set_aside = stages.reproduce_failures(job, environment)
         if not found.failures:
-            return stages.why_nothing_fails(job, found).replace("to fix", "to update")
+            return stages.why_nothing_fails(job, found, "update")
         proposers = [
             make(job) for make in ((GivenPatch,) if job.task.proposal else UPDATE_PROPOSERS)
         ]
@@ -71,7 +71,7 @@ def _update_in_turn(
             problem = _by_function(stages.localise(job, environment, stale, targets))
             solution = solve(problem, proposers)
         except GaveUp as error:
-            set_aside |= {target.node_id: str(error) for target in targets}
+            set_aside |= {target.node_id: error.finding for target in targets}
             continue
         stages.accept(problem, solution)
         environment = environment.after(solution.verdict.patch)

@@ -10,7 +10,6 @@ from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.hiding.records import hidden
 from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.patch import Patch
-from reflexion_engine.prompts.failure import headline
 from reflexion_engine.records import Rejected
 from reflexion_engine.source import split_lines
 from reflexion_engine.workspace.node_ids import file_of
@@ -66,13 +65,5 @@ def hidden_evidence(evidence: Evidence, project: Project, redactor: Redactor) ->
 
 
 def hidden_verdict(verdict: Rejected, redactor: Redactor) -> Rejected:
-    """The reason quotes the failures in part, so those lines are written anew."""
     failures = tuple(hidden_result(result, redactor) for result in verdict.failures)
-    lines = []
-    for line in verdict.reason.split("\n"):
-        for result in failures:
-            if result.failure and result.node_id in line:
-                start, quoted, _ = line.partition(f": {result.failure.exception}")
-                line = f"{start}: {headline(result, 240)}" if quoted else line
-        lines.append(line)
-    return replace(verdict, reason=redactor.hide("\n".join(lines)), failures=failures)
+    return replace(verdict, reason=redactor.hide(verdict.reason), failures=failures)

@@ -40,10 +40,7 @@ _SOME_PASSED = Phrase(
     "尝试了 {count} 个小修改，其中 {passed} 个能让它通过，但都不能确认是正确的。",
 )
 _NOTHING_TRIED = Phrase("No rule or small edit was tried here.", "此处没有尝试任何规则或小修改。")
-_NAME_A_MODEL = Phrase(
-    "To go further, name a model: `--model NAME`, or the `model` setting.",
-    "如需继续，请指定模型：`--model NAME`，或设置 `model`。",
-)
+_NAME_A_MODEL = Phrase("To go further, name a model.", "如需继续，请指定模型。")
 
 
 @dataclass

@@ -44,8 +44,9 @@ _DISAGREES = Phrase(
     "请为这个调用补充测试，以区分二者。",
 )
 _RIVALLED = Phrase(
-    "Another patch passes too ({other}), and the tests cannot tell which is right.",
-    "另一个补丁同样能通过（{other}），现有测试无法判断哪个正确。",
+    "Another patch passes too ({other}), and the tests cannot tell which is right. "
+    "Add a test that tells them apart.",
+    "另一个补丁同样能通过（{other}），现有测试无法判断哪个正确。请补充测试，以区分二者。",
 )
 _CONTRADICTS = Phrase(
     "With this patch a docstring example does not hold: `{example}`.",

@@ -159,5 +159,6 @@ def _too_large(
     largest = ", ".join(f"{name} ({total:,.0f} {unit})" for name, total in totals.most_common(3))
     return SandboxError(
         f"The project holds more than {limit}, most of it in {largest}. "
-        f"Leave folders out with the `exclude` setting, or raise `{setting}`."
+        f"Leave folders out with the `exclude` setting, or raise the limit.",
+        setting,
     )

@@ -167,7 +167,7 @@ class Commands:
     async def _choose_model(self, argument: Argument) -> object:
         # With no id, or that of a choice that failed, it is the last fix that may be waiting.
         run = self._find_run(argument.id) or self._history.find(None)
-        waits = run and run.outcome and remedies.wants_model(run.outcome, run.settings)
+        waits = run and run.outcome and remedies.wants_model(run.outcome)
         root = run.target.root if run else self._editor.workspace.first_folder() or Path.home()
         return await self._set_up(lambda: self._setup.choose_model(root), run if waits else None)
 
@@ -181,7 +181,7 @@ class Commands:
                 raise CannotRun(f"This editor cannot ask. Put settings in {user_config_file()}.")
             changed = await step()
         except CannotRun as error:
-            self._client.say("error", remedies.reworded(str(error), self._client.can))
+            self._client.say("error", remedies.worded(error.finding, self._client.can))
             changed = False
         if not (changed and waiting):
             return {"changed": changed, "outcome": None}

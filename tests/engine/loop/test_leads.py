@@ -41,9 +41,7 @@ def test_guesses_are_leads_and_the_reason_tells_them_apart(run, found):
     outcome = run(STATS, task={"hint": "Count."}).outcome
     assert (outcome.status, bool(outcome.patch), outcome.doubts) == ("gave_up", False, ())
     assert [RIVALS in lead.doubts for lead in outcome.leads] == [True, True]
-    assert (
-        RIVALS in outcome.reason and "Add a test" in outcome.reason and "--model" in outcome.reason
-    )
+    assert RIVALS in outcome.reason and "--model" in outcome.reason
     assert any("hint is unused" in warning for warning in outcome.warnings)
 
 

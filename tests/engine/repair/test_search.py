@@ -185,7 +185,7 @@ def test_giving_up_names_the_line_what_was_ruled_out_and_the_way_on(project):
     assert (outcome.status, note.line, note.kind) == ("gave_up", 2, "diagnosis")
     assert "`f(1)` returned 2, but test_it expects 'one'." in note.text
     assert "None made it pass." in note.text
-    assert "--model NAME" in note.text
+    assert "name a model" in note.text
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from reflexion_engine.errors import NeedsConsent, Stuck
+from reflexion_engine.findings import RunJob
 from reflexion_engine.judge.goal import FIX
 from reflexion_engine.judge.problem import Problem
 from reflexion_engine.pipeline.job import Job
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 _NO_CONSENT = (
     "No isolation works here, so a model's patches would run with your own rights. Install "
-    "bubblewrap, or accept that with `--isolation process`. `reflexion doctor` has the details."
+    "bubblewrap, or accept that by setting `isolation` to `process` (--isolation process)."
 )
 
 
@@ -45,7 +46,7 @@ class ModelLoop(Proposer):
         if held and review_found(problem, prompter, held):
             return
         if not may_run_model_patches(problem.environment):
-            raise NeedsConsent(_NO_CONSENT)
+            raise NeedsConsent(_NO_CONSENT, RunJob("doctor"))
         left = settings.max_trials - budget.trials
         share = max(left - problem.waiting, (left + 1) // 2)
         try:

@@ -1,8 +1,7 @@
 """The values that stale tests get in a run, written over those that they expect."""
 
-import re
-
 from reflexion_engine.errors import GaveUp
+from reflexion_engine.findings import Finding, NameModel
 from reflexion_engine.judge.problem import Problem
 from reflexion_engine.judge.updates.values import Unfit
 from reflexion_engine.pipeline.job import Job
@@ -11,7 +10,6 @@ from reflexion_engine.records import Proposal, Reflection, Rejected
 from reflexion_engine.workspace.node_ids import covers, file_of, function_of
 from reflexion_sandbox.report import Place
 
-_NAME_A_MODEL = "To follow renames and new signatures, name a model with --model."
 _NOTE = "The test expected what the code gave before. Its new values come from a run."
 
 
@@ -27,9 +25,7 @@ class ValuesFromTheRun(Proposer):
         target = problem.evidence.target_ids[0]
         reason = self._reasons.get(target) or self._try(problem, target)
         if reason and not self._has_model:
-            is_final = "`reflexion fix`" in reason or "secret" in reason or "differ" in reason
-            advice = "" if is_final else f" {_NAME_A_MODEL}"
-            raise GaveUp(f"{target} was not updated. {reason}{advice}")
+            raise GaveUp(Finding.joined(f"{target} was not updated.", reason))
 
     def _try(self, problem: Problem, target: str) -> str:
         """Returns why there is no patch, if there is none."""
@@ -53,13 +49,14 @@ class ValuesFromTheRun(Proposer):
         while target in hopeful:
             tests = {target} if self._one_at_a_time else hopeful
             if not (patch := values.patch(tests)):
-                return " ".join({why: 0 for t, why in values.reasons.items() if covers(target, t)})
+                own = (why for test, why in values.reasons.items() if covers(target, test))
+                return Finding.joined(*dict.fromkeys(own))
             verdict = problem.submit(Proposal(patch, "rule", note))
             if not isinstance(verdict, Rejected):
                 return ""
-            named = {it for it in tests if re.search(rf"{re.escape(it)}(?!\w)", verdict.reason)}
+            named = tests & {function_of(result.node_id) for result in verdict.failures}
             blamed = tests if len(tests) == 1 else named
             self._one_at_a_time |= not blamed
-            self._reasons |= dict.fromkeys(blamed, verdict.reason)
+            self._reasons |= dict.fromkeys(blamed, Finding.of(verdict.reason, NameModel()))
             hopeful = hopeful - blamed
         return self._reasons[target]

@@ -9,6 +9,7 @@ from reflexion_engine.diagnose.blind import why_no_search
 from reflexion_engine.diagnose.causes import cause_of
 from reflexion_engine.errors import GaveUp, internal_error
 from reflexion_engine.events import Progressed
+from reflexion_engine.findings import NameModel
 from reflexion_engine.judge.problem import Problem
 from reflexion_engine.pipeline.job import Job
 from reflexion_engine.pipeline.proposers.base import Proposer
@@ -53,7 +54,7 @@ class RulesAndSearch(Proposer):
             problem.log.warn(reason)
             if settings.uses_model:
                 return
-            raise GaveUp(f"{reason} Name a model with --model.")
+            raise GaveUp(reason, NameModel())
         from reflexion_engine.repair import QuickRepair
 
         problem.log.stage("search")

@@ -8,6 +8,7 @@ from contextlib import suppress
 from reflexion_engine.code.assertions import Assertion
 from reflexion_engine.code.syntax import parse
 from reflexion_engine.diagnose.mentions import imported_files
+from reflexion_engine.findings import Finding, NameModel
 from reflexion_engine.judge.updates.values import Unfit
 from reflexion_engine.patch import Patch
 from reflexion_engine.repair.candidate import Edit
@@ -24,10 +25,13 @@ from reflexion_sandbox.expectations import Mismatch, Probed, Prober
 from reflexion_sandbox.report import TestResult
 
 _VARIES = "The value that it gets differs from run to run, so there is none to record."
-_NOT_WRITTEN = "Its expected value is not a literal or a file that can be changed by itself."
-_NOT_A_VALUE = "It needs more than new values in its comparisons."
-_NO_SNAPSHOT = "The update mode of its snapshot tool changed nothing."
-_SHARED = "It shares its expected value with a case that needs another."
+_ASK_A_MODEL = Finding.of("A model can follow renames and new signatures.", NameModel())
+_NOT_WRITTEN = _ASK_A_MODEL.within(
+    "Its expected value is not a literal or a file that can be changed by itself."
+)
+_NOT_A_VALUE = _ASK_A_MODEL.within("It needs more than new values in its comparisons.")
+_NO_SNAPSHOT = _ASK_A_MODEL.within("The update mode of its snapshot tool changed nothing.")
+_SHARED = _ASK_A_MODEL.within("It shares its expected value with a case that needs another.")
 
 
 class NewValues:
@@ -42,7 +46,7 @@ class NewValues:
         self._probes = Probes(self._modules, self._test_files(failures))
         self._edits: dict[str, set[Edit]] = {}
         self._flags: dict[str, tuple[str, ...]] = {}
-        self.reasons = {failure.node_id: _NOT_A_VALUE for failure in failures}
+        self.reasons: dict[str, str] = {failure.node_id: _NOT_A_VALUE for failure in failures}
         """For each test that gets no new values, why."""
         tests, files = list(self.reasons), environment.files(self._probes.patch)
         first = self._prober.probe(tests, files)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from reflexion_engine.errors import CannotRun
+from reflexion_engine.findings import NameModel
 from reflexion_engine.source import clip
 from reflexion_server.lsp.editor.client import UNDECLARED_SECONDS, Client
 
@@ -14,10 +15,11 @@ T = TypeVar("T")
 _POLL_SECONDS = 0.05
 _MOST_CHARACTERS_PER_TOKEN = 5
 """Editors take no limit on a reply, so the client stops reading at a generous equivalent."""
+_ANOTHER = NameModel(another=True)
 _FAILURES = {
     "consent": "The editor's model may not be used until you allow it. Try again, and allow it.",
-    "quota": "The editor's model is out of quota. Wait, or choose another.",
-    "missing": "The editor's model is not available. Sign in to its provider, or choose another.",
+    "quota": "The editor's model is out of quota. It may be back later.",
+    "missing": "The editor's model is not available. Its provider may want you to sign in.",
 }
 
 
@@ -65,7 +67,7 @@ class EditorModels:
 
     async def _current(self) -> LentModel:
         if not self._client.can.models:
-            raise CannotRun("This editor lends no language models. Name another with --model.")
+            raise CannotRun("This editor lends no language models.", _ANOTHER)
         models = await self.available()
         for model in models:
             if model.id == self.on_trial if self.on_trial else model.chosen:
@@ -74,9 +76,7 @@ class EditorModels:
         if len(models) == 1 and not self.on_trial:
             return models[0]
         raise CannotRun(
-            "The editor's model is not chosen. Pick one with --model."
-            if models
-            else _FAILURES["missing"]
+            "The editor's model is not chosen." if models else _FAILURES["missing"], _ANOTHER
         )
 
     async def _complete(self, messages: list[dict[str, str]], max_tokens: int) -> str:
@@ -91,7 +91,7 @@ class EditorModels:
             return text
         said = clip(str(answer.get("message") or "no answer came"), 160).rstrip(".")
         other = f"The editor's model failed ({said}). Try again, or choose another."
-        raise CannotRun(_FAILURES.get(str(answer.get("failure")), other))
+        raise CannotRun(_FAILURES.get(str(answer.get("failure")), other), _ANOTHER)
 
     def _from_thread(self, asking: Coroutine[Any, Any, T], check: Callable[[], None]) -> T:
         """`check` raises when the run must stop, and the request is then cancelled."""

@@ -1,7 +1,7 @@
 """Turns what a run found into marks. The engine counts lines from 1, in the run's snapshot."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from reflexion_engine.records import Outcome, Reflection
 from reflexion_engine.source import clip
@@ -10,7 +10,7 @@ from reflexion_server.lsp.editor.documents import Baseline
 from reflexion_server.lsp.notes.board import Board
 from reflexion_server.lsp.notes.marks import FailedTest, Finding, Link, Note, Pin
 from reflexion_server.lsp.runs.history import FixRun
-from reflexion_server.lsp.runs.remedies import reworded
+from reflexion_server.lsp.runs.remedies import worded
 
 _MOST_FAILURES = 200
 _MOST_FRAMES = 6
@@ -31,8 +31,6 @@ class Marker:
             links = [Link(self._pin(place.path, place.line), f"Test: {_name(failed)}")]
             links += self._traceback(_project_frames(failed))
         pin = self._pin(reflection.file, reflection.line)
-        if reflection.kind == "diagnosis":
-            reflection = replace(reflection, text=reworded(reflection.text, self.board.client_can))
         message = f"{heading(reflection)}: {reflection.text}"
         return Note(self.board.new_id(), pin, tuple(links), message, reflection, run)
 
@@ -41,12 +39,13 @@ class Marker:
 
     def findings(self, outcome: Outcome) -> list[Finding]:
         root, found = self.baseline.root, []
-        for doubt in list(dict.fromkeys(outcome.objections + outcome.doubts))[:_MOST_FAILURES]:
+        for doubt in list(dict.fromkeys(outcome.objections + outcome.unknowns + outcome.doubts))[
+            :_MOST_FAILURES
+        ]:
             if doubt.file:
                 pin, rejects = self._pin(doubt.file, doubt.line or 1), doubt in outcome.objections
-                found.append(
-                    Finding(self.board.new_id(), pin, (), doubt.text, root, doubt.kind, rejects)
-                )
+                text = worded(doubt, self.board.client_can)
+                found.append(Finding(self.board.new_id(), pin, (), text, root, doubt.kind, rejects))
         return found
 
     def _failure(self, result: TestResult) -> FailedTest:

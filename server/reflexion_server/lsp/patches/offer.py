@@ -79,7 +79,7 @@ def describe(offer: Offer, editor: Editor) -> messages.Review:
         return [
             messages.ReviewDoubt(
                 doubt.kind,
-                one_line(remedies.reworded(doubt, can) if doubt.kind == "unchecked" else doubt),
+                one_line(remedies.worded(doubt, can)),
                 uri(doubt.file) if doubt.file else None,
                 doubt.line - 1 if doubt.line else None,
             )
@@ -98,7 +98,7 @@ def describe(offer: Offer, editor: Editor) -> messages.Review:
     summary = {
         "proved": wording.summary(outcome),
         "checking": [wording.origin(outcome)],
-        "leads": [remedies.reworded(outcome.reason or "", can), wording.isolation(outcome)],
+        "leads": [remedies.worded(outcome.reason or "", can), wording.isolation(outcome)],
     }[offer.state]
     note = " ".join(each.text for each in outcome.reflections if each.kind == "fix")
     return messages.Review(
@@ -106,7 +106,7 @@ def describe(offer: Offer, editor: Editor) -> messages.Review:
         title=title(offer),
         summary=[one_line(line) for line in summary if line],
         note=one_line(_NOTES.get(offer.state, note)),
-        warnings=[one_line(warning) for warning in outcome.warnings],
+        warnings=[one_line(remedies.worded(warning, can)) for warning in outcome.warnings],
         diff=printable(outcome.patch.diff()),
         files=[
             *files(outcome.patch),
@@ -115,7 +115,7 @@ def describe(offer: Offer, editor: Editor) -> messages.Review:
         state=offer.state,
         folder=folder_name(offer, editor),
         doubts=doubts(outcome.doubts if outcome.patch else ()),
-        remarks=[one_line(remedies.reworded(remark, can)) for remark in remarks(outcome)],
+        remarks=[one_line(remedies.worded(remark, can)) for remark in remarks(outcome)],
         behaviour=table(outcome.behaviour if outcome.patch else ()),
         behaviour_note=one_line(outcome.behaviour_note),
         leads=[

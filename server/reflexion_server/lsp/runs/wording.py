@@ -48,8 +48,8 @@ def isolation(outcome: Outcome) -> str:
 
 
 def cannot_run(reason: str, can: Abilities) -> Ending:
-    message = remedies.reworded(reason, can)
-    return Ending("cannot_run", message, "error", setting=remedies.named_setting(reason))
+    message = remedies.worded(reason, can)
+    return Ending("cannot_run", message, "error", setting=remedies.setting_to_open(reason))
 
 
 def without_patch(outcome: Outcome, target: Target, settings: Settings, can: Abilities) -> Ending:
@@ -57,12 +57,12 @@ def without_patch(outcome: Outcome, target: Target, settings: Settings, can: Abi
     if outcome.status == "cancelled":
         return CANCELLED
     if outcome.status == "nothing_to_fix":
-        return Ending(outcome.status, reason or "Nothing to fix: no test fails.")
+        return Ending(outcome.status, str(reason) or "Nothing to fix: no test fails.")
     cures = tuple(remedies.cures(outcome, settings, can))
-    setting = None if cures else remedies.named_setting(reason)
+    setting = None if cures else remedies.setting_to_open(reason)
     if outcome.status == "cannot_run":
         return replace(cannot_run(reason, can), actions=cures, setting=setting)
-    parts = [f"No {target.noun} for {target.label}.", sentence(remedies.reworded(reason, can))]
+    parts = [f"No {target.noun} for {target.label}.", sentence(remedies.worded(reason, can))]
     actions: tuple[Button, ...] = (*cures, "retry", "report")
     if outcome.leads and can.previews:
         # The review holds the long explanation.

@@ -57,7 +57,7 @@ class Fixing:
         try:
             loaded = await job.unless_cancelled(self.editor.workspace.load_settings(target.root))
         except CannotRun as error:
-            return Ending("cannot_run", str(error), "error")
+            return wording.cannot_run(error.finding, self.editor.client.can)
         if loaded is None:
             return CANCELLED
 
@@ -105,7 +105,7 @@ class Fixing:
     async def _offer(self, offer: Offer, job: Job) -> Ending:
         run, outcome, client = offer.run, offer.outcome, self.editor.client
         if not outcome.patch:
-            client.log(outcome.reason or "")
+            client.log(str(outcome.reason or ""))
             if outcome.leads and client.can.previews:
                 self.delivery.reviews.open(replace(offer, state="leads"))
             ending = wording.without_patch(outcome, run.target, run.settings, client.can)

@@ -203,7 +203,7 @@ class Setup:
                 return CANCELLED
             self._failed = replace(choice, key=None)
             client.log(str(error))
-            message = remedies.reworded(str(error), client.can)
+            message = remedies.worded(error.finding, client.can)
             return Ending("cannot_run", message, "error", ("chooseModel",))
         finally:
             self.editor.models.on_trial = None

@@ -69,7 +69,7 @@ class Testing:
             task = Task(target.root, target.tests, buffers)
             report = await self.engine.run_tests(task, settings, job.cancel)
         except CannotRun as error:
-            return wording.cannot_run(str(error), self.editor.client.can)
+            return wording.cannot_run(error.finding, self.editor.client.can)
         except Cancelled:
             return CANCELLED
 

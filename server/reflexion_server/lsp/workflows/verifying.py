@@ -67,7 +67,7 @@ class Verifying:
         said = [*(outcome.objections or outcome.unknowns)[:1], *unplaced]
         parts = [
             headline(outcome),
-            *(wording.sentence(remedies.reworded(text, can)) for text in dict.fromkeys(said)),
+            *(wording.sentence(remedies.worded(text, can)) for text in dict.fromkeys(said)),
             *_worth_knowing(outcome),
             wording.isolation(outcome),
         ]
