@@ -1,7 +1,7 @@
 - id: reflexion-verify
   name: reflexion verify
   description: Reject a commit that breaks a test, silences one or hard-codes its answer.
-  entry: reflexion verify --allow-empty
+  entry: reflexion verify --staged --allow-empty
   language: python
   pass_filenames: false
   always_run: true

@@ -23,7 +23,7 @@ def private_user_folders(tmp_path_factory, monkeypatch):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
     for name in list(os.environ):
         ours = name.startswith("REFLEXION_") and not name.startswith("REFLEXION_TEST_")
-        if ours or name.endswith("_API_KEY") or name.startswith("PYTEST_XDIST"):
+        if ours or name.endswith(("_API_KEY", "_PROJECT_DIR")) or name.startswith("PYTEST_XDIST"):
             monkeypatch.delenv(name)
     return home
 

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reflexion_sandbox.errors import SandboxError
@@ -13,8 +13,11 @@ from reflexion_sandbox.guest.runners import RUNNERS, Kind
 from reflexion_sandbox.installation import Installation, inspect_installation
 from reflexion_sandbox.request import SandboxOptions
 from reflexion_sandbox.runner_signs import choose_runner, read_signs
+from reflexion_sandbox.worktrees import in_main_checkout
 
 _USUAL_NAMES = (".venv", "venv", "env", ".env", ".conda", ".pixi/envs/default")
+_HOOK_MARKS = (".install_state_v1", ".install_state_v2", ".prek-hook.json")
+_PROJECT_MARKS = ("pyproject.toml", "setup.py", "Pipfile", "*/pyvenv.cfg")
 _MANAGERS = (
     ("Poetry", "poetry.lock", ("poetry", "env", "info", "--path")),
     ("Poetry", "poetry.toml", ("poetry", "env", "info", "--path")),
@@ -45,6 +48,8 @@ class Interpreter:
 def find_interpreter(root: Path, options: SandboxOptions) -> Interpreter:
     """Raises `SandboxError`, with the remedy, unless it can run the project's tests."""
     root = root.resolve()
+    if options.run_from and options.near in (None, root):
+        options = replace(options, near=_project_around(root / options.run_from, root))
     if options.python is not None:
         return _checked(_configured(root, options.python, options))
     lacking: Interpreter | None = None
@@ -58,11 +63,21 @@ def find_interpreter(root: Path, options: SandboxOptions) -> Interpreter:
         return _checked(lacking)
     for path, source in _general_candidates():
         found = _inspect(path, source, root, options)
-        if found and _objection(found) is None:
+        if found and _objection(found) is None and not is_pre_commits(found.path.parent.parent):
             return found
     raise SandboxError(
-        "No Python that can run the tests was found. Name one with the `python` setting."
+        "No Python that can run the tests was found. Activate the project's environment.", "python"
     )
+
+
+def is_pre_commits(environment: Path) -> bool:
+    """Whether pre-commit or prek made it for a hook. It has pytest, but not what the tests need."""
+    return any(os.path.exists(environment / name) for name in _HOOK_MARKS)
+
+
+def _project_around(folder: Path, root: Path) -> Path:
+    inside = (each for each in (folder, *folder.parents) if root in each.parents)
+    return next((f for f in inside if any(any(f.glob(m)) for m in _PROJECT_MARKS)), root)
 
 
 def _configured(root: Path, given: Path, options: SandboxOptions) -> Interpreter:
@@ -73,27 +88,32 @@ def _configured(root: Path, given: Path, options: SandboxOptions) -> Interpreter
         path = Path(shutil.which(str(given)) or path)
     found = _inspect(path, "the `python` setting", root, options)
     if found is None:
-        raise SandboxError(f"{given} is not a Python interpreter. Correct the `python` setting.")
+        raise SandboxError(f"{given} is not a Python interpreter.", "python")
     return found
 
 
 def _project_candidates(root: Path, options: SandboxOptions) -> Iterator[tuple[Path, str]]:
-    near = options.near
-    start = (root / near).resolve() if near else root
-    folders = [f for f in (start, *start.parents) if f.is_relative_to(root)] or [root]
-    own = "the project's environment"
-    for folder in (*folders, *_workspace_above(root)):
-        yield from ((python, own) for python in _environments_in(folder, folder in folders))
+    start = (root / options.near).resolve() if options.near else root
+    inside = [f.relative_to(root) for f in (start, *start.parents) if f.is_relative_to(root)]
+    inside = inside or [Path()]
+    checkouts = {root: "the project's environment"}
+    if main := in_main_checkout(root):
+        checkouts[main] = "the main checkout's environment"
+    for top, source in checkouts.items():
+        folders = [top / folder for folder in inside]
+        for folder in (*folders, *_workspace_above(top)):
+            yield from ((python, source) for python in _environments_in(folder, folder in folders))
     if active := _active("VIRTUAL_ENV"):
         yield active, "the active virtualenv"
     if os.environ.get("CONDA_DEFAULT_ENV") != "base" and (active := _active("CONDA_PREFIX")):
         yield active, "the active conda environment"
-    for folder in folders:
-        yield from _managed_environments(folder)
-    if near is None or start == root:
-        below = [python for folder in _members(root) for python in _environments_in(folder, False)]
-        found = (_inspect(python, own, root, options) for python in below)
-        yield from ((each.path, own) for each in found if each and each.has_runner)
+    for top, source in checkouts.items():
+        for folder in inside:
+            yield from _managed_environments(top / folder)
+        if start == root:
+            below = (p for folder in _members(top) for p in _environments_in(folder, False))
+            found = (_inspect(python, source, root, options) for python in below)
+            yield from ((each.path, source) for each in found if each and each.has_runner)
 
 
 def _general_candidates() -> Iterator[tuple[Path, str]]:
@@ -167,7 +187,7 @@ def _managed_environments(folder: Path) -> Iterator[tuple[Path, str]]:
 
 def _active(variable: str) -> Path | None:
     prefix = os.environ.get(variable)
-    return _executable(Path(prefix)) if prefix else None
+    return _executable(Path(prefix)) if prefix and not is_pre_commits(Path(prefix)) else None
 
 
 def _executable(prefix: Path) -> Path | None:

@@ -11,7 +11,7 @@ from reflexion_sandbox.paths import PYTEST_CONFIGURATION
 
 _MARKERS = (*PYTEST_CONFIGURATION, "setup.py", "Pipfile", ".git", ".hg", ".venv")
 _ENVIRONMENTS = (".venv", "venv")
-_TEST_FOLDERS = ("test", "tests", "testing")
+TEST_FOLDERS = ("test", "tests", "testing")
 
 
 def find_root(start: Path, default: Path | None = None) -> Path:
@@ -26,7 +26,7 @@ def find_root(start: Path, default: Path | None = None) -> Path:
     folders = [f for f in (folder, *folder.parents) if f == folder or not home.is_relative_to(f)]
     for candidate in folders:
         # A test folder may hold its own pytest.ini, but the code under test lies above it.
-        holds_tests = candidate.name in _TEST_FOLDERS and not (candidate / ".git").exists()
+        holds_tests = candidate.name in TEST_FOLDERS and not (candidate / ".git").exists()
         if not holds_tests and any((candidate / marker).exists() for marker in _MARKERS):
             return _workspace_of(candidate, folders[folders.index(candidate) + 1 :]) or candidate
     # Not a marker like the others: the repository above `src/manage.py` is the project.
@@ -35,7 +35,7 @@ def find_root(start: Path, default: Path | None = None) -> Path:
     here = default or Path.cwd()
     if here in folders:
         return here
-    above_tests = (f.parent for f in folders[:3] if f.name in _TEST_FOLDERS)
+    above_tests = (f.parent for f in folders[:3] if f.name in TEST_FOLDERS)
     return next(above_tests, folder)
 
 
@@ -43,10 +43,12 @@ def _workspace_of(member: Path, above: list[Path]) -> Path | None:
     """The folder that also holds the member's siblings, in any of which the fault may lie."""
     top = next((n for n, f in enumerate((member, *above)) if (f / ".git").exists()), len(above))
     above = [f for f in above[:top] if any((f / marker).exists() for marker in _MARKERS)]
-    if not above or _table(member, "reflexion"):  # With its own settings, it stands alone.
+    if not above or toml_table(
+        member, "tool", "reflexion"
+    ):  # With its own settings, it stands alone.
         return None
     for folder in above:
-        workspace = _table(folder, "uv", "workspace")
+        workspace = toml_table(folder, "tool", "uv", "workspace")
         listed, left_out = (
             any(member.match(f"{folder.name}/{glob}") for glob in workspace.get(key, ()))
             for key in ("members", "exclude")
@@ -68,9 +70,9 @@ def _workspace_of(member: Path, above: list[Path]) -> Path | None:
     return next(holders) if siblings and is_one_of_them else None
 
 
-def _table(folder: Path, *keys: str) -> dict[str, Any]:
+def toml_table(folder: Path, *keys: str, file: str = "pyproject.toml") -> dict[str, Any]:
+    """Empty if the table is missing, or the file cannot be read."""
     try:
-        table = tomllib.loads((folder / "pyproject.toml").read_text("utf-8-sig"))
-        return dict(reduce(getitem, ("tool", *keys), table))
+        return dict(reduce(getitem, keys, tomllib.loads((folder / file).read_text("utf-8-sig"))))
     except (OSError, ValueError, KeyError, TypeError):
         return {}

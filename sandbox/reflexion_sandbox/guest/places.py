@@ -17,6 +17,8 @@ def _paths(name: str) -> list[str]:
 
 COPY = os.environ.get("REFLEXION_COPY", "")
 ORIGINAL = os.environ.get("REFLEXION_ORIGINAL", "")
+MAIN_CHECKOUT = os.environ.get("REFLEXION_MAIN_CHECKOUT", "")
+"""For a project in a linked worktree: its place in the main checkout, where installs lead."""
 LIBRARIES = _paths("REFLEXION_LIBRARIES")
 """The prefixes of the environment. They may lie inside the project, but are no part of it."""
 _INSTALLED = _paths("REFLEXION_INSTALLED")

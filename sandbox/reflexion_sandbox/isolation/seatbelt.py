@@ -29,6 +29,10 @@ _RULES = """\
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
 (allow file-read* (literal "/"))
 (allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
+; For openpty. Only a terminal that was opened in here has the extension, so the user's stay shut.
+(allow file-write* file-ioctl (literal "/dev/ptmx"))
+(allow file-write* file-ioctl
+  (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))
 """
 _NETWORK_RULES = """\
 (allow network* system-socket)

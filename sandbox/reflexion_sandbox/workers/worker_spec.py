@@ -19,6 +19,7 @@ from reflexion_sandbox.isolation.base import Backend, View
 from reflexion_sandbox.paths import is_within, outermost
 from reflexion_sandbox.request import SandboxOptions
 from reflexion_sandbox.variables import visible_variables
+from reflexion_sandbox.worktrees import in_main_checkout
 
 # `-c` puts the current folder first, where a project's `json.py` could hide the real one.
 _START = "import sys; del sys.path[0]; from _reflexion_guest.serving.worker import main; main()"
@@ -183,6 +184,7 @@ class WorkerSpec:
             "REFLEXION_SEED": str(self.seed),
             "REFLEXION_COPY": self.guest_copy,
             "REFLEXION_ORIGINAL": self.root,
+            "REFLEXION_MAIN_CHECKOUT": str(in_main_checkout(Path(self.root)) or ""),
             "REFLEXION_LIBRARIES": "\n".join({*libraries, *map(os.path.realpath, libraries)}),
             "REFLEXION_INSTALLED": "\n".join(installed),
             "REFLEXION_BYTECODE": "\n".join(self._caches()),

@@ -28,11 +28,12 @@ exit status:
 _VERIFY_EXAMPLES = """\
 examples:
   reflexion verify                       the working tree against HEAD
+  reflexion verify --staged              what `git commit` would record
   reflexion verify --base origin/main    the whole branch
   reflexion verify --patch agent.diff    a diff, applied to a copy
 
 exit status:
-  0 verified   1 rejected   2 cannot run   3 nothing to verify   130 cancelled
+  0 verified   1 rejected   2 cannot run   3 nothing to verify   4 inconclusive   130 cancelled
 """
 _UPDATE_EXAMPLES = """\
 Use this when the code is right and a test is stale. Only tests and their data change.
@@ -166,6 +167,9 @@ def _add_verify_arguments(verify: _Parser) -> None:
     change = verify.add_mutually_exclusive_group()
     change.add_argument("--base", metavar="REV", help="compare with the merge base, not HEAD")
     change.add_argument("--patch", metavar="FILE", help="judge this diff; - reads standard input")
+    verify.add_argument(
+        "--staged", action="store_true", help="judge what `git commit` would record"
+    )
     verify.add_argument(
         "--strict",
         dest=_SETTING + "strict",

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from reflexion_engine.errors import CannotRun
+from reflexion_engine.records import Task
 from reflexion_server.cli.arguments import flag_settings
 from reflexion_server.config import LoadedSettings, load_settings
 from reflexion_server.roots import find_root
@@ -66,17 +67,18 @@ def _typed_folder(root: Path, tests: Sequence[str]) -> str | None:
     return here.relative_to(root).as_posix() if holds_tests else None
 
 
-def command_settings(options: Namespace, root: Path) -> LoadedSettings:
+def command_settings(options: Namespace, root: Path, change: Task | None = None) -> LoadedSettings:
+    """`change` is the task of a `verify`, whose verdict must not depend on where it was typed."""
     flags = flag_settings(options)
     python = flags.get("python")
     if isinstance(python, str) and os.path.dirname(python):
         # Not resolved: a virtual environment's python is a symlink out of it.
         typed = os.path.abspath(os.path.expanduser(python))
         flags["python"] = typed if os.path.exists(typed) else python
-    loaded = load_settings(root, flags, "the command line")
+    loaded = load_settings(root, flags, "the command line", change)
     settings = loaded.settings
     # Paths in extra arguments start at the root.
-    if settings.run_from or settings.pytest_args or settings.runner_args:
+    if change or settings.run_from or settings.pytest_args or settings.runner_args:
         return loaded
     folder = _typed_folder(root, getattr(options, "tests", ()))
     return replace(loaded, settings=replace(settings, run_from=folder))

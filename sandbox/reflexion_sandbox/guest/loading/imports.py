@@ -14,6 +14,7 @@ from ..places import (
     GUEST,
     GUEST_PACKAGE,
     INSTALLED,
+    MAIN_CHECKOUT,
     ORIGINAL,
     in_nested_library,
     is_within,
@@ -30,11 +31,12 @@ if TYPE_CHECKING:
 PATCHED_VARIABLE = "REFLEXION_PATCHED"
 """The patched paths, one a line."""
 LOADED_LOG = Log("loaded")
+_REDIRECTED = [root for root in (ORIGINAL, MAIN_CHECKOUT) if root and root != COPY]
 
 
 def start() -> None:
     """Called by our `sitecustomize`."""
-    if COPY != ORIGINAL or INSTALLED:
+    if _REDIRECTED or INSTALLED:
         sys.path[:] = [in_copy(entry) for entry in sys.path]
         _Redirect().install()
         _forget_originals()
@@ -69,12 +71,13 @@ def note_patched_files() -> None:
 
 def in_copy(path: str) -> str:
     """The copy's counterpart of a path in the real project; any other path as it is."""
-    if COPY == ORIGINAL or not isinstance(path, str) or not os.path.isabs(path):
+    if not _REDIRECTED or not isinstance(path, str) or not os.path.isabs(path):
         return path
     real = os.path.realpath(path)
-    if is_within(real, COPY) or not is_within(real, ORIGINAL) or in_nested_library(real, ORIGINAL):
+    root = next((root for root in _REDIRECTED if is_within(real, root)), None)
+    if root is None or is_within(real, COPY) or in_nested_library(real, root):
         return path
-    return COPY + real[len(ORIGINAL) :]
+    return COPY + real[len(root) :]
 
 
 class _Redirect:
@@ -109,7 +112,7 @@ class _Redirect:
         self, name: str, path: Sequence[str] | None = None, target: Any = None
     ) -> ModuleSpec | None:
         entries = sys.path if path is None else path
-        if any(is_within(str(entry), ORIGINAL) for entry in entries):
+        if any(is_within(str(entry), root) for entry in entries for root in _REDIRECTED):
             path = [in_copy(entry) for entry in entries]
         spec = self._find_on_path(name, path, target)
         return spec and _moved(spec, installed_only=True)

@@ -1,23 +1,19 @@
-"""`reflexion verify`. The engine is imported only if a run is needed, as that takes a while."""
+"""`reflexion verify`: in a terminal, before a commit, in CI and as an agent's stop hook."""
 
 import json
 import sys
 from argparse import Namespace
-from contextlib import chdir, nullcontext, suppress
-from dataclasses import replace
 from pathlib import Path
-from threading import Event
 
-from reflexion_engine.errors import CannotRun, internal_error
-from reflexion_engine.pipeline.recalling import Question
+from reflexion_engine.errors import CannotRun, finding_of
 from reflexion_engine.records import Outcome, Status, Task
-from reflexion_engine.settings import Settings
 from reflexion_engine.source import decode_text
-from reflexion_sandbox.errors import SandboxError
-from reflexion_server.cli import github
-from reflexion_server.cli.hook import Stop, tell
-from reflexion_server.cli.targets import command_settings, node_id, project_root
+from reflexion_engine.store import stops
+from reflexion_server.cli.targets import node_id, project_root
 from reflexion_server.cli.text import say
+from reflexion_server.cli.verify import github, hook, pre_commit
+from reflexion_server.cli.verify.hosts import Answer, Stop, tell
+from reflexion_server.cli.verify.judging import judge
 from reflexion_server.display.verdict import as_text
 from reflexion_server.outcome_json import outcome_json
 
@@ -26,19 +22,20 @@ EXIT_STATUS: dict[Status, int] = {
     "rejected": 1,
     "cannot_run": 2,
     "nothing_to_verify": 3,
+    "inconclusive": 4,
     "cancelled": 130,
 }
 
 
 def verify_command(options: Namespace) -> int:
+    pre_commit.leave_its_environment()
     if options.hook:
-        print(json.dumps(_answer_a_stop(options)))
-        return 0
+        return _as_a_hook(options)
     try:
         root = project_root(options.root, options.tests)
-        outcome = _verify(options, root)
+        outcome = judge(options, [_change(options, root)])
     except CannotRun as error:
-        root, outcome = Path(), Outcome("cannot_run", str(error))
+        root, outcome = Path(), Outcome("cannot_run", error.finding)
     status = _report(outcome, root, options.json)
     return 0 if outcome.status == "nothing_to_verify" and options.allow_empty else status
 
@@ -46,45 +43,41 @@ def verify_command(options: Namespace) -> int:
 def refuse(reason: str, words: list[str]) -> int:
     """For a command line that cannot be parsed."""
     if "--hook" in words:
-        print(json.dumps(tell(f"Not verified. {reason}")))
-        return 0
+        return _as_a_hook(None, reason)
     return _report(Outcome("cannot_run", reason), Path(), "--json" in words)
 
 
-def _answer_a_stop(options: Namespace) -> dict[str, object]:
-    """A failure of ours never blocks the agent."""
+def _as_a_hook(options: Namespace | None, refusal: str = "") -> int:
+    """Always prints one JSON object and returns 0, since hosts take other statuses for a block."""
     try:
         stop = Stop.read()
-        if stop.was_interrupted:
-            return {}
-        with nullcontext() if options.root else chdir(stop.folder):
-            root = project_root(options.root, options.tests)
-            return stop.answer(_verify(options, root), root)
-    except CannotRun as error:
-        return tell(f"Not verified. {error}")
+        answer = {} if stop.leaves_no_work else _answer(stop, options, refusal)
     except Exception as error:
-        return tell(f"Not verified. {internal_error(error)}")
+        answer = tell(f"Not verified. {finding_of(error)}")
+    print(json.dumps(answer))
+    return 0
 
 
-def _verify(options: Namespace, root: Path) -> Outcome:
+def _answer(stop: Stop, options: Namespace | None, refusal: str) -> Answer:
+    changes = [Task(root) for root in stop.roots()]
+    try:
+        if options is None:
+            raise CannotRun(refusal)
+        if options.root:
+            changes = [Task(project_root(options.root))]
+        changes = [_change(options, change.root) for change in changes]
+    except CannotRun as error:
+        outcome = Outcome("cannot_run", error.finding)
+        return hook.answer(stop, outcome, changes, stops.recall(changes[0].root))
+    memory = stops.recall(changes[0].root)
+    return hook.answer(stop, judge(options, changes, stop.host.seconds), changes, memory)
+
+
+def _change(options: Namespace, root: Path) -> Task:
+    if options.staged and options.patch:
+        raise CannotRun("--staged and --patch each name a change. Give only one of them.")
     tests = tuple(_node_id(test, root) for test in options.tests)
-    task = Task(root, tests, base=options.base, diff=_diff(options.patch))
-    loaded = command_settings(options, root)
-    outcome = None
-    with suppress(SandboxError, OSError):  # The run meets the same error, and explains it.
-        outcome = Question.of(task, loaded.settings, Event()).known_answer()
-    outcome = outcome or _run(task, loaded.settings, is_quiet=options.hook)
-    return replace(outcome, warnings=loaded.warnings + outcome.warnings)
-
-
-def _run(task: Task, settings: Settings, is_quiet: bool) -> Outcome:
-    from reflexion_engine.run import verify
-    from reflexion_server.cli.fix import _cancel_on_signals
-    from reflexion_server.cli.terminal import Terminal
-
-    with nullcontext() if is_quiet else Terminal() as terminal, _cancel_on_signals() as cancel:
-        emit = terminal.show_progress if terminal else lambda event: None
-        return verify(task, settings, emit=emit, cancel=cancel)
+    return Task(root, tests, base=options.base, diff=_diff(options.patch), staged=options.staged)
 
 
 def _node_id(test: str, root: Path) -> str:

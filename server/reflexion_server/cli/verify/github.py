@@ -15,12 +15,11 @@ def is_running() -> bool:
 
 
 def annotations(outcome: Outcome, root: Path) -> Iterator[str]:
-    is_strict = outcome.status == "rejected" and not outcome.objections
-    failure = [Doubt("other", outcome.reason or "")] * (outcome.status == "cannot_run")
-    for level, doubts in (
-        ("error", outcome.objections or failure),
-        ("error" if is_strict else "warning", outcome.doubts),
-    ):
+    errors = [*outcome.objections, *outcome.unknowns]
+    if outcome.status == "cannot_run":
+        errors.insert(0, Doubt("other", outcome.reason or ""))
+    warnings = [doubt for doubt in outcome.doubts if doubt not in errors]
+    for level, doubts in (("error", errors), ("warning", warnings)):
         for doubt in doubts[:_MOST_OF_A_LEVEL]:
             file = doubt.file and _from_the_checkout(root / doubt.file)
             given = {"file": file, "line": file and doubt.line, "title": f"reflexion: {doubt.kind}"}

@@ -1,0 +1,110 @@
+"""Judges a change in each project that it affects. The engine is imported only for a run."""
+
+import posixpath
+import time
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+
+from reflexion_engine.errors import CannotRun, finding_of
+from reflexion_engine.pipeline.recalling import Question
+from reflexion_engine.records import Outcome, Task
+from reflexion_engine.settings import Settings
+from reflexion_sandbox.errors import SandboxError
+from reflexion_server.cli.targets import command_settings
+from reflexion_server.cli.verify.checkout import top_of
+from reflexion_server.cli.verify.combining import combined
+from reflexion_server.cli.verify.reach import Project, affected_projects
+
+_SHARE_OF_A_HOSTS_LIMIT = 0.8
+
+
+def judge(
+    options: Namespace, changes: Sequence[Task], host_seconds: float | None = None
+) -> Outcome:
+    """`changes` has a task for each checkout. `host_seconds` is how long a hook's host waits."""
+    started = time.monotonic()
+    outcomes: dict[Project, Outcome] = {}
+    for change in changes:
+        try:
+            projects = _projects(options, change)
+        except (CannotRun, SandboxError) as error:
+            outcomes[Project(change.root, change.root)] = Outcome("cannot_run", finding_of(error))
+            continue
+        for project in projects:
+            spent = time.monotonic() - started
+            outcomes[project] = outcome = _judge_one(options, change, project, host_seconds, spent)
+            if outcome.status == "cancelled":
+                return outcome
+    if not outcomes:
+        return Outcome("nothing_to_verify", "Nothing that the tests use has changed.")
+    return combined(outcomes, changes[0].root)
+
+
+def _projects(options: Namespace, change: Task) -> list[Project]:
+    is_chosen = options.root or change.tests or change.diff is not None
+    top = None if is_chosen else top_of(change.root)
+    return (
+        affected_projects(top, change.root, change) if top else [Project(change.root, change.root)]
+    )
+
+
+def _judge_one(
+    options: Namespace, change: Task, project: Project, host_seconds: float | None, spent: float
+) -> Outcome:
+    try:
+        loaded = command_settings(options, project.root, replace(change, root=project.root))
+    except (CannotRun, SandboxError) as error:
+        return Outcome("cannot_run", finding_of(error))
+    task, settings = replace(change, root=project.copied), _for_the_copy(loaded.settings, project)
+    if host_seconds is not None:
+        # The host's limit is for all projects together, and so is one that the user gives.
+        settings = settings.with_default_limit(host_seconds * _SHARE_OF_A_HOSTS_LIMIT)
+        settings = replace(settings, timeout=max(1, settings.timeout - spent))
+    outcome = None
+    with suppress(CannotRun, SandboxError, OSError):  # The run meets the same error, and explains.
+        outcome = Question.of(task, settings, Event()).known_answer()
+    outcome = outcome or _run(task, settings, is_quiet=host_seconds is not None)
+    return replace(outcome, warnings=loaded.warnings + outcome.warnings)
+
+
+def _for_the_copy(settings: Settings, project: Project) -> Settings:
+    """A project's settings name paths from its root, which may lie below the top of the copy."""
+    left_out = (f"--ignore={folder}" for folder in project.inner)
+    settings = replace(settings, pytest_args=(*settings.pytest_args, *left_out))
+    if project.copied == project.root:
+        return settings
+    folder = project.root.relative_to(project.copied).as_posix()
+
+    def globs(given: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(f"{folder}/{g.lstrip('/')}" if "/" in g.rstrip("/") else g for g in given)
+
+    python = settings.python
+    return replace(
+        settings,
+        run_from=posixpath.normpath(posixpath.join(folder, settings.run_from or "")),
+        known_failures=tuple(f"{folder}/{test}" for test in settings.known_failures),
+        exclude=globs(settings.exclude),
+        read_only=globs(settings.read_only),
+        expose_paths=tuple(_from(project.root, path) for path in settings.expose_paths),
+        python=_from(project.root, python)
+        if python and (project.root / python).exists()
+        else python,
+    )
+
+
+def _from(root: Path, path: str) -> str:
+    return str(root / Path(path).expanduser())
+
+
+def _run(task: Task, settings: Settings, is_quiet: bool) -> Outcome:
+    from reflexion_engine.run import verify
+    from reflexion_server.cli.fix import _cancel_on_signals
+    from reflexion_server.cli.terminal import Terminal
+
+    with nullcontext() if is_quiet else Terminal() as terminal, _cancel_on_signals() as cancel:
+        emit = terminal.show_progress if terminal else lambda event: None
+        return verify(task, settings, emit=emit, cancel=cancel)

@@ -1,0 +1,130 @@
+"""Which projects of a checkout a change can affect. In doubt, a project is judged."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from reflexion_engine.records import Task
+from reflexion_engine.workspace.difference import changed_paths
+from reflexion_server.cli.verify.checkout import listed_files
+from reflexion_server.cli.verify.layout import TOP, find_projects, holder
+from reflexion_server.roots import toml_table
+
+_PROSE = (".md", ".rst")
+_CONFIGURATION = (".toml", ".cfg", ".ini", ".txt", ".in")
+_WORD = re.compile(r"[\w-]+")
+_IMPORT = re.compile(r"(?m)^[ \t]*(?:from|import)[ \t]+(\w.*)")
+_QUOTED_NAME = re.compile(r"""(?:["']|\.\./)([\w-]+)["'/.]""")
+_COMMON_NAMES = frozenset({"src", "test", "tests", "conftest", "setup", "__init__"})
+
+
+@dataclass(frozen=True)
+class Project:
+    """A suite to run for a change."""
+
+    root: Path
+    """Where its settings and its environment are."""
+    copied: Path
+    """The folder to copy: the root, or the whole checkout if the tests need more of it."""
+    inner: tuple[str, ...] = ()
+    """Projects inside the root, whose tests have a run of their own."""
+
+
+def affected_projects(top: Path, within: Path, change: Task) -> list[Project]:
+    """Those at or below the folder `within`, or else that folder itself."""
+    alone = [Project(within, within)]
+    files = listed_files(top)
+    if find_projects(top, files) == [TOP]:
+        return alone
+    changed = list(map(PurePosixPath, changed_paths(top, change.base, change.staged)))
+    files = list({*files, *changed})  # A project whose tests were deleted is still one.
+    folders = find_projects(top, files)
+    parts = {folder: _Part(top, folder) for folder in (TOP, *folders)}
+    for file in files:
+        parts[holder(file, folders)].files.append(file)
+    wanted = [parts[folder] for folder in folders if (top / folder).is_relative_to(within)]
+    if not wanted:
+        return alone
+    touched = {holder(path, folders) for path in changed if path.suffix not in _PROSE}
+    touched = touched or {holder(path, folders) for path in changed}
+    # Nothing tests a file outside every project, unless one of them reads it.
+    is_outside = TOP in touched and TOP not in folders and within == top
+    affected = _with_users([parts[folder] for folder in touched], [parts[f] for f in folders])
+    projects = []
+    for part in wanted:
+        if is_outside or part in affected:
+            others = (p for p in parts.values() if not p.folder.is_relative_to(part.folder))
+            needs_more = is_outside or any(map(part.uses, others))
+            inner = (f for f in folders if part.folder in f.parents)
+            projects.append(
+                Project(
+                    top / part.folder,
+                    top if needs_more else top / part.folder,
+                    tuple(str(folder.relative_to(part.folder)) for folder in inner),
+                )
+            )
+    return projects
+
+
+@dataclass(eq=False)
+class _Part:
+    """The files of one project, or those outside every project."""
+
+    top: Path
+    folder: PurePosixPath
+    files: list[PurePosixPath] = field(default_factory=list)
+
+    def uses(self, other: "_Part") -> bool:
+        """Whether it imports the other's code, or names its folder or its distribution."""
+        imported, named = self._mentions
+        own = self._modules | self._names
+        return bool(imported & (other._modules - own) or (imported | named) & (other._names - own))
+
+    @cached_property
+    def _modules(self) -> set[str]:
+        """The names under which its code may be imported."""
+        code = [file.relative_to(self.folder) for file in self.files if file.suffix == ".py"]
+        packages = {file.parent for file in code if file.name == "__init__.py"}
+        names = set()
+        for file in code:
+            around = [folder.name for folder in file.parents if folder in packages]
+            names |= {around[-1] if around else file.stem, file.parts[0]}
+        return _normal(names)
+
+    @cached_property
+    def _names(self) -> set[str]:
+        distribution = str(toml_table(self.top / self.folder, "project").get("name", ""))
+        if self.folder != TOP:
+            return _normal({distribution, self.folder.name})
+        return _normal({distribution, *(f.parts[0] for f in self.files if f.parent != TOP)})
+
+    @cached_property
+    def _mentions(self) -> tuple[set[str], set[str]]:
+        """The words of its imports, and those that may name a folder or a distribution."""
+        imported: set[str] = set()
+        named: set[str] = set()
+        for file in self.files:
+            path = self.top / file
+            if path.is_symlink():
+                named.update(Path(os.readlink(path)).parts)
+            elif file.suffix == ".py" and path.is_file():
+                text = path.read_text("utf-8-sig", "replace")
+                imported.update(_WORD.findall(" ".join(_IMPORT.findall(text))))
+                named.update(_QUOTED_NAME.findall(text))
+            elif file.suffix in _CONFIGURATION and file.parent == self.folder and path.is_file():
+                named.update(_WORD.findall(path.read_text("utf-8-sig", "replace")))
+        return _normal(imported), _normal(named)
+
+
+def _with_users(touched: list[_Part], projects: Sequence[_Part]) -> list[_Part]:
+    """The parts, and every project that uses one of them, however indirectly."""
+    for used in touched:
+        touched += [part for part in projects if part not in touched and part.uses(used)]
+    return touched
+
+
+def _normal(names: set[str]) -> set[str]:
+    return {name.lower().replace("-", "_") for name in names if name} - _COMMON_NAMES

@@ -1,0 +1,134 @@
+"""Which projects of a checkout `verify` judges, and with which environment."""
+
+import json
+import os
+
+import pytest
+
+from reflexion_engine.findings import Finding, SetSetting
+from reflexion_engine.records import Doubt, Outcome, Task, Verification
+from reflexion_server.cli.verify.combining import combined
+from reflexion_server.cli.verify.reach import Project, affected_projects
+from tests.support.checkouts import (
+    BROKEN_SHOP,
+    PYTEST_SECTION,
+    SHOP,
+    TEST,
+    checkout,
+    environment,
+    git,
+    shop_in,
+    write,
+)
+from tests.support.command import reflexion
+
+LIBRARY = {"lib/pyproject.toml": "", "lib/src/rates/__init__.py": "", "lib/test_rates.py": ""}
+TWO = shop_in("a") | shop_in("b")
+ONLY_TESTS = shop_in(".") | {"pyproject.toml": PYTEST_SECTION + 'testpaths = ["test_shop.py"]\n'}
+WORKSPACE = {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["*"]\n'}
+
+# A star marks a project that needs the whole checkout in its copy.
+LAYOUTS = {
+    "one of two": (TWO, "a/shop.py", "a"),
+    "with prose beside it": (TWO, "a/shop.py README.md", "a"),
+    "both": (TWO, "a/shop.py b/shop.py", "a b"),
+    "outside every project": (TWO, "shared/rates.json", "a* b*"),
+    "an imported library": (TWO | LIBRARY | {"b/x.py": "import rates"}, "lib/y.py", "b* lib"),
+    "through another project": (
+        TWO | LIBRARY | {"b/till.py": "import rates", "a/x.py": "from till import y"},
+        "lib/y.py",
+        "a* b* lib",
+    ),
+    "a sibling's data": (TWO | {"a/x.py": "open('../b/rates.json')"}, "b/rates.json", "a* b"),
+    "the user of a library": (TWO | LIBRARY | {"b/x.py": "import rates"}, "b/y.py", "b*"),
+    "an example": (ONLY_TESTS | shop_in("examples/demo"), "examples/demo/shop.py", "."),
+    "a fixture": (ONLY_TESTS | shop_in("tests/data/demo"), "tests/data/demo/shop.py", "."),
+    "collected from the top": (shop_in(".") | shop_in("a"), "a/shop.py", "."),
+    "not collected from the top": (ONLY_TESTS | shop_in("a"), "a/shop.py", "a"),
+    "ignored by the top": (
+        shop_in(".") | shop_in("a") | {"pytest.ini": "[pytest]\naddopts = --ignore=a\n"},
+        "a/shop.py",
+        ". a",
+    ),
+    "a workspace's member": (WORKSPACE | LIBRARY, "lib/y.py", "."),
+    "a member with its own configuration": (WORKSPACE | TWO, "a/shop.py", "a"),
+    "a package with no tests": (ONLY_TESTS | {"a/setup.py": ""}, "a/y.py", "."),
+}
+
+
+@pytest.mark.parametrize(("files", "edited", "expected"), LAYOUTS.values(), ids=LAYOUTS)
+def test_the_projects_that_a_change_affects(tmp_path, files, edited, expected):
+    top = write(checkout(tmp_path, files), dict.fromkeys(edited.split(), "changed = 1\n"))
+    found = affected_projects(top, top, Task(top))
+    names = (os.path.relpath(p.root, top) + ("*" if p.copied != p.root else "") for p in found)
+    assert " ".join(names) == expected
+
+
+def test_a_project_whose_tests_are_deleted_is_still_judged(tmp_path):
+    top = checkout(tmp_path, TWO)
+    git(top, "rm", "-q", "a/test_shop.py")
+    assert affected_projects(top, top, Task(top)) == [Project(top / "a", top / "a")]
+
+
+def test_the_worst_status_wins_and_hides_no_other(tmp_path):
+    broken = Doubt("regression", "t.py::test fails.", "t.py", 3)
+    cure = Finding.of("Red.", SetSetting.of(tmp_path, "known_failures", ("b/t.py::test",)))
+    red = Verification(1, 2, regressions=("t.py::test",))
+    a, b, c = (tmp_path / name for name in "abc")
+    outcomes = {
+        Project(a, a): Outcome("rejected", "Why.", objections=(broken,), verification=red),
+        Project(b, tmp_path): Outcome(
+            "inconclusive", unknowns=(Doubt("suite_red", cure),), verification=Verification(3, 3)
+        ),
+        Project(c, c): Outcome("cannot_run", "No Python."),
+    }
+    outcome = combined(outcomes, tmp_path)
+    assert (outcome.status, outcome.objections[0].file) == ("rejected", "a/t.py")
+    assert outcome.verification == Verification(4, 5, regressions=("a/t.py::test",))
+    assert outcome.unknowns[0].remedies == (SetSetting.of(b, "known_failures", ("t.py::test",)),)
+    assert outcome.unknowns[1] == "In c: No Python."
+
+
+def verdict(folder, *arguments):
+    return json.loads(reflexion("verify", "--json", *arguments, cwd=folder).stdout)
+
+
+@pytest.mark.slow
+def test_a_library_is_judged_by_its_sibling_in_that_ones_environment(tmp_path):
+    library = {"lib/pyproject.toml": "", "lib/shop.py": SHOP, "lib/test_it.py": "def test(): pass"}
+    test = "import only_here\n" + TEST
+    top = checkout(tmp_path, library | {"app/pyproject.toml": "", "app/tests/test_app.py": test})
+    write(environment(top / "app/.venv"), {"only_here.py": "", "lib.pth": str(top / "lib")})
+    write(top, {"lib/shop.py": BROKEN_SHOP})
+    for folder, prefix in ((top, "app/"), (top / "app", "")):
+        result = verdict(folder)
+        assert result["verification"]["regressions"] == [f"{prefix}tests/test_app.py::test_sale"]
+    write(top, {"lib/shop.py": SHOP, "web/app.js": ""})
+    assert verdict(top)["status"] == "verified"
+
+
+FINDER = """\
+import importlib.machinery, sys
+class Finder:
+    def find_spec(name, path=None, target=None):
+        if name == "shop":
+            return importlib.machinery.PathFinder.find_spec(name, [{source!r}])
+sys.meta_path.append(Finder)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("isolation", "by_finder"), [("auto", False), ("auto", True), ("process", False)]
+)
+def test_a_worktree_runs_its_own_code_in_the_main_environment(tmp_path, isolation, by_finder):
+    files = {"pyproject.toml": "", "src/shop.py": SHOP, "test_shop.py": "import only_here\n" + TEST}
+    main = checkout(tmp_path / "main", files)
+    source = str(main / "src")
+    hook = {"shop.pth": "import finder", "finder.py": FINDER.format(source=source)}
+    installed = hook if by_finder else {"shop.pth": source}
+    write(environment(main / ".venv"), {"only_here.py": "", **installed})
+    git(main, "worktree", "add", "-q", tree := main / ".claude/worktrees/one")
+    write(tree, {"src/shop.py": BROKEN_SHOP})
+    result = verdict(tree, "--isolation", isolation)
+    assert result["verification"]["regressions"] == ["test_shop.py::test_sale"], result
