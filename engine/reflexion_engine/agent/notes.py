@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from reflexion_engine import languages
 from reflexion_engine.code.project import Project
 from reflexion_engine.records import Reflection
 
@@ -26,12 +27,7 @@ _LABELS = {
     "next step": "next_step",
     "verdict": "verdict",
     "reason": "reason",
-    "位置": "where",
-    "直接原因": "direct_cause",
-    "根本原因": "root_cause",
-    "原因": "root_cause",
-    "教训": "lesson",
-    "下一步": "next_step",
+    **languages.CHINESE_LABELS,
 }
 _LABELLED = re.compile(
     rf"(?im)^[\s>*#\d.)\"{{-]*({'|'.join(_LABELS).replace(' ', '[ _]')})[*\"]*\s*[:：][*\s]*"
@@ -43,7 +39,7 @@ _CHANGES_TEST = re.compile(
     r"(?i)\b(chang|edit|updat|modif|adjust|rewrit|relax|skip|remov|delet|correct|loosen|fix)\w*"
     r"\s+(the |this |that )?(failing |unit )?"
     r"(tests?('s)?|assert(ion)?s?|expected (value|result|output))\b"
-    r"|(修改|更改|跳过|删除|更新)(这个|该)?(测试|断言)"
+    rf"|{languages.CHINESE_CHANGES_TEST}"
 )
 # "Change the test `n > 0`" and "remove the assert in parse()" are about the source, and so is
 # "fix the test by sorting first".
@@ -53,10 +49,10 @@ _ABOUT_SOURCE = re.compile(
 )
 _PROPOSES = re.compile(
     r"(?i)\b(add|call|creat|defin|implement|import|introduc|us(e|ing)\b|lack|miss|need|should|must"
-    r"|instead|no\b|not\b|never|without)|n't|缺少|应|需要|没有"
+    rf"|instead|no\b|not\b|never|without)|n't|{languages.CHINESE_PROPOSES}"
 )
 _NEGATED = re.compile(
-    r"(?i)n't|\b(not|never|avoid|instead of|rather than|without)\b|不要|不能|而不是"
+    rf"(?i)n't|\b(not|never|avoid|instead of|rather than|without)\b|{languages.CHINESE_NEGATES}"
 )
 # What a small model leaves in when it copies the form instead of filling it.
 _FORM = (

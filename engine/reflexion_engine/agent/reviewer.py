@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from reflexion_engine import languages
 from reflexion_engine.agent.memory import changed_lines
 from reflexion_engine.agent.notes import inline, labelled_parts
 from reflexion_engine.agent.prompter import Prompter
@@ -17,7 +18,8 @@ from reflexion_engine.source import clip
 
 _LONGEST_REASON = 600
 _OBJECTS = re.compile(
-    r"(?i)symptom|\bhides?\b|\bmasks?\b|\breject|\bbad\b|not fix|症状|掩盖|coinciden"
+    r"(?i)symptom|\bhides?\b|\bmasks?\b|\breject|\bbad\b|not fix|coinciden"
+    rf"|{languages.CHINESE_OBJECTS}"
     r"|^\W*(no\b(?! (objection|problem|issue|doubt))|wrong|incorrect|give up)"
 )
 _APPROVES = re.compile(

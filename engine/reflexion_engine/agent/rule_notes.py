@@ -2,79 +2,17 @@
 
 import re
 
+from reflexion_engine import languages
 from reflexion_engine.agent.notes import inline
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.wording import IDENTIFIER
 from reflexion_engine.patch import Patch
-from reflexion_engine.phrase import Phrase
 from reflexion_engine.prompts.failure import describe_values, headline, steady
-from reflexion_engine.records import Attempt, Fault, Reflection, Rejected
+from reflexion_engine.records import Attempt, Reflection, Rejected
 from reflexion_engine.source import clip
 from reflexion_engine.workspace.node_ids import file_of
 
-# For each fault: what happened, and what to do next.
-_FAULTS: dict[Fault, tuple[Phrase, Phrase]] = {
-    "no_edit": (
-        Phrase("The reply changed nothing.", "回复没有做任何修改。"),
-        Phrase("Change at least one line of the faulty code.", "至少修改一行有问题的代码。"),
-    ),
-    "bad_edit": (
-        Phrase("The edit could not be applied: {reason}", "无法应用修改：{reason}"),
-        Phrase(
-            "Copy the old lines exactly, and keep the edit small.", "原样复制旧代码，并缩小修改。"
-        ),
-    ),
-    "syntax": (
-        Phrase("The patch has a syntax error: {reason}", "补丁有语法错误：{reason}"),
-        Phrase("Check brackets, colons and indentation.", "检查括号、冒号和缩进。"),
-    ),
-    "refused": (
-        Phrase("The patch was refused: {reason}", "补丁被拒绝：{reason}"),
-        Phrase("Reach the goal in a way that is allowed.", "请用允许的方式达到目标。"),
-    ),
-    "repeated": (
-        Phrase("{reason}", "这次尝试与之前的重复。"),
-        Phrase("Change a different line, or in a different way.", "换一行代码或换一种改法。"),
-    ),
-    "review": (
-        Phrase(
-            "The patch passes, but may hide the fault. {reason}",
-            "补丁通过了测试，但可能只是掩盖问题。{reason}",
-        ),
-        Phrase("Fix the cause, not the symptom.", "请修复原因，而不是症状。"),
-    ),
-    "still_failing": (
-        Phrase(
-            "With this change the test still fails: {failure}.", "修改之后测试仍然失败：{failure}。"
-        ),
-        Phrase("Trace the wrong value back to where it is made.", "追查错误的值是在哪里产生的。"),
-    ),
-    "regression": (
-        Phrase("This change breaks {test}: {failure}.", "这个修改破坏了 {test}：{failure}。"),
-        Phrase("Keep the behaviour that this test relies on.", "保留该测试依赖的行为。"),
-    ),
-}
-_UNDEFINED = (
-    Phrase("The patch uses `{name}`, which is not defined there.", "补丁使用了未定义的 `{name}`。"),
-    Phrase(
-        "Import or define `{name}`, or use a name in scope.",
-        "导入或定义 `{name}`，或改用已有的名字。",
-    ),
-)
-_RETURNED = Phrase(
-    "`{call}` returned {got}, where the test expects {wanted}.",
-    "`{call}` 返回了 {got}，而测试期望 {wanted}。",
-)
-_RAISED = Phrase(
-    "`{function}` raised {failure}{values}.", "`{function}` 抛出了 {failure}{values}。"
-)
-_FAILED_WITH = Phrase("The test failed with {failure}.", "测试失败：{failure}。")
-_SURRENDER = Phrase("The model gave up: {reason}", "模型放弃了：{reason}")
-_SUSPECT = Phrase(
-    "{function} is the first suspect. The test fails with {failure}.",
-    "{function} 的嫌疑最大。测试失败：{failure}。",
-)
 _LONGEST_REASON = 4000
 _NO_MODULE = re.compile(r"No module named '(\w+)'")
 _NAME_ERROR = re.compile(r"(?:name|variable) '(\w+)'")
@@ -90,7 +28,7 @@ def on_failure(
     attempt: Attempt, verdict: Rejected, evidence: Evidence, language: str
 ) -> Reflection:
     name = _undefined_name(verdict, attempt.patch)
-    happened, advice = _UNDEFINED if name else _FAULTS[verdict.fault]
+    happened, advice = languages.UNDEFINED if name else languages.FAULTS[verdict.fault]
     reason = inline(verdict.reason.partition("\n")[0], 200)
     first = next(iter(verdict.failures), None)
     values = {
@@ -129,33 +67,33 @@ def observed(evidence: Evidence, language: str) -> str:
             if got == sides.left or all(c.result != sides.left for c in calls):
                 shown = f"{call.function}({describe_values(call.arguments, 90)})"
                 got, wanted = clip(steady(got), 60), clip(steady(other[got]), 60)
-                return _RETURNED.say(language, call=shown, got=got, wanted=wanted)
+                return languages.CALL_RETURNED.say(language, call=shown, got=got, wanted=wanted)
     if in_source and not (target.timed_out or target.uncollected):
         frame = frames[-1]
         names = set(IDENTIFIER.findall(frame.source))
         used = describe_values({n: v for n, v in frame.values.items() if n in names}, 90)
-        return _RAISED.say(
+        return languages.FUNCTION_RAISED.say(
             language,
             function=frame.function,
             failure=headline(target, 120),
             values=f" ({used})" if used else "",
         )
-    return _FAILED_WITH.say(language, failure=headline(target, 200))
+    return languages.FAILED_WITH.say(language, failure=headline(target, 200))
 
 
 def on_surrender(reason: str, evidence: Evidence, language: str) -> tuple[Reflection, str]:
     """A note that is short enough to read inline, and the whole of it."""
-    whole = _SURRENDER.say(language, reason=inline(reason, _LONGEST_REASON) or "-")
+    whole = languages.SURRENDER.say(language, reason=inline(reason, _LONGEST_REASON) or "-")
     return Reflection(*_test_place(evidence), inline(whole), "diagnosis", root_cause=reason), whole
 
 
 def on_giving_up(evidence: Evidence, language: str) -> Reflection:
     failure = headline(evidence.targets[0], 120)
     if not evidence.suspects:
-        text = _FAILED_WITH.say(language, failure=failure)
+        text = languages.FAILED_WITH.say(language, failure=failure)
         return Reflection(*_test_place(evidence), text, "diagnosis")
     first = evidence.suspects[0]
-    text = _SUSPECT.say(language, function=f"`{first.function}`", failure=failure)
+    text = languages.FIRST_SUSPECT.say(language, function=f"`{first.function}`", failure=failure)
     return Reflection(first.file, first.line, text, "diagnosis")
 
 

@@ -4,43 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from reflexion_engine import languages
 from reflexion_engine.code.syntax import parse
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.patch import Patch
-from reflexion_engine.phrase import Phrase
 from reflexion_engine.records import Reflection
 from reflexion_engine.source import clip, split_lines
 from reflexion_sandbox.report import TIMEOUT, Call, TestResult
 
 _MOST_HUNKS = 3
 _LONGEST_ARGUMENTS = 80
-
-_RETURNED = Phrase(
-    "`{call}` returned {seen}, but {test} expects {wanted}.",
-    "`{call}` 返回了 {seen}，但 {test} 期望 {wanted}。",
-)
-_EXPECTED = Phrase(
-    "{test} expected {wanted} but got {seen}.", "{test} 期望 {wanted}，实际得到 {seen}。"
-)
-_COMPARED = Phrase("{test} needs `{claim}`, which is false.", "{test} 要求 `{claim}`，但不成立。")
-_HUNG = Phrase("{test} never finished.", "{test} 一直没有结束。")
-_RAISED = Phrase("{test} failed at {place} with {error}.", "{test} 在 {place} 失败：{error}。")
-_REPLACED = Phrase("line {line}: `{old}` to `{new}`", "第 {line} 行 `{old}` 改为 `{new}`")
-_ADDED = Phrase("line {line}: added `{new}`", "第 {line} 行新增 `{new}`")
-_REMOVED = Phrase("line {line}: removed `{old}`", "第 {line} 行删除 `{old}`")
-_INDENTED = Phrase("line {line}: the indentation of `{old}`", "第 {line} 行 `{old}` 的缩进")
-_AND = Phrase(" and ", "；")
-_SPACE = Phrase(" ", "")
-_TOP_SUSPECT = Phrase("This line of {function} is the top suspect.", "{function} 的这一行最可疑。")
-_RULED_OUT = Phrase(
-    "Small edits tried: {count}. None made it pass.", "尝试了 {count} 个小修改，均未能让它通过。"
-)
-_SOME_PASSED = Phrase(
-    "Small edits tried: {count}. {passed} made it pass, but none is shown to be right.",
-    "尝试了 {count} 个小修改，其中 {passed} 个能让它通过，但都不能确认是正确的。",
-)
-_NOTHING_TRIED = Phrase("No rule or small edit was tried here.", "此处没有尝试任何规则或小修改。")
-_NAME_A_MODEL = Phrase("To go further, name a model.", "如需继续，请指定模型。")
 
 
 @dataclass
@@ -67,28 +40,32 @@ def giving_up_note(evidence: Evidence, tally: Tally, language: str, has_model: b
     if evidence.suspects:
         top = evidence.suspects[0]
         file, line = top.file, top.line
-        parts.append(_TOP_SUSPECT.say(language, function=top.function))
+        parts.append(languages.TOP_SUSPECT.say(language, function=top.function))
     elif target.place:
         file, line = target.place.path, target.place.line
     summary = (
-        _SOME_PASSED if tally.passed_targets else _RULED_OUT if tally.tried else _NOTHING_TRIED
+        languages.SOME_PASSED
+        if tally.passed_targets
+        else languages.RULED_OUT
+        if tally.tried
+        else languages.NOTHING_TRIED
     )
     parts.append(summary.say(language, count=tally.tried, passed=tally.passed_targets))
-    advice = "" if has_model else _NAME_A_MODEL.say(language)
-    text = _SPACE.say(language).join([*parts, advice]).strip()
+    advice = "" if has_model else languages.NAME_A_MODEL.say(language)
+    text = languages.SPACE.say(language).join([*parts, advice]).strip()
     return Reflection(file, line, text, "diagnosis", direct_cause=seen, next_step=advice)
 
 
 def describe_failure(target: TestResult, language: str) -> str:
     failure, test = target.failure, _test_name(target)
     if failure is None or failure.exception == TIMEOUT:
-        return _HUNG.say(language, test=test)
+        return languages.HUNG.say(language, test=test)
     frames = [frame for frame in failure.frames if frame.in_project]
     if not (compared := failure.comparison):
         message = _brief(failure.message.strip().partition("\n")[0], 120).rstrip(".")
         place = f"{frames[-1].path}:{frames[-1].line}" if frames else target.node_id.split("::")[0]
         error = f"{failure.exception}: {message}".rstrip(": ")
-        return _RAISED.say(language, test=test, place=place, error=error)
+        return languages.FAILED_AT.say(language, test=test, place=place, error=error)
     source = frames[-1].source.strip() if frames else ""
     sides = [(compared.left, compared.right), (compared.right, compared.left)]
     # Either side may be the expected one, so it is named only if the call or the source shows it.
@@ -97,11 +74,11 @@ def describe_failure(target: TestResult, language: str) -> str:
         is_literal = wanted.replace('"', "'") in _ends_of(source.replace('"', "'"))
         made = [c for c in target.calls if c.result == seen and f"{_callee(c)}(" in source]
         if made and (is_literal or not any(call.result == wanted for call in target.calls)):
-            return _RETURNED.say(language, call=_call_text(made[-1]), **values)
+            return languages.RETURNED.say(language, call=_call_text(made[-1]), **values)
         if is_literal:
-            return _EXPECTED.say(language, **values)
+            return languages.EXPECTED.say(language, **values)
     claim = f"{_brief(compared.left)} {compared.operator} {_brief(compared.right)}"
-    return _COMPARED.say(language, test=test, claim=claim)
+    return languages.COMPARED.say(language, test=test, claim=claim)
 
 
 def describe_change(patch: Patch, language: str) -> str:
@@ -110,11 +87,13 @@ def describe_change(patch: Patch, language: str) -> str:
         lines = split_lines(change.before or "")
         for hunk in change.hunks:
             old, new = _code(lines[hunk.start : hunk.stop]), _code(hunk.lines)
-            phrase = _REPLACED if old and new else _ADDED if new else _REMOVED
+            phrase = (
+                languages.REPLACED if old and new else languages.ADDED if new else languages.REMOVED
+            )
             if old == new:
-                phrase = _INDENTED
+                phrase = languages.INDENTED
             parts.append(phrase.say(language, line=hunk.start + 1, old=old, new=new))
-    return _AND.say(language).join(parts[:_MOST_HUNKS])
+    return languages.AND.say(language).join(parts[:_MOST_HUNKS])
 
 
 def place_of(patch: Patch) -> tuple[str, int]:

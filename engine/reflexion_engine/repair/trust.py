@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from reflexion_engine import languages
 from reflexion_engine.code.fingerprint import fingerprint
 from reflexion_engine.judge.behaviour import Contrast, tell_apart
-from reflexion_engine.phrase import Phrase
 from reflexion_engine.records import Doubt, DoubtKind
 from reflexion_engine.repair.checks import Finding, TestPlan
 from reflexion_engine.repair.code.module import Modules
@@ -32,48 +32,6 @@ _SURE_RULE = 1.6
 _SHORTFALL_OF_A_LEAD = 1.5
 """A patch that lacks more support than this is most likely luck, and is not worth reading."""
 
-_UNDOES = Phrase(
-    "This undoes part of a change made since the last commit. If that change was meant, it is "
-    "the test that is out of date.",
-    "此补丁撤销了上次提交之后的部分改动。如果那是有意的改动，那么过时的可能是测试。",
-)
-_DISAGREES = Phrase(
-    "`{call}` gives {ours} with this patch, and {theirs} with another that passes too ({other}). "
-    "To tell them apart, add a test for that call.",
-    "`{call}` 在此补丁下得到 {ours}，在另一个同样能通过的补丁（{other}）下得到 {theirs}。"
-    "请为这个调用补充测试，以区分二者。",
-)
-_RIVALLED = Phrase(
-    "Another patch passes too ({other}), and the tests cannot tell which is right. "
-    "Add a test that tells them apart.",
-    "另一个补丁同样能通过（{other}），现有测试无法判断哪个正确。请补充测试，以区分二者。",
-)
-_CONTRADICTS = Phrase(
-    "With this patch a docstring example does not hold: `{example}`.",
-    "应用此补丁后，文档字符串中的示例不成立：`{example}`。",
-)
-_LEAVES = Phrase(
-    "{test} is a case of the same test, and still fails.", "{test} 是同一测试的用例，且仍然失败。"
-)
-_ONE_SIDED = Phrase(
-    "The tests would also pass if the changed condition were a constant, so they do not show "
-    "that it is right. Cover its other outcome with a test.",
-    "即使把被修改的条件换成常量，测试也能通过，因此无法说明它是对的。请为它的另一种结果补充测试。",
-)
-_BYPASSES = Phrase(
-    "The tests would also pass if the changed branch never ran, so this may only cancel it.",
-    "即使被修改的分支从不执行，测试也能通过，因此此补丁可能只是抵消了该分支。",
-)
-_THIN = Phrase(
-    "Too few checks run this edit to rule out luck: {mended} that failed, and {kept} that passed. "
-    "The code may lack a case instead.",
-    "能印证此修改的检查太少，无法排除巧合：修复了 {mended} 个，保持了 {kept} 个。"
-    "代码也可能是漏掉了某种情况。",
-)
-_CUT_SHORT = Phrase(
-    "Time ran out before other patches could be ruled out.", "时间已到，未能排除其他可能的补丁。"
-)
-
 
 @dataclass(frozen=True)
 class Assessment:
@@ -97,7 +55,7 @@ class Assessor:
             against = [self._rivalry(best, *rival) for rival in rivals[:1]]
             against += self._weaknesses(best)
             if cut_short and not against and not self._restores(best):
-                against.append(self._doubt("rivals", _CUT_SHORT, best))
+                against.append(self._doubt("rivals", languages.CUT_SHORT, best))
             if not against:
                 yield Assessment(best, self._undoing(best), is_guess=False)
                 continue
@@ -146,11 +104,11 @@ class Assessor:
     ) -> Doubt:
         other = describe_change(rival.patch, self.environment.settings.language)
         if not contrast.rows:
-            return self._doubt("rivals", _RIVALLED, finding, other=other)
+            return self._doubt("rivals", languages.RIVALLED, finding, other=other)
         row = contrast.rows[0]
         ours, theirs = (row.after, row.before) if turned else (row.before, row.after)
         values = {"other": other, "call": row.call, "ours": ours, "theirs": theirs}
-        return self._doubt("rivals", _DISAGREES, finding, **values)
+        return self._doubt("rivals", languages.DISAGREES, finding, **values)
 
     def _weaknesses(self, finding: Finding) -> Iterator[Doubt]:
         if self._is_self_evident(finding):
@@ -158,17 +116,17 @@ class Assessor:
         checks = self._checks(finding)
         if finding.examples_broken:
             yield self._doubt(
-                "fits_the_test", _CONTRADICTS, finding, example=finding.examples_broken[0]
+                "fits_the_test", languages.CONTRADICTS, finding, example=finding.examples_broken[0]
             )
         for test in [test for test in finding.unfixed if test in self.plan.evidence.siblings][:1]:
-            yield self._doubt("fits_the_test", _LEAVES, finding, test=test)
+            yield self._doubt("fits_the_test", languages.LEAVES, finding, test=test)
         if checks.is_one_sided and not moves_a_boundary(self.modules, finding.candidate):
-            yield self._doubt("fits_the_test", _ONE_SIDED, finding)
+            yield self._doubt("fits_the_test", languages.ONE_SIDED, finding)
         elif checks.is_bypassable:
-            yield self._doubt("fits_the_test", _BYPASSES, finding)
+            yield self._doubt("fits_the_test", languages.BYPASSES, finding)
         elif self._surplus(finding) < 0:
             yield self._doubt(
-                "fits_the_test", _THIN, finding, mended=checks.mended, kept=checks.kept
+                "fits_the_test", languages.THIN, finding, mended=checks.mended, kept=checks.kept
             )
 
     def _surplus(self, finding: Finding) -> float:
@@ -225,8 +183,10 @@ class Assessor:
         candidate = finding.candidate
         if candidate.is_by_rule or not self.history.is_undone_by(candidate, finding.patch):
             return ()
-        return (self._doubt("undoes_edit", _UNDOES, finding),)
+        return (self._doubt("undoes_edit", languages.UNDOES, finding),)
 
-    def _doubt(self, kind: DoubtKind, phrase: Phrase, finding: Finding, **values: object) -> Doubt:
+    def _doubt(
+        self, kind: DoubtKind, phrase: languages.Phrase, finding: Finding, **values: object
+    ) -> Doubt:
         text = phrase.say(self.environment.settings.language, **values)
         return Doubt(kind, text, *place_of(finding.patch))

@@ -2,6 +2,7 @@
 
 import re
 
+from reflexion_engine import languages
 from reflexion_engine.patch import FileChange
 from reflexion_engine.source import split_lines
 
@@ -14,7 +15,7 @@ _REMARK = re.compile(
     rf"(?:keep |the |your |all )*(?:{_SUBJECT}(?: {_LINK}{_AS_IT_WAS})?"
     rf"|(?:rest|remainder|everything else|{_CODE}s?)(?: of \w+)? {_LINK}{_AS_IT_WAS}"
     r"|unchanged|same as (?:before|above)|as before|no changes?(?: below| above| here)?"
-    r"|.*(?:for brevity|rest unchanged)|snip|.*(?:其余|其他|其它).*(?:不变|省略).*|省略.*)"
+    rf"|.*(?:for brevity|rest unchanged)|snip|{languages.CHINESE_LEAVES_OUT})"
 )
 _TRAILING_OFF = re.compile(rf"\b(?:{_OTHER}|{_CODE}s?|{_AS_IT_WAS}|etc)\b")
 
