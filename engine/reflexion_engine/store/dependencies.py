@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -68,6 +69,12 @@ def of_environment(
             return None
         folders[folder] = stamp
     return Dependencies({file: _file_stamp(file) for file in files}, folders)
+
+
+def now() -> int:
+    """In nanoseconds, by the clock that dates files, which lags behind the exact one."""
+    with tempfile.TemporaryFile() as file:
+        return os.fstat(file.fileno()).st_mtime_ns
 
 
 def of_files(files: Iterable[str], since: int) -> Dependencies | None:

@@ -1,131 +1,152 @@
-"""What `verify` keeps for its next call: runs of the suite, verdicts, and a stop hook's blocks.
+"""What `verify` keeps for its next call: runs of the suite, and verdicts.
 
-Runs and verdicts are kept by the digest of the tree, the settings and the variables. They go stale
-when a package is installed or removed.
+Each is filed under the digest of its tree, the settings, the variables that tests see and our own
+code. It also lists what else the run could read, and goes stale when any of that changes.
 """
 
 import hashlib
 import os
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING
 
+import reflexion_engine
+import reflexion_sandbox
 from reflexion_engine.records import Outcome
 from reflexion_engine.settings import Settings
-from reflexion_engine.store import files
+from reflexion_engine.store import dependencies, files
+from reflexion_engine.store.dependencies import Dependencies
 from reflexion_sandbox.report import RunReport, TestResult
+from reflexion_sandbox.variables import visible_variables
+from reflexion_sandbox.workspace.git import GitError, git
 
-VERSION = 1
+if TYPE_CHECKING:
+    from reflexion_sandbox.installation import Installation
+
+VERSION = 2
 _TOPIC = "verify"
 _MOST_FILES, _MOST_BYTES = 40, 64 << 20
-# They differ from one shell, hook or CI step to the next, and say nothing about the tests.
-_PASSING_VARIABLES = re.compile(
-    r"_|SHLVL|(OLD)?PWD|COLUMNS|LINES|PRE_COMMIT\w*|(GIT|GITHUB|SSH|TERM|TMUX|VSCODE)_?\w*"
-)
-_USUAL_ENVIRONMENTS = (".venv", "venv")
+# A shell's own bookkeeping, and what the sandbox sets itself.
+_NOT_FOR_THE_TESTS = ("_", "SHLVL", "PWD", "TMPDIR", "TEMP", "TMP")
 
 
 @dataclass(frozen=True)
 class _Entry:
-    stamps: Mapping[str, int]
-    """When each part of the Python environment last changed."""
+    read: Dependencies = field(default_factory=Dependencies)
     report: RunReport | None = None
     outcome: Outcome | None = None
-
-
-@dataclass(frozen=True)
-class _Blocks:
-    count: int
-
-
-_Record = TypeVar("_Record", _Entry, _Blocks)
 
 
 class Verdicts:
     def __init__(self, root: Path, settings: Settings) -> None:
         self._root = root
-        self._is_on = settings.cache
-        variables = [
-            item for item in os.environ.items() if not _PASSING_VARIABLES.fullmatch(item[0])
-        ]
-        # An upgrade of ours may judge otherwise, and rewrites this file.
-        ours = _stamp(__file__)
-        self._setting = (replace(settings, strict=False, timeout=0), sorted(variables), ours)
-        self._stamps: dict[str, int] = {}
+        self._settings = settings
+        self._started = 0
+        self._environment: Dependencies | None = None
+        self._read_by_runs: Dependencies | None = Dependencies()
+        """None once a run has read what we cannot follow."""
 
-    def depend_on(self, places: Iterable[str]) -> None:
-        """What is kept from now on holds while these files and folders stay as they are."""
-        usual = (str(self._root / name / "pyvenv.cfg") for name in _USUAL_ENVIRONMENTS)
-        self._stamps = {place: _stamp(place) for place in (*places, *usual)}
+    def depend_on(self, places: Sequence[str]) -> None:
+        """The first place is the interpreter."""
+        from reflexion_sandbox.installation import inspect_installation
+
+        self.watch(inspect_installation(places[0], str(self._root)))
+
+    def watch(self, installation: "Installation | None") -> None:
+        """Note the Python environment as it is before the runs. Without it nothing is kept."""
+        if installation and self._settings.cache:
+            self._started, exposed = dependencies.now(), self._settings.expose_paths
+            self._environment = dependencies.of_environment(self._root, installation, exposed)
 
     def run_of(self, tree: str) -> RunReport | None:
-        return self._recall("run", tree).report
+        entry = self._recall("run", tree)
+        self._add(entry.read)
+        return entry.report
 
     def keep_run(self, tree: str, report: RunReport) -> None:
-        results = {test: _bare(result) for test, result in report.results.items()}
-        bare = RunReport(report.ending, results, report.collected, problem=report.problem)
-        bare = replace(bare, exit_code=report.exit_code, never_exited=report.never_exited)
-        self._keep(_Entry(self._stamps, report=bare), "run", tree)
+        self._note(report)
+        self._keep(_Entry(report=_without_output(report)), "run", tree)
 
     def outcome_of(self, question: object) -> Outcome | None:
-        return self._recall("verdict", question).outcome
+        return self._recall("verdict", (question, self._history)).outcome
 
-    def keep_outcome(self, question: object, outcome: Outcome) -> None:
-        self._keep(_Entry(self._stamps, outcome=outcome), "verdict", question)
+    def keep_outcome(self, question: object, outcome: Outcome, *runs: RunReport) -> None:
+        """It rests on these whole runs, and on those that were kept or recalled."""
+        for run in runs:
+            self._note(run)
+        self._keep(_Entry(outcome=outcome), "verdict", (question, self._history))
+
+    def _note(self, run: RunReport) -> None:
+        read = run.outside_files
+        self._add(None if read is None else dependencies.of_files(read, self._started))
+
+    def _add(self, read: Dependencies | None) -> None:
+        self._read_by_runs = self._read_by_runs and read and self._read_by_runs | read
+
+    @cached_property
+    def _circumstances(self) -> object:
+        visible = visible_variables(os.environ, self._settings.pass_env)
+        variables = sorted(item for item in visible.items() if item[0] not in _NOT_FOR_THE_TESTS)
+        ours = [
+            dependencies.folder_stamp(package.__path__[0], self._root)
+            for package in (reflexion_engine, reflexion_sandbox)
+        ]
+        return replace(self._settings, strict=False, timeout=0), variables, ours
+
+    @cached_property
+    def _history(self) -> list[bytes]:
+        """What tests commonly ask git: the commit, branches, tags and the tracked files."""
+        with suppress(GitError):
+            if self._settings.cache and (self._root / ".git").exists():
+                questions = (
+                    ("show-ref", "--head", "--heads", "--tags"),
+                    ("branch", "--show-current"),
+                    ("ls-files",),
+                )
+                return [git(self._root, *asked, good_statuses=(0, 1)) for asked in questions]
+        return []
 
     def _recall(self, kind: str, key: object) -> _Entry:
-        entry = _read(self._root, _Entry, kind, (key, self._setting)) if self._is_on else None
-        is_fresh = entry and all(_stamp(place) == was for place, was in entry.stamps.items())
-        return entry if entry and is_fresh else _Entry({})
+        with suppress(OSError):
+            if self._settings.cache:
+                entry = files.read_record(path := self._path(kind, key), _Entry, VERSION)
+                if entry and entry.read.are_unchanged(self._root):
+                    os.utime(path)  # A baseline must outlive the runs that are compared with it.
+                    return entry
+        return _Entry()
 
     def _keep(self, entry: _Entry, kind: str, key: object) -> None:
-        if self._is_on:
-            _write(self._root, entry, kind, (key, self._setting))
+        if self._environment is None or self._read_by_runs is None:
+            return
+        entry = replace(entry, read=self._environment | self._read_by_runs)
+        with suppress(OSError):
+            files.write_record(path := self._path(kind, key), entry, VERSION)
+            files.prune(path.parent, VERSION, _MOST_FILES, _MOST_BYTES)
+            files.prune_projects(path.parent.parent, VERSION)
+
+    def _path(self, kind: str, key: object) -> Path:
+        digest = hashlib.sha256(ascii((key, self._circumstances)).encode()).hexdigest()[:32]
+        return files.project_folder("cache", _TOPIC, self._root) / f"{kind}-{digest}.json"
 
 
-def blocks_in_a_row(root: Path, conversation: str) -> int:
-    found = _read(root, _Blocks, "blocks", conversation)
-    return found.count if found else 0
-
-
-def note_blocks(root: Path, conversation: str, count: int) -> bool:
-    """False if it could not be stored."""
-    return _write(root, _Blocks(count), "blocks", conversation)
+def _without_output(report: RunReport) -> RunReport:
+    """What a test printed or held stays off the disk."""
+    return RunReport(
+        report.ending,
+        {test: _bare(result) for test, result in report.results.items()},
+        report.collected,
+        problem=report.problem,
+        exit_code=report.exit_code,
+        own_status=report.own_status,
+        never_exited=report.never_exited,
+        deselected=report.deselected,
+        outside_files=frozenset(),  # The entry has them, with their stamps.
+    )
 
 
 def _bare(result: TestResult) -> TestResult:
-    """What a test printed or held stays off the disk."""
     failure = result.failure and replace(result.failure, message="", frames=(), comparison=None)
     return replace(result, failure=failure, output="", readings=(), fixtures=())
-
-
-def _stamp(place: str) -> int:
-    try:
-        return os.stat(place).st_mtime_ns
-    except OSError:
-        return 0
-
-
-def _path(root: Path, kind: str, key: object) -> Path:
-    digest = hashlib.sha256(ascii(key).encode()).hexdigest()[:32]
-    return files.project_folder("cache", _TOPIC, root) / f"{kind}-{digest}.json"
-
-
-def _read(root: Path, record: type[_Record], kind: str, key: object) -> _Record | None:
-    with suppress(OSError):
-        found = files.read_record(path := _path(root, kind, key), record, VERSION)
-        os.utime(path)  # A baseline in use must outlive the runs that are compared with it.
-        return found
-    return None
-
-
-def _write(root: Path, record: object, kind: str, key: object) -> bool:
-    with suppress(OSError):
-        files.write_record(path := _path(root, kind, key), record, VERSION)
-        files.prune(path.parent, VERSION, _MOST_FILES, _MOST_BYTES)
-        files.prune_projects(path.parent.parent, VERSION)
-        return True
-    return False
