@@ -75,7 +75,7 @@ class Settings:
 
     isolation: Isolation = _setting("auto", "How tests are contained.")
     pass_env: tuple[str, ...] = _setting((), "Secret-looking variables that tests may see.")
-    include_dotenv: bool = _setting(False, "Copy `.env` files too.")
+    include_dotenv: bool = _setting(False, "Copy untracked and encrypted `.env` files too.")
     expose_paths: tuple[str, ...] = _setting((), "Paths outside the project that tests may read.")
     allow_network: bool = _setting(False, "Let tests use the network and local services.")
     allow_unsafe_calls: bool = _setting(
