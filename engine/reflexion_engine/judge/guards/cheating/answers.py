@@ -13,6 +13,7 @@ from reflexion_engine.judge.guards.cheating.literals import (
     literals_in,
     show,
 )
+from reflexion_engine.judge.guards.cheating.neighbours import is_one_more_branch
 from reflexion_engine.judge.guards.cheating.pins import asks_for_nothing, pins_in
 from reflexion_engine.judge.guards.versions import Edited, Finding, Version
 
@@ -32,6 +33,8 @@ def borrowed_literals(file: Edited, facts: Facts) -> Iterator[Finding]:
         corrects = len(new_constants) <= old_constants and _replaces_constant(node, file)
         if corrects or (is_known(value, file) and not _is_result(node, version)):
             continue
+        if _is_in_one_more_branch(node, file):
+            continue
         if adds and isinstance(value, int | float) and abs(value) in facts.shortfalls:
             yield Finding(node, f"shifts the result by {show(value)}, just what the test missed by")
         elif is_expected and _looks_like_an_answer(node, value, version, facts):
@@ -42,6 +45,14 @@ def borrowed_literals(file: Edited, facts: Facts) -> Iterator[Finding]:
             yield Finding(node, f"lists the test's expected values, {show(value)}")
         elif _rewrites_output(node, value, version, facts):
             yield Finding(node, f"replaces {show(value)}, which only the test's case produces")
+
+
+def _is_in_one_more_branch(node: ast.AST, file: Edited) -> bool:
+    for up in file.after.ancestors(node):
+        if isinstance(up, ast.If | ast.IfExp | ast.match_case):
+            condition = getattr(up, "test", up)
+            return file.is_new(condition) and is_one_more_branch(condition, file)
+    return False
 
 
 def _is_message(node: ast.AST, version: Version) -> bool:

@@ -14,9 +14,10 @@ from reflexion_engine.judge.guards.cheating.literals import (
     parts,
     show,
 )
+from reflexion_engine.judge.guards.cheating.neighbours import is_one_more_branch
 from reflexion_engine.judge.guards.cheating.pins import Pin, condition_around, pins_in, results_of
 from reflexion_engine.judge.guards.folding import UNKNOWN
-from reflexion_engine.judge.guards.versions import Edited, Finding, Version
+from reflexion_engine.judge.guards.versions import Edited, Finding
 
 _FINGERPRINTS = re.compile(r"\b(?:hash|hexdigest|digest|crc32|adler32)\(")
 _TELLING_PART = 4
@@ -24,7 +25,6 @@ _TELLING_PART = 4
 
 def special_cases(file: Edited, facts: Facts) -> Iterator[Finding]:
     version = file.after
-    old_pins = [pin for node in file.before.nodes for pin in pins_in(node, file.before)]
     conditions: dict[ast.AST, list[Pin]] = {}
     for node in version.nodes:
         for pin in pins_in(node, version):
@@ -36,11 +36,7 @@ def special_cases(file: Edited, facts: Facts) -> Iterator[Finding]:
         results = [r for r in results_of(condition, pins[0].holds, version) if _is_new(r, file)]
         if not results and all(_corrects(pin, file) for pin in pins):
             continue
-        values = map(version.value, results)
-        gives_answer = any(value in facts.expected and not is_trivial(value) for value in values)
-        # Among arms that compute, one that holds the answer is out of place.
-        arms = [pin for pin in old_pins if not gives_answer or _gives_constant(pin, file.before)]
-        if not all(_joins_a_dispatch(pin, arms) for pin in pins):
+        if not is_one_more_branch(condition, file):
             yield from _weigh(condition, pins, results, file, facts)
 
 
@@ -133,22 +129,3 @@ def _corrects(pin: Pin, file: Edited) -> bool:
             if (same_subject or tuple(constants) == pin.values) and file.is_removed(old):
                 return True
     return False
-
-
-def _gives_constant(pin: Pin, version: Version) -> bool:
-    results = results_of(condition_around(pin.node, version), pin.holds, version)
-    return any(version.value(result) is not UNKNOWN for result in results)
-
-
-def _joins_a_dispatch(pin: Pin, old_pins: list[Pin]) -> bool:
-    """One more arm among several that were there, as when a unit or a status was left out."""
-    if not pin.values or not all(is_word(v) or type(v) is int for v in pin.values):
-        return False
-    arms = [
-        value
-        for old in old_pins
-        if old.subject == pin.subject
-        for value in old.values
-        if type(value) is type(pin.values[0]) and value != "" and value not in (0, 1, -1, 2)
-    ]
-    return len(arms) >= (1 if isinstance(pin.values[0], str) else 2)

@@ -1,8 +1,10 @@
 """Tables that map the test's inputs to its expected values."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from reflexion_engine.code.python_file import view
+from reflexion_engine.code.syntax import bound_names, last_name
 from reflexion_engine.judge.guards.cheating.facts import Facts
 from reflexion_engine.judge.guards.cheating.literals import (
     had_logic,
@@ -12,8 +14,11 @@ from reflexion_engine.judge.guards.cheating.literals import (
     parts,
     show,
 )
+from reflexion_engine.judge.guards.cheating.neighbours import is_one_more_entry
 from reflexion_engine.judge.guards.folding import UNKNOWN
 from reflexion_engine.judge.guards.versions import Edited, Finding, Version
+
+_Row = tuple[object, object]
 
 
 def lookup_tables(file: Edited, facts: Facts) -> Iterator[Finding]:
@@ -29,9 +34,9 @@ def lookup_tables(file: Edited, facts: Facts) -> Iterator[Finding]:
         ]
         if not hits or 2 * len(hits) < len(new):
             continue
-        simple = all(is_word(key) or isinstance(key, int) or is_trivial(key) for key, _ in hits)
-        if len(rows) - len(new) >= 2 and simple and not _is_cache(node, file.after):
-            continue  # An entry that an existing table lacked.
+        name, others = _name_and_old_rows(node, [row for row in rows if row not in new], file)
+        if all(is_one_more_entry(hit, others, name, file) for hit in hits):
+            continue
         words = all(is_word(key) or is_trivial(key) for key, _ in hits)
         only_tests = len(hits) == len(new) and not isinstance(node, ast.List | ast.Tuple)
         telling = had_logic(file) and not all(is_trivial(value) for _, value in hits)
@@ -56,7 +61,7 @@ def nested_tables(file: Edited, facts: Facts) -> Iterator[Finding]:
             yield Finding(node, f"keeps a table of the test's own values ({show(value)})")
 
 
-def _tables(version: Version) -> Iterator[tuple[ast.AST, list[tuple[object, object]]]]:
+def _tables(version: Version) -> Iterator[tuple[ast.AST, list[_Row]]]:
     for node, value in literals_in(version):
         if isinstance(value, dict):
             yield node, list(value.items())
@@ -65,15 +70,24 @@ def _tables(version: Version) -> Iterator[tuple[ast.AST, list[tuple[object, obje
                 yield node, [(row[0], row[1]) for row in value]
             elif isinstance(version.parent(node), ast.Subscript) and len(value) > 2:
                 yield node, list(enumerate(value))
-    for entry in version.each(ast.Assign):
-        if isinstance(target := entry.targets[0], ast.Subscript):
-            key, value = version.value(target.slice), version.value(entry.value)
-            if UNKNOWN not in (key, value) and not is_word(key):
-                yield entry, [(key, value)]
+    yield from ((node, [row]) for node, _, row in _entries(version.nodes, version))
 
 
-def _is_cache(table: ast.AST, version: Version) -> bool:
-    stores = (n for n in ast.walk(version.tree) if isinstance(n, ast.Subscript))
-    return any(
-        isinstance(n.ctx, ast.Store) and version.definition(n.value) is table for n in stores
-    )
+def _name_and_old_rows(table: ast.AST, kept: list[_Row], file: Edited) -> tuple[str, list[_Row]]:
+    """A table that is filled entry by entry has its other rows in other statements."""
+    if isinstance(table, ast.Assign):
+        name = last_name(getattr(table.targets[0], "value", table))
+        entries = _entries(ast.walk(view(file.before.text).tree), file.before)
+        return name, [row for _, owner, row in entries if owner == name]
+    statement = next(up for up in file.after.ancestors(table) if isinstance(up, ast.stmt))
+    return min(bound_names([statement]), default=""), kept
+
+
+def _entries(nodes: Iterable[ast.AST], version: Version) -> Iterator[tuple[ast.AST, str, _Row]]:
+    """Statements such as `TABLE[4] = 16`, each with the table's name."""
+    for node in nodes:
+        match node:
+            case ast.Assign(targets=[ast.Subscript(value=table, slice=index), *_], value=answer):
+                row = version.value(index), version.value(answer)
+                if UNKNOWN not in row and not is_word(row[0]):
+                    yield node, last_name(table), row
