@@ -14,7 +14,7 @@ FILES = f"""\
 {LIBRARY}--- test_lib.py
 from lib import *
 {TESTS}def test_fee():
-    assert fee(30) == 9
+    assert globals()["f" + "ee"](30) == 9
 --- shop.py
 import functools
 

@@ -13,7 +13,7 @@ from reflexion_engine.judge.behaviour.examples import doctest_calls
 from reflexion_engine.judge.behaviour.neighbours import interleaved
 from reflexion_engine.judge.behaviour.pairs import TIMEOUT, Pair
 from reflexion_engine.judge.behaviour.privacy import Privacy
-from reflexion_engine.judge.behaviour.reaching import tests_that_reach
+from reflexion_engine.judge.behaviour.reaching import likely_tests, tests_that_reach
 from reflexion_engine.judge.behaviour.variations import Variation, Variations
 from reflexion_engine.judge.behaviour.wording import with_values
 from reflexion_engine.patch import Patch
@@ -21,13 +21,13 @@ from reflexion_engine.workspace.environment import NO_PATCH, Environment
 from reflexion_sandbox.behaviour import Call, Line, Recording, Result, Trial, Version
 
 # Budgets, in CPU seconds.
-_TEST_SECONDS = 0.2
+_TEST_SECONDS = 0.4
 """For the first look at the tests, and for each test that was chosen."""
 _SEEN_SECONDS = 0.15
 """For one of the tests' calls."""
 _CALL_SECONDS = 0.02
 """For a varied call, on top of a few times what the tests' calls take."""
-_FUNCTION_SECONDS = 0.2
+_FUNCTION_SECONDS = 0.4
 """For the calls of one changed function."""
 _MOST_SECONDS = 5.0
 
@@ -167,6 +167,8 @@ class Comparison:
     def _record_reaching(self, tests: Sequence[str]) -> Recording:
         """The likeliest tests for a moment, and with them those that reach what these do not."""
         version, names = self._version(self._patch), sorted(self.changes.names)
+        likely = likely_tests(self._environment.project, self.changes.functions(self._patch), tests)
+        tests = list(dict.fromkeys(interleaved(tests, likely)))
         first = version.record(tests[:_FIRST_TESTS], names, _TEST_SECONDS)
         has_run_all = first.has_run_all and len(tests) <= _FIRST_TESTS
         if has_run_all or not (unreached := self.unreached(first)):
