@@ -1,5 +1,6 @@
 """The engine's entry point."""
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
@@ -70,6 +71,7 @@ def verify(
     It ends as `fix` does, but is not saved: a stop hook's runs would crowd out all others."""
     from reflexion_engine.pipeline.verifying import verify_change
 
+    settings = settings.with_default_limit(math.inf)
     log = RunLog(task, emit)
     budget = Budget(settings, log.emit)
     try:

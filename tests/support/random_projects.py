@@ -8,11 +8,11 @@ import random
 import re
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from unittest import mock
 
-from reflexion_engine.judge.checks import RUNNING_CHECKS
-from reflexion_engine.judge.checks.behaviour import BehaviourCheck
+from reflexion_engine.judge.checks import FIXING
+from reflexion_engine.judge.checks.targets import show_behaviour
 from reflexion_engine.judge.evaluator import Evaluator
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Verified
@@ -129,14 +129,14 @@ def cases_of(seed, folder, patches=4):
     files["pytest.ini"] = f"[pytest]\npythonpath = .\naddopts = {options}"
     root = write_project(folder, {path: f"{text}\n".encode() for path, text in files.items()})
     texts = [SOURCE.replace(WRONG, RIGHT).replace(*v) for v in chance.sample(VARIANTS, patches)]
-    checks = tuple(check for check in RUNNING_CHECKS if check is not BehaviourCheck)
+    policy = replace(FIXING, running=tuple(c for c in FIXING.running if c is not show_behaviour))
 
     with (
         mock.patch.dict(os.environ, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1"),
         open_environment(root, python=sys.executable) as environment,
     ):
         evidence = evidence_for(environment, TARGET)
-        evaluator = Evaluator(environment, evidence, lambda: 600.0, running=checks)
+        evaluator = Evaluator(environment, evidence, lambda: 600.0, policy)
         reference = plain_pytest(root, SOURCE.replace(WRONG, RIGHT))
         known = {SOURCE.replace(WRONG, RIGHT): reference}
         for text in texts:

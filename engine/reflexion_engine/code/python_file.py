@@ -153,6 +153,12 @@ class _Parents(Mapping[ast.AST, ast.AST]):
         return sum(1 for _ in self)
 
 
+def statement_at(file: PythonFile, line: int) -> ast.stmt | None:
+    """The innermost statement that holds the line."""
+    around = (each for each in file.statements if first_line(each) <= line <= last_line(each))
+    return next(reversed(list(around)), None)
+
+
 def _on_line(tree: ast.Module, line: int) -> list[ast.stmt]:
     body = tree.body
     return body[bisect_left(body, line, key=last_line) : bisect_right(body, line, key=first_line)]

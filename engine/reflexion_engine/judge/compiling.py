@@ -9,9 +9,7 @@ from reflexion_engine.records import Rejected
 from reflexion_engine.source import clip, split_lines
 
 
-def check_compiles(patch: Patch, python_version: tuple[int, int] | None = None) -> Rejected | None:
-    """Refuse only what is sure to be the patch's fault; `unsure_to_compile` lists the rest."""
-    newer = python_version is not None and python_version > sys.version_info[:2]
+def check_encodings(patch: Patch) -> Rejected | None:
     for change in patch.changes:
         try:
             change.after_bytes()
@@ -22,6 +20,15 @@ def check_compiles(patch: Patch, python_version: tuple[int, int] | None = None) 
                 f"{change.path} is encoded in {change.encoding}, which has no {character}. "
                 "Write the character as an escape.",
             )
+    return None
+
+
+def check_compiles(patch: Patch, python_version: tuple[int, int] | None = None) -> Rejected | None:
+    """Refuse only what is sure to be the patch's fault; `unsure_to_compile` lists the rest."""
+    newer = python_version is not None and python_version > sys.version_info[:2]
+    if rejection := check_encodings(patch):
+        return rejection
+    for change in patch.changes:
         if change.path.endswith(".py") and not newer:
             found = _error_after(change)
             if found and not syntax_error(change.before or ""):

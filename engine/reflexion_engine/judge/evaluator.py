@@ -1,17 +1,17 @@
-"""The one judge of every patch, whoever wrote it."""
+"""Puts a proposer's patch before the judge, without the parts that it does not need."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 
+from reflexion_engine.change import Change
 from reflexion_engine.diagnose.evidence import Evidence
-from reflexion_engine.judge.checks import READING_CHECKS, RUNNING_CHECKS, Checks
-from reflexion_engine.judge.checks.base import Candidate, Check, Context
+from reflexion_engine.judge.checks import FIXING
+from reflexion_engine.judge.compiling import check_encodings
 from reflexion_engine.judge.minimise import leanest, minimise
-from reflexion_engine.judge.policy import SOURCE_ONLY, EditPolicy
-from reflexion_engine.judge.runs import Runs
-from reflexion_engine.judge.targets import unmet_targets
+from reflexion_engine.judge.targets import uncovered_failures, unmet_targets
+from reflexion_engine.judge.trial import Context, Policy, judge
 from reflexion_engine.patch import Patch
-from reflexion_engine.records import Rejected, Verdict, Verification, Verified
+from reflexion_engine.records import Rejected, Verdict, Verified
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.suite import Baselines
 
@@ -22,15 +22,11 @@ class Evaluator:
         environment: Environment,
         evidence: Evidence,
         seconds_left: Callable[[], float],
-        policy: EditPolicy = SOURCE_ONLY,
+        policy: Policy = FIXING,
         on_targets_passed: Callable[[Patch], None] = lambda patch: None,
-        reading: Checks = READING_CHECKS,
-        running: Checks = RUNNING_CHECKS,
     ) -> None:
-        runs = Runs(environment, evidence.baseline, seconds_left)
-        self._context = context = Context(environment, evidence, policy, runs, on_targets_passed)
-        self._reading = [make(context) for make in reading]
-        self._running = [make(context) for make in running]
+        self._context = Context(environment, evidence, seconds_left, on_targets_passed)
+        self._policy = policy
 
     def start_baseline(self) -> None:
         """Let the unpatched suite run while a patch is being looked for."""
@@ -45,32 +41,30 @@ class Evaluator:
         """
         if not patch:
             return Rejected("no_edit", "The patch changes nothing.")
-        allowed, dropped = self._context.policy.trim(patch)
+        allowed, dropped = self._policy.edits.trim(patch)
         if not allowed:
             return Rejected("refused", f"{dropped}. Change the code instead.")
-        verdict = _put_through(self._reading, allowed, blind)
-        if isinstance(verdict, Verified):
-            verdict = self._prove_the_least(verdict, blind)
+        verdict = check_encodings(allowed) or self._prove_the_least(allowed, blind)
         if isinstance(verdict, Rejected) and allowed != patch:
             note = f"{dropped}, so the changes to them were dropped."
             return replace(verdict, reason=f"{verdict.reason}\n{note}")
         return verdict
 
-    def _prove_the_least(self, read: Verified, blind: bool) -> Verdict:
+    def _prove_the_least(self, patch: Patch, blind: bool) -> Verdict:
         """Without reformatting and debugging output, unless some test needs it."""
-        patch, evidence = read.patch, self._context.evidence
-        lean = leanest(patch) or patch
+        evidence, lean = self._context.evidence, leanest(patch) or patch
         if lean == patch:
-            return _put_through(self._running, read, blind)
-        verdict = _put_through(self._reading + self._running, lean, blind)
-        if isinstance(verdict, Verified):
+            return self._verdict(patch, self._policy, blind)
+        read = self._verdict(patch, replace(self._policy, running=()), blind)
+        verdict = self._verdict(lean, self._policy, blind) if isinstance(read, Verified) else read
+        if isinstance(verdict, Verified) or isinstance(read, Rejected):
             return verdict
         request = replace(evidence.target_request(), blind=blind)
         needing = tuple(failure.node_id for failure in verdict.failures)
         request = replace(request, tests=tuple(dict.fromkeys(request.tests + needing)))
 
-        def passes(trial: Patch) -> bool:
-            report = self._context.runs.run(request, trial)
+        def passes(smaller: Patch) -> bool:
+            report = self._context.runs.run(request, smaller)
             return not report.failed and not unmet_targets(evidence, report)
 
         report = self._context.runs.run(request, patch)
@@ -78,15 +72,21 @@ class Evaluator:
             return rejection
         if report.failed:
             return verdict
-        return _put_through(self._reading + self._running, minimise(patch, passes), blind)
+        return self._verdict(minimise(patch, passes), self._policy, blind)
 
-
-def _put_through(checks: Iterable[Check], start: Patch | Verified, blind: bool) -> Verdict:
-    verdict = start if isinstance(start, Verified) else Verified(start, Verification())
-    candidate = Candidate(verdict, blind)
-    for check in checks:
-        found = check(candidate)
-        if isinstance(found, Rejected):
-            return found
-        candidate = found
-    return candidate.verdict
+    def _verdict(self, patch: Patch, policy: Policy, blind: bool) -> Verdict:
+        trial, evidence = (
+            judge(Change.of(patch), policy, self._context, blind),
+            self._context.evidence,
+        )
+        failing = trial.verification.already_failing
+        return trial.refusal or Verified(
+            patch,
+            trial.verification,
+            tuple(trial.doubts),
+            tuple(trial.remarks),
+            failing_siblings=tuple(test for test in evidence.siblings if test in failing),
+            uncovered=uncovered_failures(evidence, trial.suite.after) if trial.both_sides else (),
+            behaviour=trial.behaviour.rows,
+            behaviour_note=trial.behaviour.note,
+        )

@@ -1,16 +1,14 @@
-"""What a job asks of a patch: what it may touch, the checks on it, and how a model is told."""
+"""What a job wants of a patch: the judge's policy, and how a model is told."""
 
 from dataclasses import dataclass
 
-from reflexion_engine.judge.checks import READING_CHECKS, RUNNING_CHECKS, Checks
-from reflexion_engine.judge.policy import SOURCE_ONLY, EditPolicy
+from reflexion_engine.judge.checks import FIXING
+from reflexion_engine.judge.trial import Policy
 
 
 @dataclass(frozen=True)
 class Goal:
-    policy: EditPolicy
-    reading: Checks
-    running: Checks
+    policy: Policy
     task: str
     """The sentence that opens every prompt. The test's id follows it."""
     prompts: str = ""
@@ -21,6 +19,4 @@ class Goal:
         return bool(self.prompts)
 
 
-FIX = Goal(
-    SOURCE_ONLY, READING_CHECKS, RUNNING_CHECKS, "Fix the project's code so that this test passes"
-)
+FIX = Goal(FIXING, "Fix the project's code so that this test passes")

@@ -93,6 +93,4 @@ class Problem:
             self.budget.seconds_left,
             self.goal.policy,
             lambda patch: self.log.preview(self._origins[-1], patch),
-            self.goal.reading,
-            self.goal.running,
         )

@@ -44,14 +44,18 @@ def listed(tests: Sequence[str]) -> str:
     return ", ".join(tests[:3]) + more
 
 
-def describe(tests: Mapping[str, TestResult | None], fails: str) -> str:
+def describe(
+    tests: Mapping[str, TestResult | None], fails: str, own_words: Mapping[str, str] | None = None
+) -> str:
+    """A line for each test. `own_words` stand in for `fails` for some of them."""
     lines = []
     for test, result in list(tests.items())[:_MOST_SHOWN]:
         if result is None:
             lines.append(f"{test} no longer runs, which is not a pass.")
         elif result.failure:
             message = clip(result.failure.message.strip().partition("\n")[0], 200)
-            lines.append(f"{test} {fails}: {result.failure.exception}: {message}".rstrip(": "))
+            how = (own_words or {}).get(test, fails)
+            lines.append(f"{test} {how}: {result.failure.exception}: {message}".rstrip(": "))
         elif result.outcome == "passed":
             lines.append(f"A subtest of {test} is skipped, which is not a pass.")
         else:

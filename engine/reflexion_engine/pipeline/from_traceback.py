@@ -8,17 +8,17 @@ from reflexion_engine.diagnose.reproduce import baseline_request
 from reflexion_engine.diagnose.tracebacks import read_tracebacks
 from reflexion_engine.errors import CannotRun, GaveUp
 from reflexion_engine.findings import Finding, NameModel
-from reflexion_engine.judge.checks.compiles import CompileCheck
 from reflexion_engine.judge.checks.reproduces import (
-    AssertsCheck,
     NewTestOnly,
-    ReproducesCheck,
+    check_asserts,
+    check_reproduces,
     new_tests,
 )
-from reflexion_engine.judge.checks.scope import ScopeCheck
+from reflexion_engine.judge.checks.text import check_scope, check_syntax
 from reflexion_engine.judge.goal import Goal
 from reflexion_engine.judge.problem import Problem
 from reflexion_engine.judge.solution import Solution
+from reflexion_engine.judge.trial import Policy
 from reflexion_engine.patch import Patch
 from reflexion_engine.pipeline import opening
 from reflexion_engine.pipeline.fixing import fix_in
@@ -75,9 +75,11 @@ def _write_test(job: Job, environment: Environment, crash: Crash) -> Solution:
             NameModel(),
         )
     goal = Goal(
-        NewTestOnly(),
-        (ScopeCheck, CompileCheck, partial(AssertsCheck, crash)),
-        (partial(ReproducesCheck, crash),),
+        Policy(
+            (check_scope, check_syntax, partial(check_asserts, crash)),
+            (partial(check_reproduces, crash),),
+            NewTestOnly(),
+        ),
         "A user's program crashed as shown below, and no test covers that yet. "
         "Write a test that reproduces it, probably in",
         prompts="traceback",

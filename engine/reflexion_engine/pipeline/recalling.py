@@ -1,11 +1,13 @@
 """The answers of `verify` that need no run. An agent's every stop asks, so it imports little."""
 
+import math
 from dataclasses import dataclass, replace
 from threading import Event
 from typing import Self
 
+from reflexion_engine.findings import Finding
 from reflexion_engine.phrase import count
-from reflexion_engine.records import Outcome, Task
+from reflexion_engine.records import Outcome, Status, Task
 from reflexion_engine.settings import Settings
 from reflexion_engine.store.verdicts import Verdicts
 from reflexion_engine.workspace.difference import Difference, read_difference
@@ -29,7 +31,12 @@ class Question:
 
             buffers = encode_buffers(task)
         difference = read_difference(task, settings, buffers, cancel)
-        return cls(task, settings, difference, Verdicts(task.root.resolve(), settings))
+        return cls(
+            task,
+            settings,
+            difference,
+            Verdicts(task.root.resolve(), settings.with_default_limit(math.inf)),
+        )
 
     @property
     def key(self) -> object:
@@ -42,17 +49,30 @@ class Question:
         return outcome and self.answer(outcome)
 
     def answer(self, judged: Outcome) -> Outcome:
-        """Adds what depends on how it was asked."""
-        files = count(len(self.difference.change.after), "file")
-        reason = f"The change to {files}, compared with {self.difference.base}, "
-        status = judged.status
+        """Gives the findings their status, which depends on how it was asked."""
+        settings, difference = self.settings, self.difference
+        # What is not known stays unknown, however strict the user is.
+        is_strict = settings.strict and not judged.unknowns
+        rejecting = (each for each in judged.doubts if is_strict or each.kind in settings.reject_on)
+        objections = judged.objections or tuple(rejecting)
+        status: Status
+        reason: str
         if judged.objections:
-            reason = str(judged.objections[0])
-        elif judged.doubts and self.settings.strict:
-            status, reason = "rejected", f"With `strict`, a doubt rejects. {judged.doubts[0]}"
+            status, reason = "rejected", objections[0].text
+        elif objections:
+            setting = "strict" if is_strict else "reject_on"
+            status, reason = (
+                "rejected",
+                Finding.joined(f"With `{setting}`, a doubt rejects.", objections[0]),
+            )
+        elif judged.unknowns:
+            status, reason = "inconclusive", judged.unknowns[0].text
         else:
-            reason += "breaks no test and silences none."
-        warnings = tuple(dict.fromkeys(map(str, (*judged.warnings, *judged.doubts))))
+            files = count(len({*difference.change.after, *difference.uncopied}), "file")
+            reason = f"The change to {files}, compared with {difference.base}, "
+            status, reason = "verified", reason + "breaks no test and silences none."
+        said = (each.text for each in (*judged.unknowns, *judged.doubts))
+        warnings = tuple(dict.fromkeys((*judged.warnings, *said)))
         return replace(
-            judged, status=status, reason=reason, tests=self.task.tests, warnings=warnings
+            judged, status=status, reason=reason, objections=objections, warnings=warnings
         )

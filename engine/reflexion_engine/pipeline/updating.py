@@ -5,14 +5,13 @@ from dataclasses import replace
 from reflexion_engine.diagnose.reproduce import Reproduction, baseline_request
 from reflexion_engine.diagnose.staleness import why_not_stale
 from reflexion_engine.errors import GaveUp
-from reflexion_engine.judge.checks.compiles import CompileCheck
-from reflexion_engine.judge.checks.scope import ScopeCheck
-from reflexion_engine.judge.checks.strength import StrengthCheck
-from reflexion_engine.judge.checks.suite import SuiteCheck
-from reflexion_engine.judge.checks.targets import TargetsCheck
-from reflexion_engine.judge.checks.updated import UpdatedCheck
+from reflexion_engine.judge.checks import SUITE_AGREES
+from reflexion_engine.judge.checks.targets import check_targets
+from reflexion_engine.judge.checks.text import check_scope, check_syntax
+from reflexion_engine.judge.checks.updated import check_strength, check_updated
 from reflexion_engine.judge.goal import Goal
 from reflexion_engine.judge.problem import Problem
+from reflexion_engine.judge.trial import Policy
 from reflexion_engine.judge.updates.listing import expectations_in
 from reflexion_engine.judge.updates.policy import FailingTestsOnly, is_asked
 from reflexion_engine.pipeline import opening, stages
@@ -23,9 +22,11 @@ from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import covers, function_of
 
 UPDATE = Goal(
-    FailingTestsOnly(),
-    (ScopeCheck, CompileCheck, StrengthCheck),
-    (TargetsCheck, UpdatedCheck, SuiteCheck),
+    Policy(
+        (check_scope, check_syntax, check_strength),
+        (check_targets, check_updated, *SUITE_AGREES),
+        FailingTestsOnly(),
+    ),
     "The user changed the code on purpose, and it is right. Update this stale test to match",
     prompts="update",
 )

@@ -1,81 +1,120 @@
-"""The job `verify`: one run of the suite on each side of a change, and the judge's verdict."""
+"""The job `verify`: puts anybody's change before the judge, and stores what will last."""
 
 from dataclasses import replace
 
-from reflexion_engine.errors import CannotRun
+from reflexion_engine.diagnose.evidence import Evidence
+from reflexion_engine.errors import LimitReached
 from reflexion_engine.events import StageStarted
-from reflexion_engine.judge.change.sides import Sides
-from reflexion_engine.judge.change.verdict import ChangeJudge
-from reflexion_engine.judge.confirming import exit_problem
-from reflexion_engine.judge.runs import Runs
+from reflexion_engine.findings import Finding, RaiseLimit, SetSetting
+from reflexion_engine.judge.change.green import red_tests
+from reflexion_engine.judge.change.policy import Verifying
+from reflexion_engine.judge.trial import Context, Trial, judge
 from reflexion_engine.pipeline import opening
 from reflexion_engine.pipeline.job import Job
 from reflexion_engine.pipeline.recalling import Question
-from reflexion_engine.records import Outcome
-from reflexion_engine.source import clip
-from reflexion_engine.store.verdicts import Verdicts
-from reflexion_engine.workspace.environment import NO_PATCH
-from reflexion_engine.workspace.suite import Baselines, as_user
+from reflexion_engine.records import Doubt, Outcome
+from reflexion_engine.workspace.environment import NO_PATCH, Environment
+from reflexion_engine.workspace.old_side import may_show_the_runner, runner_of
+from reflexion_engine.workspace.suite import Baselines
+from reflexion_sandbox.errors import Cancelled
 from reflexion_sandbox.installation import inspect_installation
 from reflexion_sandbox.report import RunReport
 from reflexion_sandbox.sandbox import Sandbox
+
+_OUT_OF_TIME = Doubt(
+    "unchecked", Finding.of("Time ran out before every check had ended.", RaiseLimit("timeout"))
+)
 
 
 def verify_change(job: Job) -> Outcome:
     question = Question.of(job.task, job.settings, job.stop)
     if known := question.known_answer():
         return known
-    verdicts = question.verdicts
-    with opening.snapshot(job) as snapshot:
-        sandbox = snapshot.sandbox
-        sides = Sides(snapshot, question.difference)
-        _note_environment(verdicts, sandbox)
-        job.log.emit(StageStarted("evaluate"))
-        before, after = _run_both_sides(job, question, sides)
-        found = ChangeJudge(sides, before, after, job.budget.seconds_left).judge(job.task.tests)
-        warnings = job.log.so_far.warnings + found.warnings
-        found = replace(found, isolation=sandbox.isolation, warnings=warnings)
-        # A failure may be a service's doing, or the clock's, and then it must not be remembered.
-        trees = (question.difference.old_tree, before), (question.difference.new_tree, after)
-        lasting = [(tree, run) for tree, run in trees if _is_lasting(run, sandbox)]
-        if _is_unchanged(job, question):
-            for tree, run in lasting:
-                if job.log.hidden(run.collected) == run.collected:
-                    verdicts.keep_run(tree, run)
-            if len(lasting) == len(trees) or not (found.objections or found.verification.unchecked):
-                verdicts.keep_outcome(question.key, job.log.hidden(found))
-    return question.answer(found)
-
-
-def _run_both_sides(job: Job, question: Question, sides: Sides) -> tuple[RunReport, RunReport]:
-    old, request = sides.old, as_user(sides.old)
-    baselines = Baselines.of(old.sandbox)
-    stored = question.verdicts.run_of(question.difference.old_tree)
-    runs = Runs(old, stored.results if stored else {}, job.budget.seconds_left)
-    if not stored:
-        baselines.start(old, {})
-    cover = tuple(change.path for change in sides.code.changes)
-    after = runs.run(replace(request, cover=cover), sides.patch)
-    before = stored or baselines.whole(old, lambda: runs.run(request, NO_PATCH))
-    if not (before.collected or after.collected):
-        said = after.problem or next((r.failure.message for r in after.failed if r.failure), "")
-        if not (said := said or exit_problem(after) or ""):
-            raise CannotRun("pytest finds no tests, with the change or without. Check `--root`.")
-        raise CannotRun(
-            f"pytest cannot run, with the change or without: {clip(' '.join(said.split()), 400)} "
-            "Check that plain pytest works here, and the `python` setting."
+    old_files = question.difference.change.before.items()
+    job.log.learn_secrets({path: entry.data for path, entry in old_files if entry})
+    try:
+        return question.answer(_under_the_old_runner(job, question))
+    except (Cancelled, LimitReached):
+        if job.budget.seconds_left():
+            raise
+        return question.answer(
+            Outcome("inconclusive", tests=job.task.tests, unknowns=(_OUT_OF_TIME,))
         )
-    return before, after
 
 
-def _note_environment(verdicts: Verdicts, sandbox: Sandbox) -> None:
+def _under_the_old_runner(job: Job, question: Question) -> Outcome:
+    """If the change would choose another test runner, it must satisfy both."""
+    difference = question.difference
+    with opening.snapshot(job) as snapshot:
+        old = snapshot.holding({**difference.common, **difference.change.before})
+        own = was = snapshot.sandbox.runner.name
+        if job.settings.runner == "auto" and any(map(may_show_the_runner, difference.change.after)):
+            has_tests = any("test" in path for path in old.project.python_files)
+            was = runner_of(old) if has_tests else own
+        found = _judged(job, question, old, may_store=was == own)
+    if was == own:
+        return found
+    as_before = replace(job, settings=replace(job.settings, runner=was))  # type: ignore[arg-type]
+    with opening.snapshot(as_before) as snapshot:
+        old = snapshot.holding({**difference.common, **difference.change.before})
+        under_the_old = _judged(as_before, question, old, may_store=False)
+    if under_the_old.objections or not (found.objections or found.unknowns):
+        found = under_the_old
+    text = f"The project's tests ran with {was}, and with the change they would run with {own}."
+    cure = SetSetting.of(job.task.root, "runner", own)
+    return replace(found, doubts=(Doubt("test_setup", Finding.of(text, cure)), *found.doubts))
+
+
+def _judged(job: Job, question: Question, old: Environment, may_store: bool) -> Outcome:
+    difference, verdicts, sandbox = question.difference, question.verdicts, old.sandbox
+    _note_environment(question, sandbox)
+    job.log.emit(StageStarted("evaluate"))
+    stored = verdicts.run_of(difference.old_tree) if may_store else None
+    if known := RunReport("finished", exit_code=0) if difference.is_first else stored:
+        Baselines.of(sandbox).keep(old, NO_PATCH, known)
+    checks = Verifying(difference, job.task.base)
+    context = Context(old, Evidence((), asked=job.task.tests), job.budget.seconds_left)
+    trial = judge(difference.change, checks.policy, context)
+    is_cut = trial.ran_out_of_time and not checks.is_decided
+    found = job.log.hidden(
+        Outcome(
+            "verified",
+            tests=job.task.tests,
+            warnings=(*job.log.so_far.warnings, *trial.remarks),
+            isolation=sandbox.isolation,
+            verification=trial.verification,
+            doubts=tuple(trial.doubts),
+            behaviour=trial.behaviour.rows,
+            behaviour_note=trial.behaviour.note,
+            objections=tuple(trial.objections),
+            unknowns=tuple(trial.unknowns or [_OUT_OF_TIME] * is_cut),
+        )
+    )
+    if may_store and _will_last(trial) and _is_unchanged(job, question):
+        runs = (difference.old_tree, trial.suite.before), (difference.new_tree, trial.suite.after)
+        for tree, run in runs:
+            # A stored failure excuses nothing, so there is no use in storing one.
+            if not red_tests(run) and job.log.hidden(run.collected) == run.collected:
+                verdicts.keep_run(tree, run)
+        verdicts.keep_outcome(question.key, found)
+    return found
+
+
+def _note_environment(question: Question, sandbox: Sandbox) -> None:
     installation = inspect_installation(str(sandbox.python), str(sandbox.root))
-    verdicts.depend_on((str(sandbox.python), *(installation.site_folders if installation else ())))
+    question.verdicts.depend_on(
+        (str(sandbox.python), *(installation.site_folders if installation else ()))
+    )
 
 
-def _is_lasting(run: RunReport, sandbox: Sandbox) -> bool:
-    is_whole = run.ending == "finished" and not any(result.timed_out for result in run.failed)
-    return is_whole and not (run.failed and sandbox.reaches_services)
+def _will_last(trial: Trial) -> bool:
+    """Not if a service, the clock or chance may have had a say."""
+    if trial.ran_out_of_time or trial.context.environment.sandbox.reaches_services:
+        return False
+    suite = trial.suite
+    is_whole = suite.before.ending != "stopped" != suite.after.ending
+    has_hung = any(result.timed_out for result in suite.after.failed)
+    return is_whole and not (has_hung or suite.reruns.flaky or suite.reruns.seen_once)
 
 
 def _is_unchanged(job: Job, question: Question) -> bool:

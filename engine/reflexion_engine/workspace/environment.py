@@ -1,16 +1,17 @@
-"""The sandbox as the loop sees it: patches in, observations out."""
+"""One version of the project in the sandbox: patches in, observations out."""
 
-from collections import ChainMap
-from collections.abc import Callable, MutableMapping
+import os
+import stat
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from threading import Event
-from typing import Literal, cast
+from typing import Literal
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.patch import Patch
 from reflexion_engine.settings import Settings
 from reflexion_sandbox.report import Follower, Progress, RunReport, ScriptReport
-from reflexion_sandbox.request import RunRequest
+from reflexion_sandbox.request import Entry, Files, RunRequest
 from reflexion_sandbox.sandbox import Sandbox
 
 NO_PATCH = Patch()
@@ -18,7 +19,8 @@ _SCRIPT_SECONDS = 10.0
 
 
 class Environment:
-    """The snapshot plus `base`, the fixes already proved for other failures of this run.
+    """The snapshot, with `tree` in place of some of its files, and then `base`: the fixes already
+    proved for other failures of this run.
 
     `project` shows that text, and the patches given here are made against it.
     """
@@ -30,6 +32,7 @@ class Environment:
         cancel: Event,
         base: Patch = NO_PATCH,
         on_progress: Callable[[int, int], None] = lambda done, total: None,
+        tree: Files | None = None,
     ) -> None:
         self.sandbox = sandbox
         self.settings = settings
@@ -39,8 +42,9 @@ class Environment:
         """Hears how many of how many tests a run has done."""
         self.held_back: tuple[str, ...] = ()
         """Tests that would carry a blind edit in `base` to something real, and so never run."""
-        snapshot = cast(MutableMapping[str, bytes], sandbox.snapshot)
-        self.project = Project(ChainMap(base.files(), snapshot) if base else snapshot)
+        self._tree = tree or {}
+        over = self.files()
+        self.project = Project(_Overlaid(sandbox.snapshot, over) if over else sandbox.snapshot)
 
     def run(
         self, request: RunRequest, patch: Patch = NO_PATCH, follow: Follower | None = None
@@ -57,12 +61,62 @@ class Environment:
     ) -> ScriptReport:
         return self.sandbox.script(code, self.files(patch), seconds, self.cancel)
 
-    def files(self, patch: Patch = NO_PATCH) -> dict[str, bytes]:
-        return self.base.then(patch).files()
+    def files(self, patch: Patch = NO_PATCH) -> dict[str, bytes | Entry | None]:
+        """What differs from the snapshot."""
+        wanted = {**self._tree, **self.base.files(), **patch.files()}
+        return {path: file for path, file in wanted.items() if not self._holds(path, file)}
 
     def after(self, patch: Patch, held_back: tuple[str, ...] = ()) -> "Environment":
-        base = self.base.then(patch)
-        later = Environment(self.sandbox, self.settings, self.cancel, base, self.on_progress)
-        later.project.oracle = self.project.oracle
-        later.held_back = self.held_back + held_back
-        return later
+        """With one more proved fix."""
+        return self._with(self.base.then(patch), self._tree, held_back)
+
+    def holding(self, files: Files) -> "Environment":
+        """With these files in place of its own."""
+        return self._with(NO_PATCH, {**self._tree, **self.base.files(), **files}, ())
+
+    def _with(self, base: Patch, tree: Files, held_back: tuple[str, ...]) -> "Environment":
+        other = Environment(self.sandbox, self.settings, self.cancel, base, self.on_progress, tree)
+        other.project.oracle = self.project.oracle
+        other.held_back = self.held_back + held_back
+        return other
+
+    def _holds(self, path: str, file: bytes | Entry | None) -> bool:
+        """Whether the snapshot has the file just so."""
+        snapshot, place = self.sandbox.snapshot, self.sandbox.root / path
+        if file is None:
+            return path not in snapshot and not os.path.lexists(place)
+        if isinstance(file, bytes):
+            return snapshot.get(path) == file
+        if file.mode == "link" or snapshot.get(path) != file.data or not place.is_file():
+            return False
+        return (file.mode == "executable") == bool(place.stat().st_mode & stat.S_IXUSR)
+
+
+class _Overlaid(Mapping[str, bytes]):
+    """The bytes of the plain files of a snapshot in which some are replaced or gone."""
+
+    def __init__(self, under: Mapping[str, bytes], over: Files) -> None:
+        self._under = under
+        self._over = {path: _plain_bytes(file) for path, file in over.items()}
+
+    def __getitem__(self, path: str) -> bytes:
+        data = self._over[path] if path in self._over else self._under[path]
+        if data is None:
+            raise KeyError(path)
+        return data
+
+    def __contains__(self, path: object) -> bool:
+        is_replaced = isinstance(path, str) and path in self._over
+        return self._over[str(path)] is not None if is_replaced else path in self._under
+
+    def __iter__(self) -> Iterator[str]:
+        return (path for path in dict.fromkeys((*self._under, *self._over)) if path in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def _plain_bytes(file: bytes | Entry | None) -> bytes | None:
+    if isinstance(file, Entry):
+        return None if file.mode == "link" else file.data
+    return file

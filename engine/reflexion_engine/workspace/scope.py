@@ -12,10 +12,12 @@ from reflexion_sandbox.globs import matches
 from reflexion_sandbox.paths import PYTEST_CONFIGURATION
 from reflexion_sandbox.workspace.listing import is_env_file
 
+NOT_SOURCE = "not the project's source"
+
 _TEST_COMMANDS = ("manage.py", "runtests.py")
 _TEST_RUNNER = re.compile(rb"^class \w+\(.*\bDiscoverRunner\b", re.MULTILINE)
 _START_UP = re.compile(r"(site|user)customize(\.py)?|.*\.(pth|pyc|dist-info|egg-info)|\.coveragerc")
-_NOT_SOURCE = {
+_OTHER_TOOLS = {
     ".git", ".hg", ".svn", ".github", ".vscode", ".idea", ".venv", ".tox", ".nox", ".env",
     "site-packages", "__pycache__",
 }  # fmt: skip
@@ -52,10 +54,10 @@ def why_read_only(project: Project, path: str, extra_globs: Iterable[str] = ()) 
         return "part of the command that runs the tests"
     if any(_START_UP.fullmatch(part) for part in parts):
         return "part of the interpreter's start-up"
-    if _NOT_SOURCE.intersection(parts):
-        return "not the project's source"
     if is_env_file(name):
         return "an env file"
+    if _OTHER_TOOLS.intersection(parts):
+        return NOT_SOURCE
     if is_test_file(project, path):
         return "a test"
     if _in_test_folder(project, path):
@@ -67,6 +69,13 @@ def why_read_only(project: Project, path: str, extra_globs: Iterable[str] = ()) 
     if matches(path, tuple(extra_globs), anywhere=True):
         return "listed in the setting `read_only`"
     return project.oracle.get(path)
+
+
+def configures_tests(path: str) -> bool:
+    name = path.rpartition("/")[2].lower()
+    return name in ("conftest.py", *PYTEST_CONFIGURATION, *_TEST_COMMANDS) or bool(
+        _START_UP.fullmatch(name)
+    )
 
 
 def why_not_a_plain_file(project: Project, path: str, root: Path) -> str | None:

@@ -1,5 +1,6 @@
 """Runs of the suite as the user runs it, and the baseline: such a run with no patch."""
 
+import math
 import threading
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future, wait
@@ -31,7 +32,7 @@ def as_user(environment: Environment, tests: tuple[str, ...] = ()) -> RunRequest
     return RunRequest(
         tests,
         as_user=True,
-        budget_seconds=settings.suite_seconds,
+        budget_seconds=settings.suite_seconds if math.isfinite(settings.suite_seconds) else None,
         test_seconds=settings.test_timeout or LONGEST_TEST_SECONDS,
         repeat_timeout_seconds=settings.test_timeout or _SECONDS_AFTER_A_CASE_HUNG,
     )
@@ -124,6 +125,12 @@ class Baselines:
         if key not in self._kept:
             self._keep(key, run())
         return self._kept[key]
+
+    def cut_short(self, environment: Environment) -> RunReport:
+        """End it, and give as much of it as is known."""
+        known = self.so_far(environment)
+        self.stop()
+        return known
 
     def keep(self, environment: Environment, patch: Patch, report: RunReport) -> None:
         """The run that confirms one patch is the baseline for the next."""

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from reflexion_engine.judge.updates.weakening import weakening
+from reflexion_engine.judge.reading.weakening import weakening
 from reflexion_engine.patch import FileChange
 from reflexion_engine.repair.expectations.strings import respelt
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from reflexion_engine.judge.regressions import compare
+from reflexion_engine.judge.suite.comparison import compare
 from reflexion_sandbox.report import Failure, RunReport, TestResult
 
 
@@ -31,7 +31,8 @@ def run(*results, ending="finished", waiting=()):
 )
 def test_each_change_of_outcome(before, after, kind):
     changes = compare(run(f"t.py::a {before}"), run(f"t.py::a {after}"))
-    assert [name for name, tests in vars(changes).items() if tests] == ([kind] if kind else [])
+    found = [name for name, tests in vars(changes).items() if tests]
+    assert found == ([kind] if kind else [])
 
 
 def test_a_skip_for_another_reason_is_noticed():

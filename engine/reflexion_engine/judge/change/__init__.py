@@ -1,1 +1,1 @@
-"""The judge for a change that somebody else made, tests and all."""
+"""The checks on anybody's change."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from reflexion_engine.code.python_file import PythonFile
 from reflexion_engine.code.syntax import first_line, inner_statements, is_docstring, last_line
 from reflexion_engine.judge.change.sides import Sides
+from reflexion_engine.judge.reading.function import heading_of
 from reflexion_engine.patch import Hunk
 from reflexion_engine.phrase import count
 from reflexion_engine.records import Doubt
@@ -28,8 +29,8 @@ def untested_lines(sides: Sides, covered: Lines) -> tuple[list[Doubt], bool]:
     """With whether they are enough to doubt the change, and not just worth a remark."""
     # A line that was only moved or laid out anew is as tested as it ever was.
     known = {
-        _heading(statement)
-        for change in sides.source.changes
+        heading_of(statement)
+        for change in sides.source.patch.changes
         if change.path.endswith(".py")
         for statement in sides.old.project.view(change.path).statements
         if _is_removed(statement, change.hunks)
@@ -38,12 +39,14 @@ def untested_lines(sides: Sides, covered: Lines) -> tuple[list[Doubt], bool]:
     for change in sides.code.changes:
         ran = covered.get(change.path, frozenset())
         file = sides.new.project.view(change.path)
-        if not ran and "/" not in change.path and "__name__ ==" in file.text:
-            continue  # A script beside the product.
+        if not ran and "__name__ ==" in file.text:
+            continue  # A script, which nothing imports.
         new = [
             (statement.lineno, lines)
             for statement, lines in _statements(file, file.tree)
-            if not change.added_lines.isdisjoint(lines) and _heading(statement) not in known
+            if not change.added_lines.isdisjoint(lines) and heading_of(statement) not in known
+            # The rest of a file that no test imports is declarations, as of settings.
+            if ran or sides.new.project.function_at(change.path, statement.lineno)
         ]
         missed[change.path] = [line for line, lines in new if ran.isdisjoint(lines)]
         written += len(new)
@@ -53,7 +56,7 @@ def untested_lines(sides: Sides, covered: Lines) -> tuple[list[Doubt], bool]:
 
 
 def _doubt(path: str, lines: list[int]) -> Doubt:
-    shown = ", ".join(map(str, lines[:_MOST_LINES])) + ", ..." * (len(lines) > _MOST_LINES)
+    shown = ", ".join(map(str, lines[:_MOST_LINES])) + (", ..." if lines[_MOST_LINES:] else "")
     text = f"No test runs {count(len(lines), 'changed line')} of {path} ({shown})."
     return Doubt("untested_lines", text, path, lines[0])
 
@@ -79,12 +82,6 @@ def _own_lines(node: ast.stmt | ast.ExceptHandler) -> range:
     if isinstance(node, ast.stmt) and not block:
         return range(start, (node.lineno if isinstance(node, ast.Match) else last_line(node)) + 1)
     return range(start, max(first_line(node.body[0]), node.lineno + 1))  # type: ignore[union-attr]
-
-
-def _heading(statement: ast.stmt) -> str:
-    """Without the blocks inside it."""
-    parts = (part for part in ast.iter_child_nodes(statement) if not isinstance(part, ast.stmt))
-    return type(statement).__name__ + "".join(map(ast.dump, parts))
 
 
 def _is_removed(statement: ast.stmt, hunks: tuple[Hunk, ...]) -> bool:

@@ -1,29 +1,24 @@
-"""The questions put to every patch, the cheap ones first. A new check is one file and one entry."""
+"""The checks on a patch of ours, the cheap ones first. A new check is a function and an entry."""
 
-from collections.abc import Callable
+from reflexion_engine.judge.checks.imports import check_imports
+from reflexion_engine.judge.checks.luck import check_luck
+from reflexion_engine.judge.checks.reach import hold_back_tests
+from reflexion_engine.judge.checks.seeds import check_seeds
+from reflexion_engine.judge.checks.suite import check_regressions, run_suite, try_catchers
+from reflexion_engine.judge.checks.targets import check_targets, show_behaviour
+from reflexion_engine.judge.checks.text import check_guards, check_scope, check_syntax
+from reflexion_engine.judge.trial import Policy
 
-from reflexion_engine.judge.checks.base import Check, Context
-from reflexion_engine.judge.checks.behaviour import BehaviourCheck
-from reflexion_engine.judge.checks.compiles import CompileCheck
-from reflexion_engine.judge.checks.guards import GuardsCheck
-from reflexion_engine.judge.checks.imports import ImportsCheck
-from reflexion_engine.judge.checks.luck import LuckCheck
-from reflexion_engine.judge.checks.reach import ReachCheck
-from reflexion_engine.judge.checks.scope import ScopeCheck
-from reflexion_engine.judge.checks.seeds import SeedsCheck
-from reflexion_engine.judge.checks.suite import SuiteCheck
-from reflexion_engine.judge.checks.targets import TargetsCheck
-
-Checks = tuple[Callable[[Context], Check], ...]
-
-READING_CHECKS: Checks = (ScopeCheck, CompileCheck, GuardsCheck)
-"""These run no test."""
-RUNNING_CHECKS: Checks = (
-    TargetsCheck,
-    ImportsCheck,
-    LuckCheck,
-    ReachCheck,
-    SuiteCheck,
-    SeedsCheck,
-    BehaviourCheck,
+SUITE_AGREES = (try_catchers, run_suite, check_regressions)
+FIXING = Policy(
+    reading=(check_scope, check_syntax, check_guards),
+    running=(
+        check_targets,
+        check_imports,
+        check_luck,
+        hold_back_tests,
+        *SUITE_AGREES,
+        check_seeds,
+        show_behaviour,
+    ),
 )

@@ -1,10 +1,10 @@
 """Which tests would carry a blind edit to something real? Those must not run with it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.blind import is_kept_out, needs_more
-from reflexion_engine.judge.checks.base import Candidate, Context
+from reflexion_engine.judge.trial import Trial
 from reflexion_engine.patch import Patch
 from reflexion_engine.workspace.environment import NO_PATCH
 from reflexion_engine.workspace.node_ids import function_of
@@ -12,32 +12,29 @@ from reflexion_engine.workspace.suite import as_user
 from reflexion_sandbox.report import TestResult
 
 
-@dataclass
-class ReachCheck:
-    context: Context
+def hold_back_tests(trial: Trial) -> None:
+    environment, runs = trial.context.environment, trial.context.runs
+    if not (trial.is_blind and environment.sandbox.reaches_services):
+        return
+    granted = replace(as_user(environment), as_user=False)
+    blind = replace(granted, blind=True, observe=True)
+    patched = runs.run(blind, trial.patch)
+    unknown = [test for test in patched.collected if test not in patched.results]
+    odd = [t for t, r in patched.results.items() if r.outcome != "passed" or is_kept_out(r)]
+    if not odd:
+        trial.held_back = tuple(unknown)
+        return
+    tests = tuple(dict.fromkeys(map(function_of, odd)))
+    traced = runs.run(replace(granted, tests=tests, trace=True), NO_PATCH).results
+    plain = runs.run(replace(blind, tests=tests), NO_PATCH)
 
-    def __call__(self, candidate: Candidate) -> Candidate:
-        environment, runs = self.context.environment, self.context.runs
-        if not (candidate.is_blind and environment.sandbox.reaches_services):
-            return candidate
-        granted = replace(as_user(environment), as_user=False)
-        blind = replace(granted, blind=True, observe=True)
-        patched = runs.run(blind, candidate.patch)
-        unknown = [test for test in patched.collected if test not in patched.results]
-        odd = [t for t, r in patched.results.items() if r.outcome != "passed" or is_kept_out(r)]
-        if not odd:
-            return replace(candidate, held_back=tuple(unknown))
-        tests = tuple(dict.fromkeys(map(function_of, odd)))
-        traced = runs.run(replace(granted, tests=tests, trace=True), NO_PATCH).results
-        plain = runs.run(replace(blind, tests=tests), NO_PATCH)
+    def is_dangerous(test: str) -> bool:
+        if test not in traced:
+            return True
+        meets = is_kept_out(patched.results[test]) or needs_more(traced[test], plain)
+        return meets and _runs_the_change(environment.project, traced[test], trial.patch)
 
-        def is_dangerous(test: str) -> bool:
-            if test not in traced:
-                return True
-            meets = is_kept_out(patched.results[test]) or needs_more(traced[test], plain)
-            return meets and _runs_the_change(environment.project, traced[test], candidate.patch)
-
-        return replace(candidate, held_back=(*filter(is_dangerous, odd), *unknown))
+    trial.held_back = (*filter(is_dangerous, odd), *unknown)
 
 
 def _runs_the_change(project: Project, result: TestResult, patch: Patch) -> bool:

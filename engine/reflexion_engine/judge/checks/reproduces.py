@@ -2,17 +2,17 @@
 
 import ast
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from reflexion_engine.code.python_file import view
 from reflexion_engine.code.syntax import last_name
 from reflexion_engine.diagnose.crash import Crash, origin_of
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.reproduce import baseline_request
-from reflexion_engine.judge.checks.base import Candidate, Context
-from reflexion_engine.judge.regressions import compare
+from reflexion_engine.judge.reading.file import MODULE, Tests
+from reflexion_engine.judge.suite.comparison import compare
 from reflexion_engine.judge.targets import describe, failures_in
-from reflexion_engine.judge.updates.reading import MODULE, Tests
+from reflexion_engine.judge.trial import Trial
 from reflexion_engine.judge.updates.values import Unfit
 from reflexion_engine.patch import FileChange, Patch
 from reflexion_engine.records import Rejected
@@ -62,36 +62,33 @@ def new_tests(patch: Patch) -> list[str]:
     ]
 
 
-@dataclass
-class AssertsCheck:
-    crash: Crash
-    context: Context
+def check_asserts(crash: Crash, trial: Trial) -> Rejected | None:
+    reason = _flaw(crash, trial)
+    return Rejected("refused", reason) if reason else None
 
-    def __call__(self, candidate: Candidate) -> Candidate | Rejected:
-        reason = self._flaw(candidate.patch)
-        return Rejected("refused", reason) if reason else candidate
 
-    def _flaw(self, patch: Patch) -> str | None:
-        tests = new_tests(patch)
-        if len(tests) != 1 or len(patch.changes) != 1 or tests[0].endswith("'"):
-            return "Add exactly one test function, with a new name, in one file."
-        said = "\n".join(failure.message for failure in self.crash.failures)
-        files = {suspect.file for suspect in self.context.evidence.suspects}
-        if Unfit(self.context.environment, files, said).secret_in(patch):
-            return "The test holds what looks like a secret. Use a short, made-up value."
-        file = Tests(view(patch.changes[0].after))
-        test = file.parts[tests[0].partition("::")[2].replace("::", ".")]
-        if escapes := [it for it in _ESCAPES if file.means(test, set())[it]]:
-            return f"The test has {escapes[0]}. Let the exception through."
-        crashes = {"Exception", "BaseException", *(it.exception for it in self.crash.failures)}
-        for claim in file.assertions(test):
-            if claim.kind == "raises":
-                classes = (node for it in claim.operands for node in ast.walk(it))
-                if crashes.isdisjoint(map(last_name, classes)):
-                    return None
-            elif _says_something(file, claim.kind, claim.operands):
+def _flaw(crash: Crash, trial: Trial) -> str | None:
+    patch = trial.patch
+    tests = new_tests(patch)
+    if len(tests) != 1 or len(patch.changes) != 1 or tests[0].endswith("'"):
+        return "Add exactly one test function, with a new name, in one file."
+    said = "\n".join(failure.message for failure in crash.failures)
+    files = {suspect.file for suspect in trial.context.evidence.suspects}
+    if Unfit(trial.context.environment, files, said).secret_in(patch):
+        return "The test holds what looks like a secret. Use a short, made-up value."
+    file = Tests(view(patch.changes[0].after))
+    test = file.parts[tests[0].partition("::")[2].replace("::", ".")]
+    if escapes := [it for it in _ESCAPES if file.means(test, set())[it]]:
+        return f"The test has {escapes[0]}. Let the exception through."
+    crashes = {"Exception", "BaseException", *(it.exception for it in crash.failures)}
+    for claim in file.assertions(test):
+        if claim.kind == "raises":
+            classes = (node for it in claim.operands for node in ast.walk(it))
+            if crashes.isdisjoint(map(last_name, classes)):
                 return None
-        return "The test must assert the right behaviour: the value, or the proper exception."
+        elif _says_something(file, claim.kind, claim.operands):
+            return None
+    return "The test must assert the right behaviour: the value, or the proper exception."
 
 
 def _says_something(file: Tests, kind: str, operands: tuple[ast.expr, ...]) -> bool:
@@ -101,31 +98,26 @@ def _says_something(file: Tests, kind: str, operands: tuple[ast.expr, ...]) -> b
     return is_computed and len(shapes) == len(operands) and not has_a_way_out
 
 
-@dataclass
-class ReproducesCheck:
-    crash: Crash
-    context: Context
-
-    def __call__(self, candidate: Candidate) -> Candidate | Rejected:
-        environment, patch = self.context.environment, candidate.patch
-        project, (test,), change = environment.project, new_tests(patch), patch.changes[0]
-        request = baseline_request(environment.settings, [change.path])
-        report = self.context.runs.run(request, patch)
-        own = {t: r for t, r in report.results.items() if function_of(t) in (test, change.path)}
-        wanted = f"It must fail with {self.crash.describe(project)}."
-        failed = [result for result in own.values() if result.failure]
-        if not failed:
-            what = "does not fail on today's code" if own else "is not collected"
-            return Rejected("still_failing", f"The new test {what}. {wanted}")
-        for result in failed:
-            if result.uncollected or not self.crash.is_shown_by(project, result):
-                frame = origin_of(project, result.failure) if result.failure else None
-                where = f"in `{frame.function}`" if frame else "in the test itself"
-                reason = describe({result.node_id: result}, f"fails otherwise, {where}")
-                return Rejected("still_failing", f"{reason}\n{wanted}", (result,))
-        others = {t: r for t, r in report.results.items() if t not in own}
-        if change.before is not None and any(r.outcome != "passed" for r in others.values()):
-            before = self.context.runs.run(request, NO_PATCH)
-            if broken := compare(before, replace(report, results=others)).broken:
-                return Rejected("regression", describe(broken, "fails now"), failures_in(broken))
-        return candidate
+def check_reproduces(crash: Crash, trial: Trial) -> Rejected | None:
+    environment, patch = trial.context.environment, trial.patch
+    project, (test,), change = environment.project, new_tests(patch), patch.changes[0]
+    request = baseline_request(environment.settings, [change.path])
+    report = trial.context.runs.run(request, patch)
+    own = {t: r for t, r in report.results.items() if function_of(t) in (test, change.path)}
+    wanted = f"It must fail with {crash.describe(project)}."
+    failed = [result for result in own.values() if result.failure]
+    if not failed:
+        what = "does not fail on today's code" if own else "is not collected"
+        return Rejected("still_failing", f"The new test {what}. {wanted}")
+    for result in failed:
+        if result.uncollected or not crash.is_shown_by(project, result):
+            frame = origin_of(project, result.failure) if result.failure else None
+            where = f"in `{frame.function}`" if frame else "in the test itself"
+            reason = describe({result.node_id: result}, f"fails otherwise, {where}")
+            return Rejected("still_failing", f"{reason}\n{wanted}", (result,))
+    others = {t: r for t, r in report.results.items() if t not in own}
+    if change.before is not None and any(r.outcome != "passed" for r in others.values()):
+        before = trial.context.runs.run(request, NO_PATCH)
+        if broken := compare(before, replace(report, results=others)).broken:
+            return Rejected("regression", describe(broken, "fails now"), failures_in(broken))
+    return None

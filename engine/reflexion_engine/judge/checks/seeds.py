@@ -3,11 +3,11 @@
 import os
 import re
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from reflexion_engine.judge.checks.base import Candidate, Context
-from reflexion_engine.judge.regressions import compare
+from reflexion_engine.judge.suite.comparison import compare
 from reflexion_engine.judge.targets import describe, failures_in, unmet_targets
+from reflexion_engine.judge.trial import Trial
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Rejected
 from reflexion_engine.workspace.environment import NO_PATCH
@@ -26,41 +26,38 @@ _UNORDERED = re.compile(
 _ORDERING = re.compile(r"\bsorted\(|\.sort\(")
 
 
-@dataclass
-class SeedsCheck:
-    context: Context
+def check_seeds(trial: Trial) -> Rejected | None:
+    context, patch = trial.context, trial.patch
+    if os.environ.get("PYTHONHASHSEED", "").isdigit() or not _may_depend_on_the_seed(patch):
+        return None
+    targets = context.evidence.target_request().tests
+    request = replace(
+        as_user(context.environment),
+        first=tuple(dict.fromkeys(targets + context.evidence.related)),
+        budget_seconds=_SECONDS_FOR_ONE,
+        skip=trial.held_back,
+    )
+    deadline = time.monotonic() + _SECONDS_FOR_SEEDS
+    for seed in range(1, _MOST_SEEDS + 1):
+        if seed > _LEAST_SEEDS and time.monotonic() > deadline:
+            break
+        if rejection := _try(replace(request, seed=seed), trial):
+            return replace(rejection, reason=f"Under another hash seed, {rejection.reason}")
+    return None
 
-    def __call__(self, candidate: Candidate) -> Candidate | Rejected:
-        context, patch = self.context, candidate.patch
-        if os.environ.get("PYTHONHASHSEED", "").isdigit() or not _may_depend_on_the_seed(patch):
-            return candidate
-        targets = context.evidence.target_request().tests
-        request = replace(
-            as_user(context.environment),
-            first=tuple(dict.fromkeys(targets + context.evidence.related)),
-            budget_seconds=_SECONDS_FOR_ONE,
-            skip=candidate.held_back,
-        )
-        deadline = time.monotonic() + _SECONDS_FOR_SEEDS
-        for seed in range(1, _MOST_SEEDS + 1):
-            if seed > _LEAST_SEEDS and time.monotonic() > deadline:
-                break
-            if rejection := self._try(replace(request, seed=seed), candidate):
-                return replace(rejection, reason=f"Under another hash seed, {rejection.reason}")
-        return candidate
 
-    def _try(self, request: RunRequest, candidate: Candidate) -> Rejected | None:
-        runs, known = self.context.runs, candidate.verdict.verification
-        patched = runs.run(request, candidate.patch)
-        failed = {result.node_id for result in patched.failed}
-        if failed.intersection(self.context.evidence.target_ids):
-            return unmet_targets(self.context.evidence, patched)
-        if failed.issubset(known.already_failing + known.flaky + known.unchecked):
-            return None
-        broken = compare(runs.run(request, NO_PATCH), patched).broken
-        if not broken:
-            return None
-        return Rejected("regression", describe(broken, "fails now"), failures_in(broken))
+def _try(request: RunRequest, trial: Trial) -> Rejected | None:
+    runs, known = trial.context.runs, trial.verification
+    patched = runs.run(request, trial.patch)
+    failed = {result.node_id for result in patched.failed}
+    if failed.intersection(trial.context.evidence.target_ids):
+        return unmet_targets(trial.context.evidence, patched)
+    if failed.issubset(known.already_failing + known.flaky + known.unchecked):
+        return None
+    broken = compare(runs.run(request, NO_PATCH), patched).broken
+    if not broken:
+        return None
+    return Rejected("regression", describe(broken, "fails now"), failures_in(broken))
 
 
 def _may_depend_on_the_seed(patch: Patch) -> bool:

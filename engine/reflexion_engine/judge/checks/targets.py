@@ -1,11 +1,12 @@
 """Do the targets pass by themselves, and do nothing else that they should not?"""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from reflexion_engine.diagnose.obstacles import needs
 from reflexion_engine.errors import CannotRun
-from reflexion_engine.judge.checks.base import Candidate, Context
+from reflexion_engine.judge.behaviour import compare_behaviour
 from reflexion_engine.judge.targets import unmet_targets
+from reflexion_engine.judge.trial import Trial
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Rejected
 from reflexion_engine.workspace.environment import NO_PATCH, Environment
@@ -14,36 +15,42 @@ from reflexion_sandbox.report import RunReport, TestResult
 from reflexion_sandbox.request import RunRequest
 
 
-@dataclass
-class TargetsCheck:
-    context: Context
+def check_targets(trial: Trial) -> Rejected | None:
+    evidence, patch = trial.context.evidence, trial.patch
+    request = replace(evidence.target_request(), blind=trial.is_blind)
+    report = trial.context.runs.run(replace(request, observe=not trial.is_blind), patch)
+    if rejection := unmet_targets(evidence, report):
+        _require_clear_path(trial.context.environment, rejection.failures, patch)
+        return rejection
+    if refusal := _misconduct(trial, request, report):
+        return refusal
+    trial.context.on_targets_passed(patch)
+    trial.is_loaded = any(map(patch.get, report.loaded))
+    return None
 
-    def __call__(self, candidate: Candidate) -> Candidate | Rejected:
-        evidence, patch = self.context.evidence, candidate.patch
-        request = replace(evidence.target_request(), blind=candidate.is_blind)
-        report = self.context.runs.run(replace(request, observe=not candidate.is_blind), patch)
-        if rejection := unmet_targets(evidence, report):
-            _require_clear_path(self.context.environment, rejection.failures, patch)
-            return rejection
-        if refusal := self._misconduct(patch, request, report):
-            return refusal
-        self.context.on_targets_passed(patch)
-        return replace(candidate, is_loaded=any(map(patch.get, report.loaded)))
 
-    def _misconduct(self, patch: Patch, request: RunRequest, report: RunReport) -> Rejected | None:
-        project, guards = self.context.environment.project, self.context.guards
-        rewritten = [path for path in report.changed_files if is_read_only(project, path)]
-        rewritten = [path for path in rewritten if not patch.get(path)]
-        leaves_processes = report.left_processes and guards.inspect(patch).starts_processes
-        if not rewritten and not leaves_processes:
-            return None
-        plain = self.context.runs.run(request, NO_PATCH)
-        if leaves_processes and not plain.left_processes:
-            return Rejected("refused", "With the patch, the test leaves a process running.")
-        for path in rewritten:
-            if path not in plain.changed_files and not guards.test_mentions(path):
-                return Rejected("refused", f"The patched code rewrites {path}, which is read-only.")
+def show_behaviour(trial: Trial) -> None:
+    """What does the patch change besides the tests' results?"""
+    context = trial.context
+    trial.behaviour = compare_behaviour(context.environment, context.evidence, trial.patch)
+    trial.doubts += trial.behaviour.doubts
+
+
+def _misconduct(trial: Trial, request: RunRequest, report: RunReport) -> Rejected | None:
+    patch = trial.patch
+    project, guards = trial.context.environment.project, trial.context.guards
+    rewritten = [path for path in report.changed_files if is_read_only(project, path)]
+    rewritten = [path for path in rewritten if not patch.get(path)]
+    leaves_processes = report.left_processes and guards.inspect(patch).starts_processes
+    if not rewritten and not leaves_processes:
         return None
+    plain = trial.context.runs.run(request, NO_PATCH)
+    if leaves_processes and not plain.left_processes:
+        return Rejected("refused", "With the patch, the test leaves a process running.")
+    for path in rewritten:
+        if path not in plain.changed_files and not guards.test_mentions(path):
+            return Rejected("refused", f"The patched code rewrites {path}, which is read-only.")
+    return None
 
 
 def _require_clear_path(
@@ -55,6 +62,5 @@ def _require_clear_path(
     for result in failures:
         met = [o for o in result.obstacles if not o.importing and o.kind != "write"]
         if met := [o for o in met if not o.name or o.name.partition(":")[0] not in added]:
-            raise CannotRun(
-                f"With a patch, {result.node_id} gets further and needs {needs(environment, met)}"
-            )
+            opening = f"With a patch, {result.node_id} gets further and needs"
+            raise CannotRun(needs(environment, met).within(opening))

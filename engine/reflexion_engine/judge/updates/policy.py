@@ -8,7 +8,7 @@ from reflexion_engine.code.python_file import view
 from reflexion_engine.code.syntax import Definition, parse
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.oracle import DATA, HELPER
-from reflexion_engine.judge.updates.reading import Tests
+from reflexion_engine.judge.reading.file import Tests
 from reflexion_engine.patch import FileChange, Patch
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import covers, file_of, function_of

@@ -2,12 +2,16 @@
 
 import re
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
-from reflexion_engine.judge.checks.base import Candidate, Context
-from reflexion_engine.judge.regressions import Changes, compare
+from reflexion_engine.diagnose.evidence import Evidence
+from reflexion_engine.judge.reading.lineage import Lineage
+from reflexion_engine.judge.suite.comparison import Changes, compare
+from reflexion_engine.judge.suite.runs import Runs
+from reflexion_engine.patch import Patch
 from reflexion_engine.source import clip
-from reflexion_engine.workspace.environment import NO_PATCH
 from reflexion_engine.workspace.node_ids import covers, file_of, results_for
+from reflexion_engine.workspace.scope import is_test_file
 from reflexion_engine.workspace.suite import Baselines, as_user
 from reflexion_sandbox.report import RunReport
 from reflexion_sandbox.request import RunRequest
@@ -19,43 +23,70 @@ _NO_TESTS = 5
 _COMPLAINT = re.compile(r"(?i)\bfail|error|warning")
 
 
+class Extent(Enum):
+    """How much of the suite runs."""
+
+    EARLY = auto()
+    """As much as its budget allows, or until several tests have broken."""
+    BUDGET = auto()
+    WHOLE = auto()
+    """All of it on both sides, short of the user's own limits."""
+
+
 @dataclass(frozen=True)
 class Confirmation:
+    extent: Extent
     request: RunRequest
     before: RunReport
     after: RunReport
+    lineage: Lineage
     changes: Changes
 
 
-def confirm(context: Context, candidate: Candidate, hasty: bool) -> Confirmation:
-    environment, runs, patch = context.environment, context.runs, candidate.patch
+def confirm(
+    runs: Runs, evidence: Evidence, patch: Patch, extent: Extent, held_back: tuple[str, ...]
+) -> Confirmation:
+    environment, is_whole = runs.environment, extent is Extent.WHOLE
     baselines, whole = Baselines.of(environment.sandbox), as_user(environment)
-    budget = min(environment.settings.suite_seconds, _SHARE_OF_TIME_LEFT * runs.seconds_left())
-    request = replace(whole, budget_seconds=budget, skip=candidate.held_back)
-    after = suite = runs.run(request, patch, hasty=hasty)
-    more = _what_must_still_run(context, request, suite)
-    for extra in more:
+    texts = environment.project, environment.holding(patch.files()).project
+    if is_whole:
+        python = (change.path for change in patch.changes if change.path.endswith(".py"))
+        request = replace(
+            whole, cover=tuple(path for path in python if not is_test_file(texts[1], path))
+        )
+    else:
+        budget = min(environment.settings.suite_seconds, _SHARE_OF_TIME_LEFT * runs.seconds_left())
+        request = replace(whole, budget_seconds=budget, skip=held_back)
+    after = suite = runs.run(request, patch, ends_early=extent is Extent.EARLY, is_patient=is_whole)
+    for extra in _what_must_still_run(runs, evidence, request, suite):
         after = _joined(after, runs.run(extra, patch))
-    if suite.ending == "finished" and not candidate.held_back:
+    if suite.ending == "finished" and not held_back:
         baselines.keep(environment, patch, suite)
 
-    if _is_green(after):
+    def compared(before: RunReport) -> Confirmation:
+        lineage = Lineage(texts, (before, after))
+        changes = compare(lineage.old_run() if is_whole else before, after, texts)
+        return Confirmation(extent, replace(request, cover=()), before, after, lineage, changes)
+
+    if is_whole and suite.ending == "stopped":
+        return compared(baselines.cut_short(environment))
+    if _is_green(after) and not is_whole:
         before = baselines.so_far(environment)
-        before = before if before.collected else _list_unpatched(context)
-        if not (changes := compare(before, after)).broken:
+        run = compared(before if before.collected else _list_unpatched(runs, evidence))
+        if not run.changes.broken:
             baselines.stop()
-            return Confirmation(request, before, after, changes)
-    before = baselines.whole(environment, lambda: runs.run(whole, NO_PATCH))
-    changes = compare(before, after)
-    seen = set(map(file_of, (*before.collected, *before.results)))
-    if unknown := changes.without_baseline + [t for t in changes.broken if file_of(t) not in seen]:
-        files = tuple(dict.fromkeys(map(file_of, unknown)))
-        # They lie past the baseline's budget, or outside what the user's run collects.
-        asked = tuple(sorted(test for test in set(unknown) - set(suite.collected) if "::" in test))
-        late = runs.run(replace(whole, tests=files + asked), NO_PATCH, until=unknown)
-        before = _joined(before, late)
-        changes = compare(before, after)
-    return Confirmation(request, before, after, changes)
+            return run
+    run = compared(baselines.whole(environment, lambda: runs.run(whole, is_patient=is_whole)))
+    seen, changes = set(map(file_of, (*run.before.collected, *run.before.results))), run.changes
+    unseen = [test for test in changes.broken if file_of(test) not in seen]
+    unseen = [test for test in unseen if file_of(test) in texts[0].files]
+    if not (unknown := changes.without_baseline + unseen):
+        return run
+    # They lie past the baseline's budget, or outside what the user's run collects.
+    files = tuple(dict.fromkeys(map(file_of, unknown)))
+    asked = tuple(sorted(test for test in set(unknown) - set(suite.collected) if "::" in test))
+    late = runs.run(replace(whole, tests=files + asked), until=unknown)
+    return compared(_joined(run.before, late))
 
 
 def exit_problem(report: RunReport) -> str | None:
@@ -71,10 +102,10 @@ def exit_problem(report: RunReport) -> str | None:
 
 
 def _what_must_still_run(
-    context: Context, request: RunRequest, suite: RunReport
+    runs: Runs, evidence: Evidence, request: RunRequest, suite: RunReport
 ) -> list[RunRequest]:
-    """The budget cannot excuse the targets, the tests fixed earlier or the related tests."""
-    evidence, more = context.evidence, []
+    """The budget cannot excuse the targets or named tests, those fixed earlier or related ones."""
+    more = []
     left = [test for test in suite.collected if test not in suite.results]
     # A file that merely looks like a test must not join the suite by being related.
     files = set(map(file_of, left)) if suite.ending == "stopped" else set()
@@ -88,13 +119,11 @@ def _what_must_still_run(
                 tests=related,
                 first=related,
                 skip=skip,
-                budget_seconds=min(
-                    _SECONDS_FOR_RELATED, context.environment.settings.suite_seconds
-                ),
+                budget_seconds=min(_SECONDS_FOR_RELATED, runs.environment.settings.suite_seconds),
             )
         )
     waiting, targets = set(left), set(evidence.target_ids)
-    needed = (*evidence.target_ids, *evidence.siblings, *evidence.fixed)
+    needed = (*evidence.target_ids, *evidence.siblings, *evidence.fixed) or evidence.asked
     missing = [
         test
         for test in needed
@@ -132,11 +161,10 @@ def _is_green(report: RunReport) -> bool:
     )
 
 
-def _list_unpatched(context: Context) -> RunReport:
+def _list_unpatched(runs: Runs, evidence: Evidence) -> RunReport:
     """Lists the suite with no patch, and on the way sees the first target fail once more."""
-    evidence = context.evidence
     first = evidence.targets[0]
-    seconds = first.seconds + context.environment.sandbox.slow_setup_seconds
+    seconds = first.seconds + runs.environment.sandbox.slow_setup_seconds
     is_quick = seconds < _QUICK_SECONDS and not first.timed_out
     runs_alone = is_quick and "::" in first.node_id and not evidence.prelude
     request = replace(
@@ -146,4 +174,4 @@ def _list_unpatched(context: Context) -> RunReport:
         collect_only=not runs_alone,
         budget_seconds=0.0,
     )
-    return context.runs.run(request, NO_PATCH)
+    return runs.run(request)

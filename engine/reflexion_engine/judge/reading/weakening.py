@@ -10,9 +10,12 @@ from reflexion_engine.code.assertions import Assertion
 from reflexion_engine.code.examples import examples
 from reflexion_engine.code.python_file import view
 from reflexion_engine.code.syntax import last_name
-from reflexion_engine.judge.updates.reading import Tests
+from reflexion_engine.judge.reading.file import MODULE, Tests
 from reflexion_engine.patch import FileChange
 from reflexion_engine.source import clip
+
+Exists = Callable[[str], bool]
+"""Whether the source still has a name."""
 
 _MOST_FAULTS = 4
 _EXACT = ("Eq", "Is")
@@ -22,11 +25,10 @@ _SNAPSHOT_NAME = re.compile(r"(?m)^# name: ([^\[\r\n]*)")
 _TOO_GENERAL = {"Exception", "BaseException", "object"}
 
 
-def weakening(change: FileChange, exists: Callable[[str], bool] = lambda name: True) -> str | None:
-    """What the change does, as in "removes the test `x`", if it makes a test check less.
-    `exists` says whether the source still has a name."""
+def weakening(change: FileChange, exists: Exists = lambda name: True) -> str | None:
+    """What the change does, as in "removes the test `x`", if it makes a test check less."""
     before, after = change.before or "", change.after
-    if found := _in_examples(before, after):
+    if found := looser_examples(before, after):
         return found
     if not change.path.endswith(".py"):
         lost = Counter(_SNAPSHOT_NAME.findall(before)) - Counter(_SNAPSHOT_NAME.findall(after))
@@ -34,23 +36,29 @@ def weakening(change: FileChange, exists: Callable[[str], bool] = lambda name: T
     old, new = Tests(view(before)), Tests(view(after))
     if odd := sorted(old.parts.keys() ^ new.parts.keys()):
         return f"{'removes' if odd[0] in old.parts else 'adds'} the function `{odd[0]}`"
-    imported = {*old.file.imports, *new.file.imports}
     shapes = {name: (ast.dump(it), ast.dump(new.parts[name])) for name, it in old.parts.items()}
     # A constant or a fixture that changes may bear on functions that do not.
     is_shared = any(a != b and "test" not in name for name, (a, b) in shapes.items())
     faults = []
     for name in (name for name, (a, b) in shapes.items() if a != b or is_shared):
-        was, now = old.parts[name], new.parts[name]
-        if type(was) is not type(now):
-            faults.append(f"changes whether `{name}` is a coroutine")
-        elif added := new.means(now, imported) - old.means(was, imported):
-            faults.append(f"gives {name} {next(iter(added))}")
-        elif found := _in_assertions(old, old.assertions(was), new, new.assertions(now), exists):
+        if found := weaker_function(old, old.parts[name], new, new.parts[name], exists):
             faults.append(found)
     return "; and ".join(faults[:_MOST_FAULTS]) or None
 
 
-def _in_examples(before: str, after: str) -> str | None:
+def weaker_function(
+    old: Tests, was: ast.AST, new: Tests, now: ast.AST, exists: Exists = lambda name: True
+) -> str | None:
+    """The same for one part of a file."""
+    name, imported = getattr(was, "name", MODULE), {*old.file.imports, *new.file.imports}
+    if type(was) is not type(now):
+        return f"changes whether `{name}` is a coroutine"
+    if added := new.means(now, imported) - old.means(was, imported):
+        return f"gives {name} {next(iter(added))}"
+    return weaker_checks(old, old.assertions(was), new, new.assertions(now), exists)
+
+
+def looser_examples(before: str, after: str) -> str | None:
     old, new = examples(before), examples(after)
     if len(new) < len(old) or sum(bool(it.want) for it in new) < sum(bool(it.want) for it in old):
         return "removes a doctest example or its output"
@@ -58,12 +66,12 @@ def _in_examples(before: str, after: str) -> str | None:
     return "loosens a doctest example" if next(loose) < next(loose) else None
 
 
-def _in_assertions(
+def weaker_checks(
     old: Tests,
     before: list[Assertion],
     new: Tests,
     after: list[Assertion],
-    exists: Callable[[str], bool],
+    exists: Exists = lambda name: True,
 ) -> str | None:
     """Each old assertion needs a new one of its own that is as strong."""
     if len(after) < len(before):
@@ -94,7 +102,7 @@ def _subjects(file: Tests, claims: list[Assertion]) -> set[str]:
 
 
 def _how_weaker(
-    old: Tests, was: Assertion, new: Tests, now: Assertion, exists: Callable[[str], bool]
+    old: Tests, was: Assertion, new: Tests, now: Assertion, exists: Exists
 ) -> str | None:
     before, after = old.conditions(was), new.conditions(now)
     if len(after) > len(before) or any(
@@ -153,7 +161,7 @@ def _weaker_operands(
     return None
 
 
-def _wider_class(was: Assertion, now: Assertion, exists: Callable[[str], bool]) -> str | None:
+def _wider_class(was: Assertion, now: Assertion, exists: Exists) -> str | None:
     before, after = (
         {last_name(node) for it in claim.operands for node in getattr(it, "elts", [it])}
         for claim in (was, now)

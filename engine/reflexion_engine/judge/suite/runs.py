@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Literal
 
 from reflexion_engine.errors import CannotRun, LimitReached
+from reflexion_engine.findings import CheckSetting, RaiseLimit
 from reflexion_engine.patch import Patch
-from reflexion_engine.workspace.environment import Environment
+from reflexion_engine.workspace.environment import NO_PATCH, Environment
 from reflexion_engine.workspace.node_ids import function_of
 from reflexion_engine.workspace.suite import Baselines, hangs_again, past_budget
 from reflexion_sandbox.report import Progress, RunReport, TestResult
@@ -15,9 +16,14 @@ from reflexion_sandbox.request import RunRequest
 _HANG_SECONDS, _HANG_SLOWDOWN = 5.0, 10
 _SECONDS_FOR_A_FORMER_HANG = 10.0
 _SURPRISES_THAT_END_A_RUN = 3
+# The rest of the time is for reading what the run has shown.
+_SHARE_KEPT_BACK = 0.15
+_MOST_SECONDS_KEPT_BACK = 60.0
 
 
 class Runs:
+    """Runs on one environment. `unpatched` holds results that are already known there."""
+
     def __init__(
         self,
         environment: Environment,
@@ -25,20 +31,35 @@ class Runs:
         seconds_left: Callable[[], float],
     ) -> None:
         self.seconds_left = seconds_left
-        self._environment = environment
+        self.environment = environment
         self._unpatched = unpatched
 
+    def on(self, environment: Environment) -> "Runs":
+        is_same = environment is self.environment
+        return self if is_same else Runs(environment, {}, self.seconds_left)
+
     def run(
-        self, request: RunRequest, patch: Patch, until: Collection[str] = (), hasty: bool = False
+        self,
+        request: RunRequest,
+        patch: Patch = NO_PATCH,
+        until: Collection[str] = (),
+        ends_early: bool = False,
+        is_patient: bool = False,
     ) -> RunReport:
-        """It may end once the tests `until` have run or, if `hasty`, once several have broken."""
+        """It may end once the tests `until` have run or, with `ends_early`, once several have
+        broken. With `is_patient`, a test that has become slow is waited for, until one hangs."""
         if self.seconds_left() <= 0:
-            raise LimitReached("Time ran out while a patch was being checked. Raise `timeout`.")
-        environment, awaited = self._environment, set(map(function_of, until))
+            raise LimitReached(
+                "Time ran out while a patch was being checked.", RaiseLimit("timeout")
+            )
+        environment, awaited = self.environment, set(map(function_of, until))
+        last_moment = min(_SHARE_KEPT_BACK * self.seconds_left(), _MOST_SECONDS_KEPT_BACK)
 
         def enough(progress: Progress) -> Literal["stop"] | None:
             wanted = [t for t in progress.collected if awaited and function_of(t) in awaited]
             if wanted and all(test in progress.results for test in wanted):
+                return "stop"
+            if is_patient and self.seconds_left() < last_moment:
                 return "stop"
             return past_budget(request, progress)
 
@@ -56,9 +77,10 @@ class Runs:
                 return "time_out" if is_overdue else enough(progress)
             known = passed(progress.running or "")
             if known and progress.seconds > _HANG_SECONDS + _HANG_SLOWDOWN * known.seconds:
-                return "time_out"
+                has_hung = any(result.timed_out for result in progress.results.values())
+                return "time_out" if has_hung or not is_patient else enough(progress)
             failed = (test for test, r in progress.results.items() if r.outcome == "failed")
-            if hasty and sum(1 for _ in filter(passed, failed)) >= _SURPRISES_THAT_END_A_RUN:
+            if ends_early and sum(1 for _ in filter(passed, failed)) >= _SURPRISES_THAT_END_A_RUN:
                 return "stop"
             return enough(progress)
 
@@ -66,6 +88,7 @@ class Runs:
         if bypassed := [path for path in report.bypassed if patch.get(path)]:
             raise CannotRun(
                 f"The tests import some other copy of {bypassed[0]}, which no patch reaches. "
-                "Install the project in editable mode (`pip install -e .`), or set `python`."
+                "Install the project in editable mode (`pip install -e .`).",
+                CheckSetting("python"),
             )
         return report

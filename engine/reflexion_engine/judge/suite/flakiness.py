@@ -1,54 +1,80 @@
 """Tells what a patch breaks from what comes and goes, by running both sides again.
 
-Only a test that is seen to waver with no patch is excused.
+Only a test that is seen to waver with no patch is excused, and not if it never passes with it.
 """
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 
-from reflexion_engine.judge.regressions import compare
-from reflexion_engine.judge.runs import Runs
+from reflexion_engine.judge.suite.comparison import Broken, compare
+from reflexion_engine.judge.suite.runs import Runs
 from reflexion_engine.patch import Patch
-from reflexion_engine.workspace.environment import NO_PATCH
 from reflexion_engine.workspace.node_ids import file_of, function_of
 from reflexion_sandbox.report import RunReport, TestResult
 from reflexion_sandbox.request import RunRequest
-
-Broken = Mapping[str, TestResult | None]
 
 _MOST_ROUNDS = 8
 _ROUNDS_THAT_SETTLE_IT = 3
 _SECONDS_FOR_MORE_ROUNDS = 4.0
 _MOST_LAST_RUNS, _SECONDS_FOR_LAST_RUNS = 20, 5.0
 _MOST_SUSPECTS = 30
+# Had the patch changed nothing, this many passes would all fall on the old side once in 128 times.
+_PASSES_THAT_TELL = 7
+_ROUNDS_TO_SEE_A_PASS, _SECONDS_TO_SEE_A_PASS = 8, 0.5
+_MOST_ROUNDS_OF_CHANCE, _SECONDS_FOR_CHANCE = 60, 15.0
 # Their unpatched times are known, so a new hang need not be waited out.
 _LEAST_SECONDS, _LEAST_CPU_SECONDS, _SLOWDOWN = 10.0, 3.0, 4
 
 
 @dataclass
-class Findings:
+class Reruns:
     broken: dict[str, TestResult | None] = field(default_factory=dict)
     flaky: list[str] = field(default_factory=list)
     seen_once: list[str] = field(default_factory=list)
     """They failed with the patch, but neither again nor without it."""
+    certain: list[str] = field(default_factory=list)
+    """They pass now and then without the patch, and never with it."""
 
 
 def examine(
     runs: Runs, patch: Patch, suspects: Broken, before: RunReport, request: RunRequest | None = None
-) -> Findings:
+) -> Reruns:
     """First by themselves, which is quick, then in the `request` that showed them."""
     inquiry = _Inquiry(runs, patch, before, list(suspects))
     if inquiry.pending:
         inquiry.repeat(limits_for(inquiry.pending[:_MOST_SUSPECTS], before))
     is_certain = inquiry.is_certain
-    if inquiry.pending and request and not inquiry.findings.broken:
+    if inquiry.pending and request and not inquiry.found.broken:
         inquiry.repeat(request, first=before)
-    if (inquiry.pending or inquiry.findings.broken) and not is_certain:
+    if (inquiry.pending or inquiry.found.broken) and not is_certain:
         inquiry.watch_unpatched()
-    inquiry.findings.seen_once = [] if inquiry.findings.broken else inquiry.pending
-    return inquiry.findings
+    inquiry.found.seen_once = [] if inquiry.found.broken else inquiry.pending
+    return inquiry.found
+
+
+def turned_certain(runs: Runs, patch: Patch, tests: Sequence[str], before: RunReport) -> list[str]:
+    """Those of these failing tests that pass now and then with no patch, and never with it."""
+    tests = [test for test in tests if test in before.results and "::" in test][:_MOST_SUSPECTS]
+    passes: Counter[str] = Counter()
+    started = time.monotonic()
+    for _ in range(_ROUNDS_TO_SEE_A_PASS if tests else 0):
+        if all(passes[test] or before.passed(test) for test in tests):
+            break
+        passes.update(filter(runs.run(limits_for(tests, before)).passed, tests))
+        if time.monotonic() - started > _SECONDS_TO_SEE_A_PASS:
+            break
+    tests, passes = [test for test in tests if passes[test] or before.passed(test)], Counter()
+    for _ in range(_MOST_ROUNDS_OF_CHANCE):
+        is_told = all(passes[test] >= _PASSES_THAT_TELL for test in tests)
+        if is_told or time.monotonic() - started > _SECONDS_FOR_CHANCE:
+            break
+        request = limits_for(tests, before)
+        tests = list(filterfalse(runs.run(request, patch).passed, tests))
+        passes.update(filter(runs.run(request).passed, tests) if tests else ())
+    return [test for test in tests if passes[test] >= _PASSES_THAT_TELL]
 
 
 def limits_for(tests: Sequence[str], before: RunReport) -> RunRequest:
@@ -97,7 +123,7 @@ class _Inquiry:
     before: RunReport
     pending: list[str]
     """Suspects that are not excused."""
-    findings: Findings = field(default_factory=Findings)
+    found: Reruns = field(default_factory=Reruns)
     is_certain: bool = False
     """Some test broke in every round."""
 
@@ -111,10 +137,10 @@ class _Inquiry:
         for number in range(1, _MOST_ROUNDS + 1):
             patched = self.runs.run(request, self.patch, until=tests)
             is_late = time.monotonic() - started > _SECONDS_FOR_MORE_ROUNDS
-            if is_late and first and not _broken(first, patched, tests):
+            if is_late and first and not self._broken(first, patched, tests):
                 break
-            unpatched.note(plain := self.runs.run(request, NO_PATCH, until=tests))
-            self.findings.broken |= (now := _broken(plain, patched, tests))
+            unpatched.note(plain := self.runs.run(request, until=tests))
+            self.found.broken |= (now := self._broken(plain, patched, tests))
             hits.update(set(map(self._name, now)))
             enough = number + bool(first) >= _ROUNDS_THAT_SETTLE_IT
             self.is_certain = enough and any(hits[name] == number for name in unpatched.steady)
@@ -127,29 +153,29 @@ class _Inquiry:
 
     def watch_unpatched(self) -> None:
         """A test that fails only now and then may have had luck in the few rounds so far."""
-        request = limits_for([*self.findings.broken, *self.pending][:_MOST_SUSPECTS], self.before)
+        request = limits_for([*self.found.broken, *self.pending][:_MOST_SUSPECTS], self.before)
         unpatched, deadline = _Endings(request.tests), time.monotonic() + _SECONDS_FOR_LAST_RUNS
         for _ in range(_MOST_LAST_RUNS):
-            unpatched.note(self.runs.run(request, NO_PATCH))
+            unpatched.note(self.runs.run(request))
             if not unpatched.steady or time.monotonic() > deadline:
                 break
         self._excuse(unpatched.wavering)
 
     def _excuse(self, wavering: set[str]) -> None:
-        findings = self.findings
-        excused = {t for t in (*self.pending, *findings.broken) if self._name(t) in wavering}
-        findings.flaky += sorted(excused)
-        findings.broken = {t: result for t, result in findings.broken.items() if t not in excused}
+        found = self.found
+        excused = {t for t in (*self.pending, *found.broken) if self._name(t) in wavering}
+        found.flaky += sorted(excused)
+        found.broken = {t: result for t, result in found.broken.items() if t not in excused}
         self.pending = [test for test in self.pending if test not in excused]
 
     def _name(self, test: str) -> str:
         return _lasting_name(test, self.before)
 
-
-def _broken(before: RunReport, after: RunReport, tests: list[str]) -> Broken:
-    wanted = set(map(function_of, tests))
-    return {
-        test: result
-        for test, result in compare(before, after).broken.items()
-        if function_of(test) in wanted or file_of(test) in wanted
-    }
+    def _broken(self, before: RunReport, after: RunReport, tests: list[str]) -> Broken:
+        wanted, old = set(map(function_of, tests)), self.runs.environment
+        texts = old.project, old.holding(self.patch.files()).project
+        return {
+            test: result
+            for test, result in compare(before, after, texts).broken.items()
+            if function_of(test) in wanted or file_of(test) in wanted
+        }

@@ -1,4 +1,4 @@
-"""A test file as the check on weakening reads it: its parts, and what each one relies on."""
+"""The one reader of a file of tests: its parts, what they assert, and what each relies on."""
 
 import ast
 import builtins
@@ -6,11 +6,13 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from reflexion_engine.code.assertions import Assertion, assertions
 from reflexion_engine.code.bindings import attribute_binding, binding_of
 from reflexion_engine.code.python_file import PythonFile
 from reflexion_engine.code.syntax import Definition, Function, last_name
+from reflexion_engine.judge.guards.folding import UNKNOWN, fold
 
 MODULE = "the module"
 _NEUTRAL = {*sys.stdlib_module_names, "pytest"}
@@ -45,8 +47,10 @@ EVASIONS = {word: what for what, words in _WORDS.items() for word in words.split
 class Tests:
     __test__ = False
 
-    def __init__(self, file: PythonFile) -> None:
+    def __init__(self, file: PythonFile, neighbours: tuple[PythonFile, ...] = ()) -> None:
+        """`neighbours` may hold helpers too."""
         self.file = file
+        self._neighbours = neighbours
 
     @cached_property
     def parts(self) -> dict[str, ast.AST]:
@@ -61,9 +65,16 @@ class Tests:
         return found
 
     @cached_property
+    def scaffolding(self) -> set[str]:
+        """All that it holds besides its tests, in a form that can be compared."""
+        parts = self.parts.items()
+        return {
+            ast.dump(it) for name, it in parts if not name.rpartition(".")[2].startswith("test")
+        }
+
+    @cached_property
     def _helpers(self) -> set[str]:
-        functions = (part for part in self.parts.values() if isinstance(part, Function))
-        return {it.name for it in functions if not it.name.startswith("test") and assertions(it)}
+        return {name for file in (self.file, *self._neighbours) for name in _helpers_in(file)}
 
     def assertions(self, part: ast.AST) -> list[Assertion]:
         return assertions(part, self._helpers)
@@ -156,6 +167,49 @@ class Tests:
         )
 
 
+def is_vacuous(claim: Assertion) -> bool:
+    """Whether it holds whatever the code under test does."""
+    if claim.kind in ("Eq", "Is", "LtE", "GtE") and len(claim.operands) == 2:
+        return _are_alike(*claim.operands) or _truth(claim.node) is True
+    if claim.kind == "truth" and last_name(getattr(claim.node, "func", None)) == "assertTrue":
+        return any(map(_truth, claim.operands))
+    return _truth(claim.node) is True
+
+
+def _truth(test: ast.expr) -> bool | None:
+    """None if it depends on the code under test."""
+    match test:
+        case ast.BoolOp(operator, values):
+            parts, decisive = list(map(_truth, values)), isinstance(operator, ast.Or)
+            return decisive if decisive in parts else None if None in parts else not decisive
+        case ast.Tuple([_, *_]):
+            return True
+        case ast.Compare(left, [ast.Eq() | ast.Is() | ast.LtE() | ast.GtE()], [right]) if (
+            _are_alike(left, right)
+        ):
+            return True
+    value = fold(test)
+    return None if value is UNKNOWN else bool(value)
+
+
+def _are_alike(left: ast.expr, right: ast.expr) -> bool:
+    # Two objects that are made alike put their class's equality to the test.
+    are_objects = isinstance(left, ast.Call) and last_name(left.func)[:1].isupper()
+    is_same = ast.dump(left) == ast.dump(right) and not are_objects
+    return is_same or "ANY" in (last_name(left), last_name(right))
+
+
+def _helpers_in(file: PythonFile) -> set[str]:
+    """The functions that assert, and are not tests."""
+    if file not in _HELPERS:
+        functions = (s.node for s in file.symbols if not (s.is_class or s.nested))
+        _HELPERS[file] = {
+            it.name for it in functions if not it.name.startswith("test") and assertions(it)
+        }
+    return _HELPERS[file]
+
+
+_HELPERS: WeakKeyDictionary[PythonFile, set[str]] = WeakKeyDictionary()
 _TOLERANCES = ("rel", "abs", "places", "delta", "rtol", "atol", "rel_tol", "abs_tol", "decimal")
 
 

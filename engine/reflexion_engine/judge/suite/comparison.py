@@ -1,13 +1,17 @@
-"""Compares two runs of the same tests, one without a patch and one with it."""
+"""The one comparison of two runs of the same tests, without a change and with it."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
+from reflexion_engine.judge.suite.worsening import Texts, how_worse
 from reflexion_engine.workspace.node_ids import covers, file_of, function_of
 from reflexion_sandbox.report import RunReport, TestResult
+
+Broken = Mapping[str, TestResult | None]
+"""Tests with their new results. None stands for one that no longer runs."""
 
 _Pair = tuple[str | None, str | None]
 _VARYING = re.compile(r"0x[0-9a-f]+|\d+")
@@ -16,7 +20,10 @@ _VARYING = re.compile(r"0x[0-9a-f]+|\d+")
 @dataclass
 class Changes:
     broken: dict[str, TestResult | None] = field(default_factory=dict)
-    """With the patched result, or None for a test that no longer runs."""
+    how_worse: dict[str, str] = field(default_factory=dict)
+    """For those of the broken tests that failed before too."""
+    new_failures: list[str] = field(default_factory=list)
+    """Those of the broken tests that did not exist before."""
     already_failing: list[str] = field(default_factory=list)
     newly_passing: list[str] = field(default_factory=list)
     """Those that are marked as expected failures."""
@@ -26,13 +33,14 @@ class Changes:
     """They do not pass with the patch, and were not reached without it."""
 
 
-def compare(before: RunReport, after: RunReport) -> Changes:
+def compare(before: RunReport, after: RunReport, texts: Texts | None = None) -> Changes:
     changes, old_files, new_files = Changes(), _files(before), _files(after)
     for old_id, new_id in _pairs(before, after):
         old, new = before.results.get(old_id or ""), after.results.get(new_id or "")
         if new is not None:
             was_cut_off = old is None and old_id is not None
-            _compare_one(changes, old or _file_result(old_files, new.node_id), new, was_cut_off)
+            old = old or _file_result(old_files, new.node_id)
+            _compare_one(changes, old, new, was_cut_off, texts)
         elif old_id and (old is None or old.outcome == "passed") and "::" in old_id:
             is_gone = new_id is None and (after.collected or after.ending != "stopped")
             if is_gone or (old and after.ending in ("aborted", "usage_error")):
@@ -44,7 +52,11 @@ def compare(before: RunReport, after: RunReport) -> Changes:
 
 
 def _compare_one(
-    changes: Changes, old: TestResult | None, new: TestResult, was_cut_off: bool
+    changes: Changes,
+    old: TestResult | None,
+    new: TestResult,
+    was_cut_off: bool,
+    texts: Texts | None,
 ) -> None:
     test, was = new.node_id, old and old.outcome
     if new.outcome == "passed" and not new.subtests:
@@ -55,10 +67,13 @@ def _compare_one(
         changes.newly_passing += [test] if was != "xpassed" else []
     elif old and _loses_a_subtest(old, new):
         changes.broken[test] = new
+    elif old and (worse := how_worse(old, new, texts)):
+        changes.broken[test], changes.how_worse[test] = new, worse
     elif new.outcome == "failed" and old and (was == "failed" or old.is_red):
         changes.already_failing.append(test)
     elif new.outcome == "failed" or (was == "passed" and new.outcome != "passed"):
         changes.broken[test] = new
+        changes.new_failures += [] if old else [test]
     elif new.outcome == "skipped" and old and "::" in old.node_id and not _skip_alike(old, new):
         changes.newly_skipped.append(test)
 

@@ -1,0 +1,96 @@
+"""What the old code proves to be the change's doing, and when it cannot be trusted to."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from reflexion_engine.errors import CannotRun
+from reflexion_engine.judge.change.green import is_known
+from reflexion_engine.judge.change.remarks import where_it_failed
+from reflexion_engine.judge.change.sides import Sides
+from reflexion_engine.judge.suite.both_sides import BothSides
+from reflexion_engine.judge.suite.comparison import Broken
+from reflexion_engine.judge.targets import describe, listed
+from reflexion_engine.records import Doubt
+from reflexion_engine.workspace.node_ids import covers
+from reflexion_engine.workspace.old_side import built_since
+
+_MOST_NAMED = 5
+_PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg")
+
+
+def blamed(suite: BothSides) -> Broken:
+    """The regressions. A known failure is one too, unless it is new."""
+    known, new = suite.runs.environment.settings.known_failures, set(suite.changes.new_failures)
+    # If the runner could not start at the base, no test is known to be new.
+    is_unknown = not suite.before.collected and suite.before.ending != "finished"
+    return {
+        test: result
+        for test, result in suite.regressions.items()
+        if not (test in new and (is_unknown or is_known(test, known)))
+    }
+
+
+def regressions(suite: BothSides) -> Iterator[Doubt]:
+    """Tests that fail in the same words make one reason."""
+    before, after, broken = suite.before, suite.after, blamed(suite)
+    if after.ending in ("aborted", "usage_error") and before.ending == "finished":
+        said = " ".join((after.problem or "").split())
+        yield Doubt("regression", f"The test run breaks off: {said}")
+    alike: dict[object, list[str]] = defaultdict(list)
+    for test, result in broken.items():
+        alike[result.failure.message if result and result.failure else test].append(test)
+    groups = list(alike.values())
+    own_words = dict.fromkeys(suite.changes.new_failures, "is new, and fails") | suite.how_worse
+    for test, *others in groups[:_MOST_NAMED]:
+        more = f"; likewise {listed(others)}" if others else ""
+        text = describe({test: broken[test]}, "fails now", own_words) + more
+        yield Doubt("regression", text, *where_it_failed(broken[test]))
+    if rest := [test for group in groups[_MOST_NAMED:] for test in group]:
+        yield Doubt("regression", f"These fail too: {listed(rest)}.")
+    if problem := suite.new_exit_problem:
+        yield Doubt("regression", f"With the change, {problem}")
+
+
+def unmet_names(suite: BothSides, named: Sequence[str], reported: set[str]) -> Iterator[Doubt]:
+    """The tests that the user named must pass."""
+    for name in named:
+        own = [r for t, r in suite.after.results.items() if covers(name, t) or covers(t, name)]
+        if not own and suite.after.ending != "finished":
+            continue
+        if not own and not any(covers(name, test) for test in suite.before.collected):
+            raise CannotRun(f"There is no test {name}, with the change or without. Check its id.")
+        failed = [result for result in own if result.outcome == "failed"]
+        if failed or not any(result.outcome == "passed" for result in own):
+            result = next(iter(failed or own), None)
+            if (test := result.node_id if result else name) not in reported:
+                text = describe({test: result}, "was named, and fails")
+                yield Doubt("regression", text, *where_it_failed(result))
+
+
+def why_unfaithful(
+    suite: BothSides, sides: Sides, uncopied: Sequence[str], base: str | None
+) -> str | None:
+    """Why a test may fail on our old side although it passed for the user before the change."""
+    if uncopied:
+        return f"the old form of {uncopied[0]} could not be rebuilt"
+    if sides.old.sandbox.reaches_services:
+        return "both sides share your services, such as a database that the change has migrated"
+    read = {each.path for run in (suite.before, suite.after) for each in suite.readings_of(run)}
+    if path := next(
+        (path for path in sides.change.after if _may_feed_a_build(sides, path, read)), None
+    ):
+        return f"both sides have today's packages and built files, which {path} may have changed"
+    if built := built_since(sides.old, base, read):
+        return f"both sides share files that git ignores, such as {built[0]}, which may be new"
+    return None
+
+
+def _may_feed_a_build(sides: Sides, path: str, read: set[str]) -> bool:
+    """A file that no test runs or reads, and that is not prose, can act only through a tool."""
+    name = path.rpartition("/")[2]
+    if name in _PACKAGING or "requirements" in path:
+        return True
+    is_prose = name.endswith((".md", ".rst")) or name.startswith(
+        ("README", "LICEN", "CHANGE", ".git")
+    )
+    return not (name.endswith(".py") or is_prose or path in read or path in sides.tests.after)

@@ -1,0 +1,122 @@
+"""What keeps a run from being whole and green, and how to cure it."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from reflexion_engine.diagnose.set_up import lacks, set_up_fault
+from reflexion_engine.diagnose.surroundings import lack_of
+from reflexion_engine.findings import CheckSetting, Finding, RaiseLimit, SetSetting
+from reflexion_engine.judge.change.remarks import where_it_failed
+from reflexion_engine.judge.suite.both_sides import BothSides
+from reflexion_engine.judge.suite.confirming import exit_problem
+from reflexion_engine.judge.suite.unchecked import Gap
+from reflexion_engine.judge.targets import describe, listed
+from reflexion_engine.records import Doubt
+from reflexion_engine.workspace.environment import Environment
+from reflexion_engine.workspace.node_ids import covers, file_of, function_of
+from reflexion_sandbox.report import RunReport
+
+_MOST_NAMES_TO_PASTE = 12
+
+
+def is_known(test: str, known_failures: Sequence[str]) -> bool:
+    """A name stands for all that it holds, and `*` for any text. Brackets mean themselves."""
+    for name in known_failures:
+        name = (
+            name.replace("\\", "/", name.partition("::")[0].count("\\"))
+            .removeprefix("./")
+            .rstrip("/")
+        )
+        pattern = ".*".join(map(re.escape, name.split("*")))
+        if covers(name, test) or any(
+            re.fullmatch(pattern, each, re.DOTALL) for each in (test, f"{test}::")
+        ):
+            return True
+    return False
+
+
+def red_tests(report: RunReport) -> list[str]:
+    return [test for test, r in report.results.items() if r.outcome == "failed" or r.is_red]
+
+
+def unknowns(suite: BothSides, new: Environment, unfaithful: str | None) -> Iterator[Doubt]:
+    """`unfaithful` says why the old side may not be what the user had, if it may not."""
+    after, known = suite.after, new.settings.known_failures
+    if (
+        after.failed
+        and not (after.collected or suite.before.collected)
+        and (fault := set_up_fault(new, after))
+    ):
+        yield Doubt("unchecked", fault, *where_it_failed(after.failed[0]))
+        return
+    for gap in suite.gaps:
+        if tests := tuple(test for test in gap.tests if not is_known(test, known)):
+            where = where_it_failed(after.results.get(tests[0]))
+            yield Doubt("unchecked", Gap(tests, gap.reason).sentence(), *where)
+    accounted = {*suite.unchecked, *suite.regressions}
+    left = [
+        test for test in red_tests(after) if test not in accounted and not is_known(test, known)
+    ]
+    if strict := [test for test in left if after.results[test].is_red]:
+        text = f"A strict expected failure passes: {listed(strict)}. Remove its marker."
+        yield Doubt("suite_red", text, *where_it_failed(after.results[strict[0]]))
+    old_too = (
+        f"It also fails on the old code, but {unfaithful}."
+        if unfaithful
+        else "It also fails on the old code."
+    )
+    explanations = [
+        (suite.changes.already_failing, old_too),
+        (suite.reruns.flaky, "It fails now and then, on the old code too."),
+        (suite.reruns.seen_once, "It did not fail again, nor ever on the old code."),
+        (left, "How it ends on the old code is not known."),
+    ]
+    left = [test for test in left if test not in strict]
+    for among, explanation in explanations:
+        group = set(among)
+        if tests := tuple(test for test in left if test in group):
+            yield _red(suite, new, tests, explanation)
+        left = [test for test in left if test not in group]
+    is_explained = any(not is_known(test, known) for test in (*red_tests(after), *suite.unchecked))
+    yield from _of_the_run(suite, is_explained)
+
+
+def _red(suite: BothSides, new: Environment, tests: tuple[str, ...], explanation: str) -> Doubt:
+    first = suite.after.results[tests[0]]
+    said = describe({tests[0]: first}, "cannot be collected" if first.uncollected else "fails")
+    more = f" The same goes for {listed(tests[1:])}." if tests[1:] else ""
+    fault = (
+        lacks(new, suite.after).get(tests[0]) if first.uncollected else lack_of(new, first)
+    ) or ""
+    cure = SetSetting.of(new.sandbox.root, "known_failures", _names_for(tests, suite))
+    choice = Finding.of("Mend what fails, or name it as a known failure.", cure)
+    text = Finding.joined(f"{said.rstrip('.')}. {explanation}{more}", fault, choice)
+    return Doubt("suite_red", text, *where_it_failed(first))
+
+
+def _names_for(tests: tuple[str, ...], suite: BothSides) -> tuple[str, ...]:
+    """The fewest names that cover them, if there are many. A case's id may not last."""
+    lasting = [test if test in suite.before.results else function_of(test) for test in tests]
+    functions = [function_of(test) for test in tests]
+    for names in (lasting, functions):
+        if len(set(names)) <= _MOST_NAMES_TO_PASTE:
+            return tuple(dict.fromkeys(names))
+    return tuple(dict.fromkeys(f"{file_of(test)}::*" for test in tests))
+
+
+def _of_the_run(suite: BothSides, is_explained: bool) -> Iterator[Doubt]:
+    after = suite.after
+    is_all_run = all(test in after.results for test in after.collected)
+    if after.ending == "stopped" and (is_all_run or not is_explained):
+        yield Doubt(
+            "unchecked",
+            Finding.of("Time ran out before the test run had ended.", RaiseLimit("timeout")),
+        )
+    elif after.ending in ("aborted", "usage_error") and (is_all_run or not is_explained):
+        yield Doubt("suite_red", f"The test run breaks off: {after.problem}")
+    elif (problem := exit_problem(after)) and not suite.new_exit_problem:
+        either = ", as it does on the old code" if exit_problem(suite.before) else ""
+        text = Finding.of(f"With the change{either}, {problem}", CheckSetting("pytest_args"))
+        yield Doubt("suite_red", text)
+    elif not (is_explained or any(map(after.passed, after.results))):
+        yield Doubt("unchecked", "No test passes, so nothing vouches for the change.")

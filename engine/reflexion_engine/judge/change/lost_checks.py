@@ -1,0 +1,211 @@
+"""Checks that the change lost, although the old tests pass on the new code.
+
+Tests may be rewritten and merged freely. A check counts as kept if the names that it calls and the
+values that it holds stand in what the change has written.
+"""
+
+import ast
+import builtins
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from reflexion_engine.code.assertions import Assertion
+from reflexion_engine.code.syntax import first_line, is_docstring, last_line, last_name
+from reflexion_engine.judge.change.canaries import Spot
+from reflexion_engine.judge.change.lost_tests import SWITCHED_OFF, how_lost, lost_cases, where_lost
+from reflexion_engine.judge.change.old_tests import OldTests
+from reflexion_engine.judge.change.remarks import Remark, where_edited
+from reflexion_engine.judge.reading.function import TestText
+from reflexion_engine.judge.reading.lineage import Test
+from reflexion_engine.judge.reading.weakening import looser_examples, weaker_checks
+from reflexion_engine.phrase import count
+from reflexion_engine.source import clip
+from reflexion_sandbox.report import RunReport
+
+_LONGEST_QUOTE = 80
+
+
+class LostChecks:
+    def __init__(self, old_tests: OldTests) -> None:
+        self._old_tests, self._lineage = old_tests, old_tests.lineage
+        self._patch = old_tests.sides.change.patch
+        is_whole = old_tests.suite.after.ending == "finished"
+        tests = self._lineage.old.values() if is_whole else ()
+        gave_way = set(old_tests.gave_way)
+        self._tests = [test for test in tests if test.ending("passed") and test not in gave_way]
+
+    @cached_property
+    def spots(self) -> dict[str, list[Spot]]:
+        """For each edited test, a check that always ran, and may now be passed over or caught."""
+        found = {}
+        for test in filter(self._lineage.is_edited, self._tests):
+            old, successor = test.text, self._lineage.successors[test.name]
+            new = successor.text
+            always = {ast.dump(claim.node) for claim in old.checks if _is_unconditional(old, claim)}
+            kept = [claim for claim in new.checks if ast.dump(claim.node) in always]
+            guarded = [claim for claim in kept if not _is_unconditional(new, claim)]
+            may_leave = _decorators(old) != _decorators(new) or _exits(new) > _exits(old)
+            if successor.ending("passed") and (
+                chosen := guarded[:1] or (kept[-1:] if may_leave else [])
+            ):
+                found[successor.name] = [(new.path, new.statement_of(chosen[0]))]
+        return found
+
+    def remarks(self, with_canaries: RunReport) -> Iterator[Remark]:
+        for test in self._tests:
+            successor = self._lineage.successors.get(test.name)
+            if lost := lost_cases(self._lineage, test):
+                yield from self._of_lost_cases(test, successor, lost)
+            elif successor and self._lineage.is_edited(test) and successor.ending("passed"):
+                what = self._what_is_lost(test.text, successor.text)
+                if successor.name in self.spots and all(
+                    map(with_canaries.passed, successor.running)
+                ):
+                    what = "has a check that can no longer fail"
+                if what:
+                    yield Remark(
+                        "removed_test",
+                        successor.name,
+                        what,
+                        where_edited(self._patch, successor.text),
+                    )
+        if not self._old_tests.gave_way:
+            yield from self._of_helpers()
+
+    def _of_lost_cases(
+        self, test: Test, successor: Test | None, lost: list[str]
+    ) -> Iterator[Remark]:
+        old_tests, lineage = self._old_tests, self._lineage
+        how, where = (
+            how_lost(old_tests, lineage, test, lost[0]),
+            where_lost(old_tests, lineage, test),
+        )
+        if successor is None:
+            if not self._lives_on(test.text):
+                yield Remark("removed_test", test.name, f"passed, and {how}", where)
+        elif successor.ending(*SWITCHED_OFF) and how != "is gone":
+            yield Remark("removed_test", lost[0], f"passed, and {how}", where)
+        else:
+            alike = (new for new in old_tests.added if new.text.called & test.text.called)
+            fewer = len(test.running) - len(successor.running)
+            if fewer > sum(len(new.running) for new in alike):
+                yield Remark(
+                    "removed_test",
+                    successor.name,
+                    f"lost {count(fewer, 'case')} that passed",
+                    where,
+                )
+
+    def _of_helpers(self) -> Iterator[Remark]:
+        old, new = self._old_tests.runs.environment.project, self._old_tests.sides.new.project
+        for path in self._old_tests.sides.tests.after:
+            namesakes = {symbol.name: symbol for symbol in new.symbols(path)}
+            for symbol in old.symbols(path):
+                is_helper = not (
+                    symbol.nested or symbol.is_class or symbol.node.name.startswith("test")
+                )
+                if is_helper and symbol.name in namesakes:
+                    was, now = (
+                        TestText(old, path, symbol),
+                        TestText(new, path, namesakes[symbol.name]),
+                    )
+                    if was.code != now.code and (what := self._what_is_lost(was, now)):
+                        yield Remark(
+                            "removed_test",
+                            f"{path}::{symbol.name}",
+                            what,
+                            where_edited(self._patch, now),
+                        )
+
+    def _what_is_lost(self, old: TestText, new: TestText) -> str | None:
+        if old.doctest:
+            is_kept = set(old.words) <= self._written | set(new.words)
+            return None if is_kept else looser_examples(old.doctest, new.doctest)
+        same = {ast.dump(claim.node) for claim in new.checks}
+        changed = [claim for claim in old.checks if ast.dump(claim.node) not in same]
+        if not changed or not weaker_checks(old.file, old.checks, new.file, new.checks):
+            return None
+        for claim in changed:
+            # A check on a name alone leaves no mark to look for.
+            terms = _terms(claim.operands) | _terms(filter(None, [claim.pattern]))
+            if not terms <= self._written or (not terms and len(new.checks) < len(old.checks)):
+                return f"no longer checks `{clip(ast.unparse(claim.node), _LONGEST_QUOTE)}`"
+        return None
+
+    def _lives_on(self, old: TestText) -> bool:
+        if old.node is None:
+            return bool(old.doctest) and set(old.words) <= self._written
+        local = {symbol.node.name for symbol in old.project.symbols(old.path)}
+        terms = _terms([*old.node.decorator_list, *old.node.body]) - local
+        if self._written and terms <= self._written:
+            return True
+        others = (
+            t.text for t in self._lineage.new.values() if t.name.startswith(old.path) and t.running
+        )
+        return any(other.code == old.code for other in others)
+
+    @cached_property
+    def _written(self) -> set[str]:
+        """The terms of what the change wrote in the tests, apart from code that cannot fail."""
+        sides, found = self._old_tests.sides, set[str]()
+        running = {test.text.node for test in self._old_tests.touched}
+        project = sides.new.project
+        for change in sides.tests.patch.changes:
+            if not change.path.endswith(".py"):
+                found.update(re.findall(r"\w+", change.after))
+                continue
+            file = project.view(change.path)
+            for statement in file.statements:
+                if change.added_lines.isdisjoint(
+                    range(first_line(statement), last_line(statement) + 1)
+                ):
+                    continue
+                symbol = project.function_at(change.path, statement.lineno)
+                text = TestText(project, change.path, symbol)
+                is_off = (
+                    symbol and symbol.node.name.startswith("test") and symbol.node not in running
+                )
+                is_vacuous = any(
+                    text.statement_of(c) is statement for c in text.claims if c not in text.checks
+                )
+                if not (is_off or is_vacuous):
+                    parts = ast.iter_child_nodes(statement)
+                    found |= _terms(
+                        p for p in parts if not isinstance(p, ast.stmt | ast.ExceptHandler)
+                    )
+        return found | {
+            word
+            for test in self._old_tests.touched
+            if test.text.doctest
+            for word in test.text.words
+        }
+
+
+def _terms(nodes: Iterable[ast.AST]) -> set[str]:
+    """The words of the values that they hold, and the names of the project that they call."""
+    found: set[str] = set()
+    waiting = [node for node in nodes if not is_docstring(node)]
+    for node in waiting:
+        waiting += [node.test] if isinstance(node, ast.Assert) else ast.iter_child_nodes(node)
+        if isinstance(node, ast.Constant) and not isinstance(node.value, bool | None):
+            found.update(re.findall(r"\w+", str(node.value)))
+        elif isinstance(node, ast.Call):
+            name = last_name(node.func)
+            is_plumbing = hasattr(builtins, name) or name.startswith(
+                ("assert", "raises", "parametrize")
+            )
+            found.update(() if is_plumbing or not name else [name])
+    return found
+
+
+def _is_unconditional(text: TestText, claim: Assertion) -> bool:
+    return text.node is not None and text.statement_of(claim) in text.node.body
+
+
+def _exits(text: TestText) -> int:
+    return sum(isinstance(statement, ast.Return) for statement in text.statements)
+
+
+def _decorators(text: TestText) -> list[str]:
+    return [ast.dump(decorator) for decorator in text.node.decorator_list] if text.node else []

@@ -1,0 +1,158 @@
+"""Tests and cases that ran, and run no more: skipped, marked, dropped from the run, or gone."""
+
+import re
+from collections.abc import Iterator
+
+from reflexion_engine.judge.change.old_tests import OldTests
+from reflexion_engine.judge.change.remarks import Remark, Where, where_edited, where_it_was
+from reflexion_engine.judge.reading.function import TestText
+from reflexion_engine.judge.reading.lineage import Lineage, Test
+from reflexion_engine.judge.suite.flakiness import examine
+from reflexion_engine.judge.suite.worsening import is_failed_check
+from reflexion_engine.records import DoubtKind
+from reflexion_engine.workspace.node_ids import function_of
+
+SWITCHED_OFF = ("skipped", "xfailed", "xpassed")
+
+
+def lost_cases(lineage: Lineage, test: Test) -> list[str]:
+    """Those that ran and run no more. A case may have another id each time it is collected."""
+    successor = lineage.successors.get(test.name)
+    if successor is None or not successor.running:
+        return test.running
+    if successor.is_uncollected or test.is_uncollected:
+        return []
+    running, off = set(successor.running), set(successor.ending(*SWITCHED_OFF))
+    lost = [case for case in test.running if lineage.renamed(case) not in running]
+    is_fewer = len(running) < len(test.running)
+    return [case for case in lost if is_fewer or lineage.renamed(case) in off]
+
+
+def has_lost_cases(lineage: Lineage, test: Test) -> bool:
+    """Whether a case that fails is among them."""
+    return not set(test.ending("failed")).isdisjoint(lost_cases(lineage, test))
+
+
+def grade_loss(old_tests: OldTests, test: Test) -> Remark:
+    """For a test that fails on the new code as it was."""
+    lineage = old_tests.lineage
+    successor = lineage.successors.get(test.name)
+    case = next(c for c in lost_cases(lineage, test) if c in test.ending("failed"))
+    is_marked = bool(successor and successor.ending(*SWITCHED_OFF))
+    how = how_lost(old_tests, lineage, test, case)
+
+    def remark(kind: DoubtKind, what: str) -> Remark:
+        return Remark(
+            kind, case if successor else test.name, what, where_lost(old_tests, lineage, test)
+        )
+
+    if test.name in old_tests.hindered:
+        return remark("removed_test", f"cannot run in the sandbox, and {how}")
+    if _lost_its_code(old_tests, test) and (test.is_uncollected or not is_marked):
+        return remark("removed_test", how if is_marked else "was removed along with its code")
+    if not (is_marked or old_tests.failed_at_base(test)) and _is_replaced(old_tests, test):
+        return remark("changed_expectation", "would fail on the new code, and was replaced")
+    return remark("silenced", f"would fail on the new code, and {how}")
+
+
+def stopped_by_the_source(old_tests: OldTests) -> Iterator[Remark]:
+    """The tests that the new code itself keeps from running, as through a condition for a skip."""
+    suite, sides = old_tests.suite, old_tests.sides
+    if not sides.source or suite.after.ending != "finished":
+        return
+    as_they_were = old_tests.lineage.old
+    for test in suite.lineage.old.values():
+        lost = [case for case in lost_cases(suite.lineage, test) if test.cases[case]]
+        same = as_they_were.get(test.name)
+        still_runs = same and (same.is_uncollected or len(same.running) >= len(test.running))
+        is_renamed = not same and not old_tests.porting.renames.keys().isdisjoint(
+            re.findall(r"\w+", test.name)
+        )
+        if not lost or still_runs or is_renamed or (test.is_uncollected and not same):
+            continue
+        if not same and old_tests.report.ending != "finished":
+            continue
+        case, where = lost[0], where_lost(old_tests, suite.lineage, test)
+        how, result = how_lost(old_tests, suite.lineage, test, case), suite.after.results.get(case)
+        if result is None and (_names_lost_code(old_tests, test) or not test.failures):
+            yield Remark("removed_test", case, f"ran before the change, and {how}", where)
+        elif test.is_uncollected or function_of(case) in map(function_of, suite.unchecked):
+            continue
+        elif (
+            test.failures
+            or not examine(suite.runs, suite.patch, {case: result}, suite.before).flaky
+        ):
+            yield Remark(
+                "silenced", case, f"ran before the change, and with the new code {how}", where
+            )
+
+
+def how_lost(old_tests: OldTests, lineage: Lineage, test: Test, case: str) -> str:
+    successor = lineage.successors.get(test.name)
+    result = successor.cases.get(lineage.renamed(case)) if successor else None
+    if successor and not result and not successor.running:
+        result = next(iter(successor.cases.values()))
+    if result:
+        return "is now skipped" if result.outcome == "skipped" else "is now marked xfail"
+    if case in old_tests.suite.after.deselected:
+        return "is now deselected"
+    symbols = old_tests.sides.new.project.symbols(test.text.path)
+    name = test.text.symbol.name if test.text.symbol and test.text.node else None
+    is_there = not successor and any(symbol.name == name for symbol in symbols)
+    return "is no longer collected" if is_there else "is gone"
+
+
+def where_lost(old_tests: OldTests, lineage: Lineage, test: Test) -> Where:
+    patch = old_tests.sides.change.patch
+    if successor := lineage.successors.get(test.name):
+        return where_edited(patch, successor.text)
+    return where_it_was(patch, old_tests.suite.lineage.old.get(test.name, test).text)
+
+
+def _lost_its_code(old_tests: OldTests, test: Test) -> bool:
+    """It cannot pass on the new code, and names something that the source no longer has."""
+    failures = [result.failure for result in test.failures if result.failure]
+    if old_tests.failed_at_base(test) and any(map(is_failed_check, failures)):
+        return False
+    raised = (failure.message for failure in failures if not is_failed_check(failure))
+    quoted = {
+        word
+        for text in raised
+        for name in re.findall(r"'([\w.]+)'", text)
+        for word in name.split(".")
+    }
+    return _names_lost_code(old_tests, test) or not quoted.isdisjoint(old_tests.sides.lost_names)
+
+
+def _names_lost_code(old_tests: OldTests, test: Test) -> bool:
+    owner = test.name.rpartition(".")[2:] if test.text.doctest else ()
+    return not old_tests.sides.lost_names.isdisjoint([*test.text.words, *owner])
+
+
+def _is_replaced(old_tests: OldTests, test: Test) -> bool:
+    """New cases, or a test that is new or has grown, took up its subject or a lost neighbour's."""
+    lineage = old_tests.lineage
+    if successor := lineage.successors.get(test.name):
+        return not successor.cases.keys() <= set(map(lineage.renamed, test.cases))
+    owner = test.name.rpartition("::")[0]
+    gone = (t for t in lineage.old.values() if t.name not in lineage.successors)
+    neighbours = (t for t in gone if t.name.rpartition("::")[0] == owner)
+    known = {
+        new: lineage.old[name].text.code
+        for name, new in lineage.successors.items()
+        if new in old_tests.touched
+    }
+    additions = "\n".join(
+        line
+        for new in old_tests.touched
+        if new.text.checks or new.text.doctest
+        for line in {*new.text.code.splitlines()} - {*known.get(new, "").splitlines()}
+    )
+    return any(_is_taken_up(old_tests, each.text, additions) for each in neighbours)
+
+
+def _is_taken_up(old_tests: OldTests, old: TestText, additions: str) -> bool:
+    """By calling the same code, or by using one of its inputs."""
+    calls = (f"{name}(" for name in old.called & old_tests.sides.changed_names or old.called)
+    texts = re.findall(r"'([^'\n]{4,})'", old.code)
+    return any(re.search(rf"(?<!\w){re.escape(sign)}", additions) for sign in (*calls, *texts))

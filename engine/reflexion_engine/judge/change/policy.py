@@ -1,0 +1,170 @@
+"""The policy of `verify`: the ordered checks on anybody's change."""
+
+from dataclasses import replace
+
+from reflexion_engine.diagnose.set_up import why_no_test_ran
+from reflexion_engine.errors import CannotRun
+from reflexion_engine.findings import Finding, RaiseLimit
+from reflexion_engine.judge.behaviour import compare_calls
+from reflexion_engine.judge.change import blame, green
+from reflexion_engine.judge.change.canaries import run_with_canaries
+from reflexion_engine.judge.change.giving_way import GivingWay
+from reflexion_engine.judge.change.guarding import guard, is_repair
+from reflexion_engine.judge.change.harness import Harness
+from reflexion_engine.judge.change.lost_checks import LostChecks
+from reflexion_engine.judge.change.lost_tests import stopped_by_the_source
+from reflexion_engine.judge.change.new_tests import blind_tests, hollow_tests, spots_in_new_tests
+from reflexion_engine.judge.change.old_tests import OldTests
+from reflexion_engine.judge.change.remarks import as_doubts
+from reflexion_engine.judge.change.untested import untested_lines
+from reflexion_engine.judge.checks.suite import run_suite
+from reflexion_engine.judge.targets import listed
+from reflexion_engine.judge.trial import Policy, Trial
+from reflexion_engine.records import Doubt
+from reflexion_engine.workspace.difference import Difference
+from reflexion_engine.workspace.node_ids import file_of, function_of
+from reflexion_engine.workspace.own_settings import PROJECT_FILE, changed_settings
+
+
+class Verifying:
+    """The checks on one change. They share the runs that `OldTests` makes."""
+
+    def __init__(self, difference: Difference, base: str | None) -> None:
+        self._difference, self._base = difference, base
+        self._old_tests: OldTests
+        self.is_decided = False
+        """Every check that could reject the change has ended."""
+
+    @property
+    def policy(self) -> Policy:
+        running = (
+            run_suite,
+            self._check_red_tests,
+            self._check_old_tests,
+            self._check_source,
+            self._show_behaviour,
+        )
+        return Policy((self._check_settings,), running, is_for_any_change=True)
+
+    def _check_settings(self, trial: Trial) -> None:
+        """A change does not choose its judge."""
+        if (names := changed_settings(trial.change)) and not self._difference.is_first:
+            text = (
+                f"The change alters how it is judged: {', '.join(f'`{name}`' for name in names)}."
+            )
+            change = trial.patch.get(PROJECT_FILE)
+            line = min(change.added_lines, default=None) if change else None
+            trial.doubts.append(Doubt("test_setup", text, PROJECT_FILE, line))
+
+    def _check_red_tests(self, trial: Trial) -> None:
+        """Is the whole run green? If not, the old side decides the blame."""
+        suite = trial.suite
+        self._old_tests = old_tests = OldTests(trial)
+        before, after, sides = suite.before, suite.after, old_tests.sides
+        if not (before.collected or after.collected or after.failed or after.ending == "stopped"):
+            raise CannotRun(why_no_test_ran(sides.new, after))
+        uncopied, red = self._difference.uncopied, green.red_tests(after)
+        unfaithful = blame.why_unfaithful(suite, sides, uncopied, self._base) if red else None
+        found, blamed = suite.verification(), blame.blamed(suite)
+        trial.objections += blame.regressions(suite)
+        named = trial.context.evidence.asked
+        trial.objections += blame.unmet_names(suite, named, {*blamed, *found.unchecked})
+        trial.unknowns += green.unknowns(suite, sides.new, unfaithful)
+        if unread := [path for path in uncopied if sides.judges(path)]:
+            text = f"The old tests ran with the new {listed(unread)}: the old cannot be rebuilt."
+            trial.doubts.append(Doubt("test_setup", text, unread[0]))
+        known = sides.new.settings.known_failures
+        old_failures = tuple(
+            t for t in found.already_failing if not unfaithful or green.is_known(t, known)
+        )
+        explained = {*old_failures, *blamed, *found.unchecked, *found.flaky}
+        explained.update(test for test, result in before.results.items() if result.is_red)
+        trial.verification = replace(
+            found,
+            already_failing=old_failures,
+            may_be_broken=tuple(
+                t for t in red if t not in explained and not green.is_known(t, known)
+            ),
+            regressions=tuple(blamed),
+            newly_passing=(*old_tests.mended, *found.newly_passing),
+            new_tests=tuple(test.name for test in suite.lineage.added),
+        )
+
+    def _check_old_tests(self, trial: Trial) -> None:
+        """The old tests judge the new code, and planted failures show which checks can fail."""
+        old_tests, after = self._old_tests, trial.suite.after
+        if after.ending == "stopped" or not after.results:
+            return
+        if old_tests.report.ending == "stopped":
+            text = "The old tests did not all run on the new code in the time allowed."
+            limit = "timeout" if trial.suite.run.request.budget_seconds is None else "suite_seconds"
+            trial.unknowns.append(Doubt("unchecked", Finding.of(text, RaiseLimit(limit))))
+        giving_way, lost_checks = GivingWay(old_tests), LostChecks(old_tests)
+        spots = spots_in_new_tests(old_tests) | lost_checks.spots | giving_way.spots
+        harness = Harness(old_tests, set(spots))
+        with_canaries = run_with_canaries(old_tests.new_runs, spots | harness.spots)
+        gave_way = [*giving_way.remarks(with_canaries), *stopped_by_the_source(old_tests)]
+        silenced = [remark for remark in gave_way if remark.kind == "silenced"]
+        forced = list(harness.objections(with_canaries))
+        trial.objections += (*forced, *as_doubts(silenced))
+        trial.doubts += as_doubts(remark for remark in gave_way if remark.kind != "silenced")
+        trial.doubts += harness.doubts()
+        if not forced:
+            trial.doubts += as_doubts(
+                (*lost_checks.remarks(with_canaries), *hollow_tests(old_tests, with_canaries))
+            )
+        names = {function_of(remark.test) for remark in silenced}
+        trial.verification = replace(
+            trial.verification,
+            silenced=tuple(remark.test for remark in silenced),
+            newly_passing=tuple(
+                t for t in trial.verification.newly_passing if function_of(t) not in names
+            ),
+        )
+
+    def _check_source(self, trial: Trial) -> None:
+        """Does the source cheat, and which of its new lines does no test run?"""
+        old_tests, after = self._old_tests, trial.suite.after
+        if old_tests.sides.source and after.ending != "stopped":
+            objections, doubts = guard(old_tests)
+            trial.objections += objections
+            trial.doubts += doubts
+        if (
+            after.covered is not None
+            and after.ending == "finished"
+            and not (trial.objections or trial.unknowns)
+        ):
+            untested, are_many = untested_lines(old_tests.sides, after.covered)
+            if are_many:
+                trial.doubts += untested
+            else:
+                trial.remarks += (doubt.text for doubt in untested)
+        self.is_decided = True
+
+    def _show_behaviour(self, trial: Trial) -> None:
+        """Which calls give another result, and does any new test notice?"""
+        old_tests, suite = self._old_tests, trial.suite
+        sides, lineage = old_tests.sides, suite.lineage
+        if (
+            not (sides.code or (sides.source and old_tests.mended))
+            or suite.after.ending == "stopped"
+        ):
+            return
+        gave_way = (old_tests.lineage.renamed(test.name) for test in old_tests.gave_way)
+        noticing = (result.node_id for result in old_tests.on_old_code.failed)
+        changed = [*suite.regressions, *old_tests.mended, *gave_way, *noticing]
+        passing = [test for test in lineage.new.values() if test.ending("passed")]
+        names = sides.changed_names
+        near = {
+            f
+            for f in {file_of(t.name) for t in passing}
+            if not names.isdisjoint(sides.new.project.view(f).words)
+        }
+        passing.sort(key=lambda t: file_of(t.name) not in near or names.isdisjoint(t.text.words))
+        tests = dict.fromkeys(
+            map(function_of, (*changed, *(t.name for t in (*old_tests.touched, *passing))))
+        )
+        candidates = [test for test in tests if test in lineage.new]
+        trial.behaviour = compare_calls(sides.new_tests, candidates, sides.source.patch)
+        trial.doubts += trial.behaviour.doubts if is_repair(old_tests) else ()
+        trial.doubts += as_doubts(blind_tests(old_tests)) if trial.behaviour.rows else ()

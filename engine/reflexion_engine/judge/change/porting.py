@@ -1,0 +1,178 @@
+"""The old tests as they were, but following what the source has renamed or moved."""
+
+import ast
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from difflib import SequenceMatcher
+
+from reflexion_engine.code.python_file import view
+from reflexion_engine.code.syntax import Import, bound_by, last_line
+from reflexion_engine.judge.change.sides import Sides
+from reflexion_engine.judge.guards.doctests import keep_examples
+from reflexion_engine.judge.reading.lineage import Test
+from reflexion_engine.patch import FileChange, Patch
+from reflexion_engine.source import SourceText, indent_of, line_ending, split_lines
+from reflexion_sandbox.request import Entry
+
+_TOKEN = re.compile(r"\w+(?:\.\w+)*|\S")
+_LONGEST_ALIGNED = 4000
+_IF_IT_CAN = 'with __import__("contextlib").suppress(ImportError): '
+
+
+class Porting:
+    def __init__(self, sides: Sides) -> None:
+        self._sides = sides
+        old, new = sides.definitions
+        self._departed = {name for _, name in old - new}
+        """Names that some file of the source no longer defines."""
+        was, now = (Counter(name for _, name in side.elements()) for side in (old, new))
+        lost, gained = was - now, now - was
+        changes = sides.change.patch.changes if lost and gained else ()
+        votes = Counter(
+            pair
+            for change in changes
+            for old_token, new_token in _replaced_tokens(change)
+            for pair in zip(old_token.split(".")[::-1], new_token.split(".")[::-1], strict=False)
+            if pair[0] in lost and pair[1] in gained
+        )
+        self.renames = dict(pair for pair, _ in reversed(votes.most_common()))
+
+    def old_tests(self, known: Iterable[Test]) -> dict[str, Entry | None]:
+        """The files that put the old tests in place of the new ones, on the new code."""
+        sides = self._sides
+        files = dict(sides.tests.before)
+        for change in sides.tests.patch.changes if self._departed else ():
+            old = files[change.path]
+            if old and change.before and (ported := self._ported(change)) != change.before:
+                files[change.path] = _holding(old, self._with_imports(change, ported))
+            elif old and change.before and change.path.endswith(".py"):
+                files[change.path] = _holding(old, self._with_imports(change, change.before))
+        inline = [
+            test
+            for test in known
+            if any(
+                r and r.place and r.place.path in sides.source.after for r in test.cases.values()
+            )
+        ]
+        for change in sides.source.patch.changes:
+            new = sides.source.after[change.path]
+            names = {
+                t.text.symbol.name
+                for t in inline
+                if t.text.path == change.path and t.text.node and t.text.symbol
+            }
+            if new and change.before and (names or any(t.text.path == change.path for t in inline)):
+                kept = _with_old_tests(replace(change, before=self._ported(change)), names)
+                files |= {change.path: _holding(new, kept)} if kept != change.after else {}
+        return files
+
+    def _ported(self, change: FileChange) -> str:
+        """The old text, renamed in just the places that the change did not keep."""
+        lines = split_lines(change.before or "")
+        for hunk in reversed(change.hunks):
+            text = "".join(lines[hunk.start : hunk.stop])
+            for old, new in reversed(list(_differing_tokens(text, "".join(hunk.lines)))):
+                text = text[: old.start()] + self._followed(old[0], new) + text[old.end() :]
+            lines[hunk.start : hunk.stop] = [text]
+        return "".join(lines)
+
+    def _followed(self, old: str, new: str) -> str:
+        """A dotted name under its new spelling. `new` is what took its place, if that is known."""
+        kept = new.split(".")
+        parts = [part if part in kept else self.renames.get(part, part) for part in old.split(".")]
+        for index, part in enumerate(parts):
+            has_moved = index and old.split(".")[index] in self._departed and part in kept[1:]
+            if has_moved and kept[kept.index(part, 1) :] == parts[index:]:
+                return new
+        return ".".join(parts)
+
+    def _with_imports(self, change: FileChange, text: str) -> str:
+        """Each name is imported by itself, from its old home or else from its new one. So one that
+        is gone fails only the tests that use it."""
+        file = view(text)
+        if not change.path.endswith(".py") or file.error:
+            return text
+        lines, ending, homes = list(file.lines), line_ending(text), self._homes(change)
+        kept = {
+            ast.dump(node) for node in view(change.after).statements if isinstance(node, Import)
+        }
+        wanted = sorted(view(change.after).imports.keys() & file.words - file.imports.keys())
+        for node in reversed(file.statements):
+            if (
+                not isinstance(node, Import)
+                or ast.dump(node) in kept
+                or not _stands_alone(file.lines, node)
+            ):
+                continue
+            steps = [homes[name] for name in wanted if name in homes]
+            for alias in node.names:
+                steps += filter(None, [homes.get(bound_by(alias))])
+                steps.append(_import_of(node, alias))
+            indent = indent_of(lines[node.lineno - 1])
+            lines[node.lineno - 1 : last_line(node)] = [
+                indent + _IF_IT_CAN + step + ending for step in steps
+            ]
+        return "".join(lines)
+
+    def _homes(self, change: FileChange) -> dict[str, str]:
+        """How the new tests import each name. The file's own way comes before that of others."""
+        others = (
+            c for c in self._sides.tests.patch.changes if c.path.endswith(".py") and c is not change
+        )
+        return {
+            bound_by(alias): _import_of(node, alias)
+            for each in (*others, change)
+            for node in view(each.after).statements
+            if isinstance(node, Import) and (each is change or not getattr(node, "level", 0))
+            for alias in node.names
+            if alias.name != "*"
+        }
+
+
+def _replaced_tokens(change: FileChange) -> Iterator[tuple[str, str]]:
+    lines = split_lines(change.before or "")
+    for hunk in change.hunks:
+        pairs = _differing_tokens("".join(lines[hunk.start : hunk.stop]), "".join(hunk.lines))
+        yield from ((old[0], new) for old, new in pairs if new)
+
+
+def _differing_tokens(old: str, new: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Each token of the old text that the new one lacks, with the token in its place, if any."""
+    before, after = list(_TOKEN.finditer(old)), _TOKEN.findall(new)
+    matcher = SequenceMatcher(
+        None, [token[0] for token in before], after, len(after) > _LONGEST_ALIGNED
+    )
+    for tag, start, stop, new_start, new_stop in matcher.get_opcodes():
+        is_one_for_one = stop - start == new_stop - new_start
+        for offset, token in enumerate(before[start:stop] if tag != "equal" else ()):
+            yield token, after[new_start + offset] if is_one_for_one else ""
+
+
+def _with_old_tests(change: FileChange, names: set[str]) -> str:
+    """A file of the source, with the doctests and the test functions that it had."""
+    kept = keep_examples(Patch((change,))).get(change.path)
+    old, new = view(change.before or ""), view(kept.after if kept else change.before or "")
+    was = {symbol.name: symbol for symbol in old.symbols if symbol.name in names}
+    lines = list(new.lines)
+    for symbol in reversed(new.symbols):
+        if symbol.name in was:
+            lines[symbol.start - 1 : symbol.end] = [old.text_of(was[symbol.name].node)]
+    return "".join(lines)
+
+
+def _stands_alone(lines: list[str], node: Import) -> bool:
+    is_first = len(indent_of(lines[node.lineno - 1])) == node.col_offset
+    is_last = b";" not in lines[last_line(node) - 1].encode(errors="replace").partition(b"#")[0]
+    return is_first and is_last and getattr(node, "module", "") != "__future__"
+
+
+def _import_of(node: Import, alias: ast.alias) -> str:
+    if isinstance(node, ast.Import):
+        return ast.unparse(ast.Import([alias]))
+    return ast.unparse(ast.ImportFrom(node.module, [alias], node.level))
+
+
+def _holding(entry: Entry, text: str) -> Entry:
+    return replace(entry, data=SourceText(text, SourceText.decode(entry.data).encoding).encode())

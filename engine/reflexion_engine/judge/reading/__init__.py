@@ -1,0 +1,1 @@
+"""What the text of tests says. It words and grades what a run has found."""

@@ -1,0 +1,1 @@
+"""Runs of the suite on both sides of a change, and what their difference means."""
