@@ -8,7 +8,7 @@ from reflexion_sandbox.report import RunReport, TestResult
 
 
 def why_no_search(environment: Environment, evidence: Evidence) -> str | None:
-    """Blind edits run with the network closed. Under that, the targets must fail as they did."""
+    """Why rules and search may not run, if the targets end otherwise with the network closed."""
     if not environment.sandbox.reaches_services:
         return None
     report = environment.run(replace(evidence.target_request(), blind=True, observe=True))

@@ -16,7 +16,7 @@ _ABOUT_NAMES = ("AttributeError", "ImportError", "ModuleNotFoundError", "NameErr
 
 
 def group_by_cause(project: Project, failures: Iterable[TestResult]) -> list[list[TestResult]]:
-    """In the order of each group's first failure."""
+    """The failures, grouped by likely cause, in the order of each group's first."""
     groups: dict[Hashable, list[TestResult]] = {}
     for result in failures:
         groups.setdefault(cause_of(project, result), []).append(result)
@@ -24,8 +24,11 @@ def group_by_cause(project: Project, failures: Iterable[TestResult]) -> list[lis
 
 
 def cause_of(project: Project, result: TestResult) -> Hashable:
-    """A name that is missing, wherever it is missed; else the line of source that raised; else
-    the test function, since failed assertions look alike whatever their cause."""
+    """A key that is equal for failures with the same likely cause.
+
+    It is the name that is missing; else the line of source that raised; else the test function,
+    since failed assertions look alike whatever their cause.
+    """
     if name := missing_name(result):
         return name
     if failure := result.failure:

@@ -105,8 +105,7 @@ def collect_evidence(
 def _needed_first(
     environment: Environment, reproduction: Reproduction, target: TestResult, traced: RunReport
 ) -> tuple[str, ...]:
-    """A test that fails in another way when it runs first lacks what an earlier test sets up, so
-    no patch could pass it alone. These are the tests that bring its real failure back."""
+    """The earlier tests that set up what the target needs, if it fails otherwise without them."""
     alone, test = traced.results.get(target.node_id), target.node_id
     if alone is None or alone.timed_out or symptom(alone) == symptom(target):
         return ()
@@ -196,6 +195,6 @@ def _companions(
 
 
 def _limit(baseline_seconds: float, least: float) -> float:
-    """Generous, because a test that failed early goes further once the code is right."""
+    """A test's time limit. It is generous, since the test goes further once the code is right."""
     roomy = max(least, 10 * baseline_seconds)
     return min(roomy, max(30.0, 3 * baseline_seconds))

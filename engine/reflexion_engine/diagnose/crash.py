@@ -32,7 +32,7 @@ class Crash:
 
     @classmethod
     def of(cls, project: Project, found: list[Raised]) -> "Crash":
-        """The last in the text that is this project's. Raises CannotRun."""
+        """The last crash in the text that is this project's. Raises CannotRun."""
         if not found:
             raise CannotRun(
                 "The text holds no Python traceback. Give all of it, from "
@@ -68,7 +68,7 @@ class Crash:
         return result.failure is not None and sign(result.failure) in map(sign, self.failures)
 
     def evidence(self, project: Project) -> Evidence:
-        """As if a test had failed this way. The nearest real one stands in, to show the style."""
+        """The evidence as if a test had failed this way. The nearest real test shows the style."""
         frames = [f for it in self.failures for f in reversed(it.frames) if _is_source(project, f)]
         suspects: dict[tuple[str, str], Suspect] = {}
         for frame in frames:

@@ -95,17 +95,17 @@ def localise(
     other_tests: Collection[frozenset[str]],
 ) -> tuple[tuple[Suspect, ...], dict[Line, float]]:
     project = environment.project
-    board = _Board(project, environment.settings.read_only)
-    _add_spectrum(board, evidence)
-    _add_traceback(board, evidence.targets[0])
-    board.is_blind = not board
-    _add_unexecuted(board, evidence, mentions)
-    _add_wording(board, evidence.targets[0], mentions, rarity(other_tests))
-    _add_recency(board, evidence.targets[0])
-    _add_data(board, evidence, mentions)
-    _add_changes(board, environment)
+    found = _Candidates(project, environment.settings.read_only)
+    _add_spectrum(found, evidence)
+    _add_traceback(found, evidence.targets[0])
+    found.saw_no_source = not found
+    _add_unexecuted(found, evidence, mentions)
+    _add_wording(found, evidence.targets[0], mentions, rarity(other_tests))
+    _add_recency(found, evidence.targets[0])
+    _add_data(found, evidence, mentions)
+    _add_changes(found, environment)
 
-    ranked = sorted(board.values(), key=lambda c: (-c.score, c.path, c.name))[:_MOST_SUSPECTS]
+    ranked = sorted(found.values(), key=lambda c: (-c.score, c.path, c.name))[:_MOST_SUSPECTS]
     top = ranked[0].score if ranked and ranked[0].score else 1.0
     suspects, scores = [], {}
     for candidate in ranked:
@@ -118,13 +118,13 @@ def localise(
     return tuple(suspects), dict(sorted(scores.items(), key=lambda item: (-item[1], item[0])))
 
 
-class _Board(dict[tuple[str, str], _Candidate]):
+class _Candidates(dict[tuple[str, str], _Candidate]):
     """The candidates so far: one for each function, and one for each file's other code."""
 
     def __init__(self, project: Project, read_only: Sequence[str]) -> None:
         self.project = project
-        self.is_blind = False
-        """No source was seen to run, so what the test names is all that there is to go by."""
+        self.saw_no_source = False
+        """What the test names is then all that there is to go by."""
         self._read_only = read_only
         self._owners: dict[str, dict[int, Symbol] | None] = {}
 
@@ -136,7 +136,7 @@ class _Board(dict[tuple[str, str], _Candidate]):
         return self.setdefault((path, symbol.name if symbol else MODULE), _Candidate(path, symbol))
 
     def normalise(self, signal: str) -> None:
-        """Scaled down to at most 1, and never up: weak evidence stays weak."""
+        """Scales a signal down to at most 1, and never up: weak evidence stays weak."""
         having = [candidate.signals for candidate in self.values() if signal in candidate.signals]
         top = max([1.0, *(signals[signal] for signals in having)])
         for signals in having:
@@ -153,8 +153,8 @@ class _Board(dict[tuple[str, str], _Candidate]):
         return self._owners[path]
 
 
-def _add_spectrum(board: _Board, evidence: Evidence) -> None:
-    """Ochiai: a line is suspect if failing tests run it and passing tests do not."""
+def _add_spectrum(found: _Candidates, evidence: Evidence) -> None:
+    """Scores each line by Ochiai: it is suspect if failing tests run it and passing ones do not."""
     siblings = (evidence.baseline[sibling] for sibling in evidence.siblings)
     failing = [t for t in (*evidence.targets, *siblings, *evidence.companions) if t.lines]
     own = {line for target in evidence.targets for line in _executed(target)}
@@ -169,23 +169,23 @@ def _add_spectrum(board: _Board, evidence: Evidence) -> None:
                 passed.update((path, number) for number in by_file.get(path, set()) & lines)
     values = {x: n / math.sqrt(len(failing) * (n + passed[x])) for x, n in failed.items()}
     for (path, number), value in values.items():
-        if candidate := board.at(path, number):
+        if candidate := found.at(path, number):
             candidate.lines[number] = value
-    top = max((max(candidate.lines.values()) for candidate in board.values()), default=1.0)
-    for candidate in board.values():
+    top = max((max(candidate.lines.values()) for candidate in found.values()), default=1.0)
+    for candidate in found.values():
         candidate.signals["spectrum"] = max(candidate.lines.values()) / top
         candidate.signals["mass"] = math.log1p(sum(v * v for v in candidate.lines.values()))
         if candidate.symbol is None:
             candidate.discount = _DISCOUNTS["data"]
         elif own.isdisjoint((candidate.path, number) for number in candidate.lines):
             candidate.discount = _DISCOUNTS["companion"]
-    board.normalise("mass")
+    found.normalise("mass")
 
 
-def _add_traceback(board: _Board, target: TestResult) -> None:
+def _add_traceback(found: _Candidates, target: TestResult) -> None:
     nearness = 1.0
     for frame in reversed(target.failure.frames if target.failure else ()):
-        candidate = board.at(frame.path, frame.line) if frame.in_project else None
+        candidate = found.at(frame.path, frame.line) if frame.in_project else None
         if candidate and "traceback" not in candidate.signals:
             candidate.signals["traceback"] = nearness
             bonus = _LINE_BONUS["traceback"] * nearness
@@ -195,34 +195,34 @@ def _add_traceback(board: _Board, target: TestResult) -> None:
             nearness *= _DECAY["traceback"]
 
 
-def _add_unexecuted(board: _Board, evidence: Evidence, mentions: Mentions) -> None:
-    """Code that the tracer did not see: it ran in a subprocess, or has yet to be written."""
-    project, target = board.project, evidence.targets[0]
+def _add_unexecuted(found: _Candidates, evidence: Evidence, mentions: Mentions) -> None:
+    """Adds code that the tracer did not see: it ran in a subprocess, or has yet to be written."""
+    project, target = found.project, evidence.targets[0]
     message = target.failure.message if target.failure else ""
     if match := _MISSING_IN_MODULE.search(message):
         path = module_file(project, match[1] or match[2], file_of(target.node_id))
-        if path and (candidate := board.at(path, 0)):
+        if path and (candidate := found.at(path, 0)):
             candidate.lines.setdefault(max(len(project.lines(path)), 1), 1.0)
             candidate.signals |= {"spectrum": 1.0, "traceback": 1.0, "name": 1.0, "wording": 1.0}
-    if not board.is_blind:
+    if not found.saw_no_source:
         return
     named = (p for p in project.python_files if p.rpartition("/")[2][:-3] in mentions.names)
     for path in [*mentions.modules, *named][:8]:
         for number, symbol in enumerate(project.symbols(path)):
             is_named = not mentions.names.isdisjoint(symbol.name.split("."))
             is_wanted = not symbol.is_class and (is_named or number < 40)
-            if is_wanted and (candidate := board.at(path, symbol.start)):
+            if is_wanted and (candidate := found.at(path, symbol.start)):
                 candidate.lines |= dict.fromkeys(range(symbol.node.lineno, symbol.end + 1), 1.0)
                 candidate.signals["spectrum"] = 1.0
                 candidate.discount = 1.0 if is_named else _DISCOUNTS["unnamed"]
 
 
 def _add_wording(
-    board: _Board, target: TestResult, mentions: Mentions, in_tests: Mapping[str, float]
+    found: _Candidates, target: TestResult, mentions: Mentions, in_tests: Mapping[str, float]
 ) -> None:
-    """A word counts as far as it is rare, both in the code that ran and in the other tests."""
-    functions = [(candidate, candidate.symbol) for candidate in board.values() if candidate.symbol]
-    texts = [terms(f"{symbol.name} {board.project.text_of(symbol)}") for _, symbol in functions]
+    """Scores the words that a function shares with the test, each as far as it is rare."""
+    functions = [(candidate, candidate.symbol) for candidate in found.values() if candidate.symbol]
+    texts = [terms(f"{symbol.name} {found.project.text_of(symbol)}") for _, symbol in functions]
     names = [terms(symbol.node.name) for _, symbol in functions]
     in_texts, in_names = rarity(texts), rarity(names)
     test_file = stems(PurePosixPath(file_of(target.node_id)).stem)
@@ -237,32 +237,32 @@ def _add_wording(
             "wording": shared / (len(text) + 10) ** 0.25,
             "topic": math.fsum(in_texts[term] for term in text & mentions.topic),
             "name": math.fsum(in_names[t] * in_tests.get(t, 1.0) for t in name & mentions.wording),
-            "file": float(bool(stems(PurePosixPath(candidate.path).stem) & test_file)),
+            "file": 1.0 if stems(PurePosixPath(candidate.path).stem) & test_file else 0.0,
         }
         # pytest calls these to describe the failure, so only failing tests seem to run them.
         is_repr = candidate.name.endswith(".__repr__") and "repr" not in mentions.wording
         if is_repr and "traceback" not in candidate.signals:
             candidate.discount *= _DISCOUNTS["unexecuted"]
     for signal in ("wording", "topic", "name"):
-        board.normalise(signal)
+        found.normalise(signal)
 
 
-def _add_recency(board: _Board, target: TestResult) -> None:
-    """What ran just before the failure is likelier to have caused it."""
+def _add_recency(found: _Candidates, target: TestResult) -> None:
+    """Scores the functions that ran just before the failure."""
     nearness = 1.0
     for call in reversed(target.calls):
-        symbol = board.project.function_at(call.path, call.line)
-        candidate = board.get((call.path, symbol.name)) if symbol else None
+        symbol = found.project.function_at(call.path, call.line)
+        candidate = found.get((call.path, symbol.name)) if symbol else None
         if candidate and "recent" not in candidate.signals:
             candidate.signals["recent"] = nearness
             nearness *= _DECAY["recent"]
 
 
-def _add_data(board: _Board, evidence: Evidence, mentions: Mentions) -> None:
-    """Constants, tables and class attributes are suspect as far as the code that reads them is."""
-    project = board.project
+def _add_data(found: _Candidates, evidence: Evidence, mentions: Mentions) -> None:
+    """Adds constants, tables and class attributes, each as suspect as the code that reads it."""
+    project = found.project
     readers: dict[str, float] = dict.fromkeys(mentions.at_failure, 0.0)
-    for reader in sorted(board.values(), key=lambda c: c.score)[-10:]:
+    for reader in sorted(found.values(), key=lambda c: c.score)[-10:]:
         lines = project.lines(reader.path)
         shown = [*reader.lines, *([reader.symbol.node.lineno] if reader.symbol else [])]
         text = "".join(lines[number - 1] for number in shown if number <= len(lines))
@@ -272,18 +272,18 @@ def _add_data(board: _Board, evidence: Evidence, mentions: Mentions) -> None:
         name: _NAMED_AT_FAILURE * strongest for name in mentions.at_failure if not readers[name]
     }
 
-    if board.is_blind:
+    if found.saw_no_source:
         readers |= dict.fromkeys(mentions.at_failure, sum(_WEIGHTS[s] for s in _WORDS_ALONE))
         strongest = max(readers.values(), default=1.0)
 
-    near = [c.path for c in sorted(board.values(), key=lambda c: -c.score)[:10]]
+    near = [c.path for c in sorted(found.values(), key=lambda c: -c.score)[:10]]
     for path in dict.fromkeys([*near, *mentions.modules, *sorted(evidence.import_lines)[:40]]):
         # A file further off is parsed only if it may hold one of the constants.
         far = path not in near and path not in mentions.modules
         if far and not any(name in project.source(path).text for name in readers if name.isupper()):
             continue
         for name, start, end in assignments(project.tree(path)):
-            if readers.get(name) and (candidate := board.at(path, start)):
+            if readers.get(name) and (candidate := found.at(path, start)):
                 value = readers[name] / strongest
                 candidate.lines |= dict.fromkeys(range(start, min(end, start + 40) + 1), value)
                 if "traceback" not in candidate.signals:
@@ -292,14 +292,14 @@ def _add_data(board: _Board, evidence: Evidence, mentions: Mentions) -> None:
                     candidate.discount = _DISCOUNTS["data"]
 
 
-def _add_changes(board: _Board, environment: Environment) -> None:
-    """The user's edits, or else the last commit's. This run's own fixes are no cause for blame."""
+def _add_changes(found: _Candidates, environment: Environment) -> None:
+    """Scores what the user edited, or else the last commit. This run's own fixes do not count."""
     root, snapshot = environment.sandbox.root, Project(environment.sandbox.snapshot)
-    paths = sorted({candidate.path for candidate in board.values()})
+    paths = sorted({candidate.path for candidate in found.values()})
     signal, changed = "changed", changed_lines(root, snapshot, paths)
     if not changed:
         signal, changed = "committed", changed_lines(root, snapshot, paths, "HEAD^")
-    for candidate in board.values():
+    for candidate in found.values():
         symbol, fixed = candidate.symbol, environment.base.get(candidate.path)
         span = range(symbol.start, symbol.end + 1) if symbol else list(candidate.lines)
         for line in span if candidate.path in changed else ():

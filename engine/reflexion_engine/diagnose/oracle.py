@@ -59,7 +59,7 @@ def test_data(project: Project, readings: Sequence[Reading]) -> list[str]:
 
 
 def is_named_test_data(project: Project, path: str, targets: Sequence[TestResult]) -> bool:
-    """A file that the failing tests name and no source does, such as an input that they pass."""
+    """Whether the failing tests name the file and no source does, as with an input of theirs."""
     file = PurePosixPath(path)
     if path not in project.files or file.suffix == ".py" or "templates" in file.parts:
         return False
@@ -75,7 +75,7 @@ def is_named_test_data(project: Project, path: str, targets: Sequence[TestResult
 
 
 def why_an_oracle(project: Project, path: str) -> str | None:
-    """For a module that does nothing but help the tests to judge."""
+    """Why a module is read-only, if it does nothing but help the tests to judge."""
     tree = project.tree(path) if _may_be_a_helper(project, path) else None
     if tree is None:
         return None
@@ -126,7 +126,7 @@ def _may_be_a_helper(project: Project, path: str) -> bool:
 
 
 def _only_checks(function: ast.AST) -> bool:
-    """It asserts, and neither returns a value nor stores one."""
+    """Whether the function asserts, and neither returns a value nor stores one."""
     asserts = False
     for node in ast.walk(function):
         is_store = isinstance(node, ast.Attribute | ast.Subscript) and type(node.ctx) is ast.Store
@@ -144,7 +144,7 @@ def _only_checks(function: ast.AST) -> bool:
 
 
 def _is_tested(name: str, tests: str) -> bool:
-    """A test that expects it to raise is a test of it."""
+    """Whether a test expects the function to raise, and so is a test of it."""
     return bool(re.search(rf"[rR]aises\w*\(.*(\n.*)?\b{re.escape(name)}\b", tests))
 
 

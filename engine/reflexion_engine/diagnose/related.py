@@ -46,7 +46,7 @@ def tests_in(project: Project, files: Sequence[str]) -> dict[str, frozenset[str]
 
 
 def nearest_tests(tests: Mapping[str, frozenset[str]], target: frozenset[str]) -> list[str]:
-    """A passing test that is much like the failing one clears the most code."""
+    """The tests, those most like the target first, since their passing clears the most code."""
     weights = rarity(tests.values())
 
     def likeness(node_id: str) -> float:

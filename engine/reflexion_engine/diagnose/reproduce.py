@@ -47,8 +47,10 @@ class Reproduction:
     """Tests that failed at first, and pass with the fixes so far."""
 
     def after(self, failures: Sequence[TestResult], now: Sequence[TestResult]) -> "Reproduction":
-        """With `now` in place of these failures. What passes then counts as having passed, so
-        that a later patch which breaks it is a regression."""
+        """A copy with `now` in place of these failures.
+
+        What passes then counts as having passed, so a later patch that breaks it is a regression.
+        """
         replaced = {failure.node_id for failure in failures}
         others = (result for result in self.failures if result.node_id not in replaced)
         uncollected = {failure.node_id for failure in failures if failure.uncollected}
@@ -63,7 +65,7 @@ class Reproduction:
 
 
 def baseline_request(settings: Settings, tests: Sequence[str]) -> RunRequest:
-    """A run of tests whose duration is not yet known."""
+    """The request for tests whose duration is not yet known."""
     return RunRequest(
         tuple(tests),
         test_seconds=settings.test_timeout or HANG_WALL_SECONDS,
@@ -98,7 +100,7 @@ def reproduce(environment: Environment, tests: Sequence[str]) -> Reproduction:
 
 
 def _without_strays(report: RunReport, tests: Sequence[str]) -> RunReport:
-    """Paths in the project's own options are collected too, though nobody asked for them."""
+    """The report without files that were collected only because the project's options name them."""
     asked = {
         name: result
         for name, result in report.results.items()
@@ -210,7 +212,7 @@ def find_prelude(
 
 
 def _in_usual_order(environment: Environment, found: Reproduction) -> Reproduction:
-    """A named test that builds on earlier ones of its file would, alone, fail with any patch."""
+    """The failure as it is after the earlier tests of its file, if it builds on them."""
     alone = found.failures[0]
     test, file = alone.node_id, file_of(alone.node_id)
     is_named = any("::" in selector and covers(selector, test) for selector in found.asked)
@@ -240,7 +242,7 @@ def _may_build_on_others(project: Project, result: TestResult) -> bool:
 
 
 def symptom(result: TestResult | None) -> tuple[object, ...]:
-    """Equal for two runs that fail in the same way."""
+    """A key that is equal for two runs that fail in the same way."""
     failure = result and result.failure
     if not failure:
         return ()
@@ -249,7 +251,7 @@ def symptom(result: TestResult | None) -> tuple[object, ...]:
 
 
 def _after_earlier_tests(environment: Environment, passing: Sequence[str]) -> Reproduction | None:
-    """The user saw a failure, perhaps in a run of the whole suite. Look for it there."""
+    """The failure of a test that passes alone, looked for in the order of the whole suite."""
     order = environment.run(RunRequest(collect_only=True)).collected
     wanted = set(passing)
     last = max((index for index, test in enumerate(order) if test in wanted), default=0)

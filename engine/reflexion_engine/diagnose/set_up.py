@@ -34,7 +34,7 @@ def why_no_test_ran(environment: Environment, report: RunReport) -> Finding:
 
 
 def set_up_fault(environment: Environment, report: RunReport) -> Finding | None:
-    """The same, but None if tests were collected, or if the code may be at fault."""
+    """What is wrong with the set-up. None if tests were collected, or the code may be at fault."""
     runner = environment.sandbox.runner
     if report.ending == "usage_error" or (report.ending == "aborted" and not report.failed):
         problem = clip(" ".join((report.problem or "").split()), 400).rstrip(".")
@@ -50,7 +50,7 @@ def set_up_fault(environment: Environment, report: RunReport) -> Finding | None:
 
 
 def does_not_load(environment: Environment, result: TestResult) -> Finding:
-    """For a file whose import raises, with the project's last line on the way."""
+    """The account of a file whose import raises, with the project's last line on the way."""
     failure = result.failure
     if failure is None:
         return Finding(f"{result.node_id} does not load.")
@@ -81,7 +81,10 @@ def _lack_of_all(environment: Environment, report: RunReport) -> Finding | None:
 
 
 def _env_file_above(environment: Environment, result: TestResult) -> Finding | None:
-    """A copy that stands in another folder has nothing above it, so no asking for it is seen."""
+    """The env file above the root that sets a variable which the failure names.
+
+    A copy that stands in another folder has nothing above it, so no asking for the file is seen.
+    """
     said = set(re.findall(r"\w+", result.failure.message.upper() if result.failure else ""))
     root = environment.sandbox.root
     for folder in _folders_above(root):
@@ -99,7 +102,7 @@ def _env_file_above(environment: Environment, result: TestResult) -> Finding | N
 
 
 def _wrong_folder(environment: Environment, report: RunReport) -> Finding | None:
-    """The tests belong to a project within the root, and get further when they start there."""
+    """The folder to start in, if the tests are an inner project's and get further from there."""
     sandbox, first = environment.sandbox, report.failed[0]
     folder = _own_project(environment, first.node_id)
     if folder is None or sandbox.options.run_from or first.failure is None:
@@ -139,7 +142,7 @@ def _no_tests(environment: Environment) -> Finding:
 
 
 def _folders_above(root: Path) -> Iterator[Path]:
-    """Up to the top of the repository that holds the root. With none, the parent alone."""
+    """The root's parents up to the top of its repository, or with no repository its parent."""
     folders = [root, *root.parents]
     top = next((at for at, folder in enumerate(folders) if (folder / ".git").exists()), 1)
     yield from folders[1 : top + 1]

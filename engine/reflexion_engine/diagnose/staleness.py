@@ -19,7 +19,7 @@ _SECONDS_TO_TRY = 3.0
 
 
 def why_not_stale(project: Project, result: TestResult) -> str | None:
-    """An exception from inside the source is a bug, and no new expectation."""
+    """Why the failure is a bug and no new expectation, as when the source itself raises."""
     failure = result.failure
     if failure is None or failure.exception == "DocTestFailure":
         return None
@@ -45,7 +45,7 @@ def why_not_stale(project: Project, result: TestResult) -> str | None:
 
 
 def _only_passes_on(frame: Frame, exception: str, message: str) -> bool:
-    """A decorator or a `__getattr__` stands between the test and the name that it gets wrong."""
+    """Whether the frame is a decorator or `__getattr__` that only relays the test's mistake."""
     if exception == "TypeError":
         return bool(_WRONG_CALL.search(message) and re.search(r"[(,] ?\*\w*\*?\w", frame.source))
     return exception == "AttributeError" and frame.function == "__getattr__"

@@ -99,7 +99,7 @@ def _syntax_error_in_test(project: Project, failure: Failure) -> str | None:
 
 
 def _may_be_a_slip(project: Project, module: str, failure: Failure) -> bool:
-    """A misspelt or misplaced import, or a module that test-first work has yet to write."""
+    """Whether the import may be misspelt or misplaced, or of a module yet to be written."""
     own = {
         part
         for path in project.python_files

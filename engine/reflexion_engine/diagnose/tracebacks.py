@@ -69,7 +69,7 @@ def _lines(text: str) -> list[str]:
 
 
 def _without_prefixes(lines: list[str]) -> Iterator[str]:
-    """What stands before a frame is the log's prefix. Its numbers may differ from line to line."""
+    """The lines without a log's prefix, whose numbers may differ from line to line."""
     prefix = None
     for line in lines:
         frame = _PYTHON_FRAME.search(line) or re.search(r"\S+\.py:\d+: |(?<= )[>E] {3}", line)

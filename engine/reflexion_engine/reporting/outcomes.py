@@ -50,8 +50,11 @@ def with_event(known: Outcome, event: events.Event) -> Outcome:
 def with_patch(
     known: Outcome, origin: Origin, verdict: Verified, doubts: tuple[Doubt, ...]
 ) -> Outcome:
-    """The last proof's account of unchecked tests replaces an earlier one. If it has none, that
-    one stands, since a proof takes the patches before it for granted."""
+    """The outcome with one more proved patch.
+
+    Its account of unchecked tests replaces an earlier one. If it has none, that one stands, since a
+    proof takes the patches before it for granted.
+    """
     outdated = {doubt.kind for doubt in doubts} & {"unchecked"}
     earlier = (doubt for doubt in known.doubts if doubt.kind not in outdated)
     before, now = known.verification, verdict.verification

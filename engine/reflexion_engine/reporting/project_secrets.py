@@ -26,7 +26,7 @@ _MOST_BYTES = 3_000_000
 
 
 def redactor_for(task: Task) -> Redactor:
-    """One that knows the secrets of the user's variables and of the project's files."""
+    """A redactor that knows the secrets of the user's variables and of the project's files."""
     texts = {**dict(_likely_files(task.root)), **task.buffers}
     found = Counter(secret for path, text in texts.items() for secret in secrets_in(path, text))
 
@@ -86,7 +86,7 @@ def _paths(root: Path) -> Iterator[str]:
 
 
 def _paths_above(root: Path) -> Iterator[str]:
-    """Libraries that load env files look upwards for them."""
+    """The env files above the root, where libraries that load them also look."""
     for folder in root.resolve().parents:
         with suppress(OSError):
             yield from (file.as_posix() for file in folder.glob(".env*"))

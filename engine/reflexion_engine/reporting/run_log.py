@@ -88,7 +88,7 @@ class RunLog:
         self.emit(events.StageStarted(stage, self.next_attempt if numbered else 0))
 
     def progress(self, event: events.Progressed) -> None:
-        """May be called as often as is handy."""
+        """Sends progress, at most once a second however often it is called."""
         if (now := time.monotonic()) >= self._quiet_until:
             self._quiet_until = now + _SECONDS_BETWEEN_PROGRESS
             self._emit(event)
@@ -112,7 +112,7 @@ class RunLog:
         self.emit(events.TargetsPassed(self.so_far.patch.then(patch), origin))
 
     def judged(self, origin: Origin, patch: Patch, verdict: Verdict) -> Attempt:
-        """Returns the attempt with the patch as given."""
+        """Reports an attempt, and returns it with the patch as given."""
         attempt = Attempt(self.next_attempt, origin, patch, verdict, self._attempt_usage)
         self._attempt_usage = Usage()
         whole = self.so_far.patch.then(patch) if patch else patch
@@ -127,7 +127,7 @@ class RunLog:
         self.so_far = outcomes.with_leads(self.so_far, whole)
 
     def withdraw(self, lead: Lead) -> None:
-        """What was accepted is of no use by itself, and becomes the first lead."""
+        """Takes back the accepted patch, which is of no use alone, as the first lead."""
         known = replace(self.so_far, patch=Patch(), leads=())
         self.so_far = outcomes.with_leads(known, (lead, *self.so_far.leads))
 

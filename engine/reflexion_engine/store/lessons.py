@@ -8,11 +8,11 @@ from pathlib import Path
 
 from reflexion_engine.code.narrowing import narrowed
 from reflexion_engine.errors import CannotRun
+from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.patch import FileChange, placed
 from reflexion_engine.records import Outcome, Suspect
 from reflexion_engine.source import clip, split_lines
 from reflexion_engine.store import files
-from reflexion_sandbox.secrets import without_keys
 
 _VERSION = 1
 _MOST_LESSONS = 200
@@ -123,7 +123,7 @@ def _lessons_of(outcome: Outcome) -> Iterator[Lesson]:
         here = [note for note in fixes if note.file == change.path] or fixes
         parts = [note.text for note in here[-1:]] or [_summary(change)]
         parts += [lesson for lesson in on_the_way if lesson not in parts[0]]
-        text = clip(" ".join(without_keys(" ".join(parts)).split()), _LONGEST_TEXT)
+        text = clip(" ".join(Redactor().hide(" ".join(parts)).split()), _LONGEST_TEXT)
         for function in _changed_functions(change):
             yield Lesson(change.path, function, text, time.time())
 

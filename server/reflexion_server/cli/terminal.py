@@ -26,7 +26,7 @@ _SILENCE_SECONDS = 10.0
 
 
 class Terminal:
-    """With a spinner and colour on a terminal; plain lines, and no import of rich, in a pipe."""
+    """A run as the terminal shows it: with a spinner and colour, or in a pipe as plain lines."""
 
     def __init__(self) -> None:
         self._console: Console | None = None
@@ -150,7 +150,7 @@ class Terminal:
                 self._line("Stopped", "Cancelled. Nothing was changed.", "yellow")
 
     def _break_silences(self) -> None:
-        """With no spinner, a log would not tell a slow stage from a hang."""
+        """Prints a line now and then, so that a log can tell a slow stage from a hang."""
         started = time.monotonic()
         while not self._ended.wait(self._last_line + _SILENCE_SECONDS - time.monotonic()):
             if time.monotonic() - self._last_line >= _SILENCE_SECONDS:
@@ -165,7 +165,7 @@ class Terminal:
             self._line("Doubt", f"[{doubt.kind}] {doubt.text}", "yellow")
 
     def _lead(self, number: int, lead: Lead) -> None:
-        """Indented, so that not even `2>&1 | git apply` can take a guess for the patch."""
+        """Shows a lead, indented so that not even `2>&1 | git apply` can take it for the patch."""
         title = wording.guess_title(number, lead.origin)
         self._line("Unproved", f"{title}. It passes the tests, but is never applied.", "magenta")
         for line in lead.patch.diff().replace("\r\n", "\n").removesuffix("\n").split("\n"):

@@ -236,7 +236,7 @@ class Commands:
             self._client.say("info", f"The report is in {path_of(uri)}")
 
     def _find_run(self, run_id: str | None) -> FixRun | None:
-        """A note can outlast its run's place in the history."""
+        """A run from the history, or from a note that has outlasted its place there."""
         noted = (note.run for note in self._board.notes if note.run.id == run_id)
         return self._history.find(run_id) or next(noted, None)
 

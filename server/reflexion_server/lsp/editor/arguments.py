@@ -41,7 +41,7 @@ class Argument:
 
     @classmethod
     def parse(cls, params: types.ExecuteCommandParams) -> "Argument":
-        """Checked here because pygls coerces: it would read `null` as the string "None"."""
+        """The command's argument, checked here since pygls reads `null` as the string "None"."""
         # Lua cannot tell an empty object from an empty list.
         given = (params.arguments[0] if params.arguments else None) or {}
         if not isinstance(given, dict):

@@ -130,10 +130,10 @@ class Client:
 
 
 def printable(text: str) -> str:
-    """Without control characters, or the lone surrogates that some JSON readers reject."""
+    """The text without control characters, or lone surrogates, which some JSON readers reject."""
     return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text.replace("\r\n", "\n"))
 
 
 def one_line(text: str) -> str:
-    """For a notification, in which VS Code would turn `[a](command:b)` into a live link."""
+    """The text for a notification, with no `[a](command:b)`, which VS Code makes a live link."""
     return _LINK.sub("] (", printable(" ".join(text.split())))

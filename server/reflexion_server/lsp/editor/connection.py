@@ -127,7 +127,7 @@ class _Writer:
 
 
 def _feed(descriptor: int, reader: asyncio.StreamReader, loop: asyncio.AbstractEventLoop) -> None:
-    """pygls' own reader changes thread for each header line, and holds up the exit."""
+    """Reads messages in place of pygls, whose reader changes thread often and holds up the exit."""
     with contextlib.suppress(RuntimeError):  # The loop has closed.
         with contextlib.suppress(OSError):
             while data := os.read(descriptor, 1 << 18):

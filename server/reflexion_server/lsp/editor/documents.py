@@ -45,7 +45,7 @@ class Documents:
         return self._open.get(path)
 
     def shown(self, path: Path) -> str | None:
-        """None if there is neither a buffer nor a file."""
+        """The file as the editor shows it. None if there is neither a buffer nor a file."""
         if document := self._open.get(path):
             return document.text
         disk = _read(path)

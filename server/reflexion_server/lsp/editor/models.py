@@ -33,7 +33,10 @@ class LentModel:
 
 
 class EditorModels:
-    """`window` and `reply` are for the engine's threads, and the rest for the event loop."""
+    """The language models that the editor lends.
+
+    `window` and `reply` are for the engine's threads, and the rest for the event loop.
+    """
 
     def __init__(self, client: Client) -> None:
         self.on_trial: str | None = None
@@ -94,7 +97,7 @@ class EditorModels:
         raise CannotRun(_FAILURES.get(str(answer.get("failure")), other), _ANOTHER)
 
     def _from_thread(self, asking: Coroutine[Any, Any, T], check: Callable[[], None]) -> T:
-        """`check` raises when the run must stop, and the request is then cancelled."""
+        """Waits for the event loop's answer. `check` raises to stop, which cancels the request."""
         future = asyncio.run_coroutine_threadsafe(asking, self._loop)
         try:
             while not wait([future], _POLL_SECONDS).done:

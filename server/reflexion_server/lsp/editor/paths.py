@@ -7,7 +7,7 @@ from pygls.uris import to_fs_path
 
 
 def path_of(uri: str) -> Path | None:
-    """None for a document that is no file and is not meant to become one."""
+    """A URI's real path. None for a document that is no file and is not meant to become one."""
     spelt = spelt_path_of(uri)
     return None if spelt is None else Path(os.path.realpath(spelt))
 

@@ -60,7 +60,7 @@ class Workspace:
         return folder if folder and not root.is_relative_to(folder) else root
 
     def uri_of(self, path: Path) -> str:
-        """Spelt as the editor knows it, so that it does not open the file a second time."""
+        """A path's URI as the editor spells it, so that it does not open the file a second time."""
         if document := self._documents.get(path):
             return document.uri
         folder = self.folder_of(path)
@@ -75,12 +75,12 @@ class Workspace:
         self._remembered.clear()
 
     async def load_settings(self, root: Path, change: Task | None = None) -> LoadedSettings:
-        """Read afresh from every source. Raises CannotRun."""
+        """The settings, read afresh from every source. Raises CannotRun."""
         overrides = self._initial | await self._ask_for_settings(root)
         return load_settings(root, overrides, change=change)
 
     async def editor_settings(self, root: Path) -> Settings:
-        """For lenses and saves, which are too frequent to ask each time or to complain."""
+        """The editor's settings as last read, for lenses and saves, which come often."""
         if root not in self._remembered:
             try:
                 self._remembered[root] = (await self.load_settings(root)).settings

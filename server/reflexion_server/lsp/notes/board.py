@@ -10,7 +10,7 @@ from reflexion_engine.patch import line_hunks
 from reflexion_engine.source import bare_lines
 from reflexion_server.lsp.editor.client import printable
 from reflexion_server.lsp.editor.state import Editor
-from reflexion_server.lsp.notes.marks import FailedTest, Finding, Mark, Note, Pin, pins_of
+from reflexion_server.lsp.notes.marks import DoubtMark, FailedTest, Mark, Note, Pin, pins_of
 
 SOURCE = "reflexion"
 _MOST_MARKS = 500
@@ -54,7 +54,7 @@ class Board:
     def update(
         self, add: Iterable[Mark] = (), remove: Callable[[Mark], bool] = lambda mark: False
     ) -> int:
-        """Returns how many marks were removed."""
+        """Adds and removes marks, and returns how many were removed."""
         removed = {mark for mark in self._marks if remove(mark)}
         added = list(add)
         marks = [mark for mark in self._marks if mark not in removed] + added
@@ -86,7 +86,7 @@ class Board:
         code, severity = "failure", types.DiagnosticSeverity.Error
         if isinstance(mark, Note):
             code, severity = "note", types.DiagnosticSeverity.Information
-        elif isinstance(mark, Finding):
+        elif isinstance(mark, DoubtMark):
             code, severity = (
                 mark.kind,
                 severity if mark.rejects else types.DiagnosticSeverity.Warning,

@@ -8,7 +8,7 @@ from reflexion_engine.source import clip
 from reflexion_sandbox.report import Frame, Place, TestResult
 from reflexion_server.lsp.editor.documents import Baseline
 from reflexion_server.lsp.notes.board import Board
-from reflexion_server.lsp.notes.marks import FailedTest, Finding, Link, Note, Pin
+from reflexion_server.lsp.notes.marks import DoubtMark, FailedTest, Link, Note, Pin
 from reflexion_server.lsp.runs.history import FixRun
 from reflexion_server.lsp.runs.remedies import worded
 
@@ -37,7 +37,7 @@ class Marker:
     def failures(self, results: Sequence[TestResult]) -> list[FailedTest]:
         return [self._failure(result) for result in results[:_MOST_FAILURES]]
 
-    def findings(self, outcome: Outcome) -> list[Finding]:
+    def findings(self, outcome: Outcome) -> list[DoubtMark]:
         root, found = self.baseline.root, []
         for doubt in list(dict.fromkeys(outcome.objections + outcome.unknowns + outcome.doubts))[
             :_MOST_FAILURES
@@ -45,7 +45,9 @@ class Marker:
             if doubt.file:
                 pin, rejects = self._pin(doubt.file, doubt.line or 1), doubt in outcome.objections
                 text = worded(doubt, self.board.client_can)
-                found.append(Finding(self.board.new_id(), pin, (), text, root, doubt.kind, rejects))
+                found.append(
+                    DoubtMark(self.board.new_id(), pin, (), text, root, doubt.kind, rejects)
+                )
         return found
 
     def _failure(self, result: TestResult) -> FailedTest:

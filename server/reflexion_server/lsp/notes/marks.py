@@ -54,7 +54,7 @@ class FailedTest:
 
 
 @dataclass(frozen=True, eq=False)
-class Finding:
+class DoubtMark:
     """What `verify` holds against the user's changes."""
 
     id: str
@@ -66,7 +66,7 @@ class Finding:
     rejects: bool
 
 
-Mark = Note | FailedTest | Finding
+Mark = Note | FailedTest | DoubtMark
 
 
 def pins_of(mark: Mark) -> list[Pin]:

@@ -67,7 +67,7 @@ class Delivery:
         return ending or Ending(offer.outcome.status, message, "quiet", ("report",))
 
     async def apply(self, offer: Offer) -> Ending:
-        """The user accepted a review."""
+        """Applies a patch whose review the user accepted."""
         if offer.state != "proved":
             return self._say(Ending("declined", _NOT_PROVED[offer.state]), None)
         if offer.applying:
@@ -79,7 +79,7 @@ class Delivery:
             offer.applying = False
 
     async def _land(self, offer: Offer, job: Job | None) -> Ending:
-        """`job` is the fix that is still running, if this is its last step."""
+        """Applies the patch, proved again if need be. `job` is its fix, if still running."""
         for proofs in range(MOST_PROOFS + 1):
             if job:
                 await self._wait_for_pause(offer)
@@ -129,7 +129,7 @@ class Delivery:
         return None if ending.status == "fixed" else ending
 
     async def _hand_over(self, offer: Offer, job: Job | None) -> Ending | None:
-        """None if the editor refused because the text has just changed."""
+        """Sends the edit. None if the editor refused because the text has just changed."""
         editor, target, paths = self._editor, offer.run.target, _paths(offer)
         texts = [edits.text_to_edit(path, editor) for path in paths]
         rested_on = offer.proof.rests_on(set(offer.proof.state.buffers))
@@ -175,7 +175,7 @@ class Delivery:
             await asyncio.sleep(_TYPING_SECONDS)
 
     def _say(self, ending: Ending, job: Job | None) -> Ending:
-        """A job shows its own ending."""
+        """Shows the ending, unless there is a job, which shows its own."""
         if job is None:
             self._editor.client.say(ending.level, ending.message)
         return ending

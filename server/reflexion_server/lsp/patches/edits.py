@@ -27,7 +27,7 @@ def paths_of(patch: Patch, root: Path) -> list[Path]:
 async def send_edit(
     patch: Patch, root: Path, editor: Editor, label: str, delete: Collection[Path] = ()
 ) -> str | None:
-    """None if the editor applied it, and otherwise what it gave as the cause."""
+    """Asks the editor to apply the patch. Returns None if it did, and otherwise its cause."""
     client, label = editor.client, one_line(label)
     edit, expected = workspace_edit(patch, root, editor, delete)
     params: object = types.ApplyWorkspaceEditParams(edit=edit, label=label)
@@ -77,7 +77,7 @@ def _names(paths: Sequence[Path]) -> str:
 def workspace_edit(
     patch: Patch, root: Path, editor: Editor, delete: Collection[Path] = ()
 ) -> tuple[types.WorkspaceEdit, list[Expected]]:
-    """Each file must hold the text that the patch was made from."""
+    """The patch as an LSP edit. Each file must hold the text that the patch was made from."""
     steps: list[types.TextDocumentEdit | types.CreateFile | types.DeleteFile] = []
     by_uri: dict[str, list[types.TextEdit]] = {}
     expected = []

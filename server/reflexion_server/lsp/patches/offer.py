@@ -48,7 +48,7 @@ class Row(NamedTuple):
 
 
 def rows_of(offer: Offer) -> list[Row]:
-    """In the order of their numbers in the review."""
+    """The rows of the behaviour tables, in the order of their numbers in the review."""
     tables = offer.outcome.leads if offer.state == "leads" else (offer.outcome,)
     return [Row(call, table.patch) for table in tables for call in table.behaviour]
 
@@ -133,5 +133,5 @@ def describe(offer: Offer, editor: Editor) -> messages.Review:
 
 
 def _exact(code: str) -> str:
-    """On one line, but with its spaces, which may be all that differs between two values."""
+    """Code on one line, with its spaces, which may be all that differs between two values."""
     return printable(" ".join(code.splitlines()))

@@ -24,7 +24,7 @@ class Reviews:
         return next(matching, None)
 
     def open(self, offer: Offer) -> None:
-        """It takes the place of its own run's preview."""
+        """Opens a review, in place of its own run's preview."""
         self._waiting = [other for other in self._waiting if other.run is not offer.run]
         if len(self._waiting) >= _MOST_WAITING:
             self.close(self._waiting[0], "superseded")

@@ -12,6 +12,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from reflexion_engine.hiding.records import hidden
+from reflexion_engine.records import Task
+from reflexion_engine.reporting.project_secrets import redactor_for
 from reflexion_engine.store import files
 from reflexion_server.applying.proof import Proof
 from reflexion_server.applying.state import ProjectState
@@ -47,9 +50,10 @@ class SavedWork:
         if not self.enabled:
             return
         target, lean = run.target, proof and _lean(proof)
-        record = SavedFix(
-            str(target.root), target.tests, run.hint, lean, target.job, target.traceback
-        )
+        hint, traceback = run.hint, target.traceback
+        if hint or traceback:  # The user's own words have not passed through the engine.
+            hint, traceback = hidden((hint, traceback), redactor_for(Task(target.root)))
+        record = SavedFix(str(target.root), target.tests, hint, lean, target.job, traceback)
         try:
             if run not in self._held:
                 path = _folder() / f"{uuid.uuid4().hex}.json"
@@ -83,7 +87,7 @@ class SavedWork:
 
 
 def _lean(proof: Proof) -> Proof:
-    """Without the bulk that a review does not need."""
+    """The proof without the bulk that a review does not need."""
     state, outcome = proof.state, proof.outcome
     stamps = {path: state.stamps[path] for path in proof.rests_on(set(state.stamps))}
     failures = tuple(replace(result, lines={}) for result in outcome.failures)
@@ -96,7 +100,7 @@ def _folder() -> Path:
 
 
 def _lock(path: Path) -> "BaseFileLock":
-    """Raises OSError if a live server holds it."""
+    """Locks a record. Raises OSError if a live server holds it."""
     from filelock import FileLock
 
     lock = FileLock(path.with_suffix(".lock"), timeout=0, mode=0o600)

@@ -44,7 +44,7 @@ class AppliedFixes:
             await self._engine.remember_lesson(root, offer.outcome)
 
     def take_back(self, offer: Offer) -> asyncio.Future[None]:
-        """The user does not want this patch. The future ends when its lesson is forgotten."""
+        """Forgets the lesson of a patch that the user does not want. The future ends with that."""
         run = offer.run
         run.turned_down = True
         self._board.update(

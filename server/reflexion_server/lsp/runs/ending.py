@@ -18,7 +18,7 @@ class Ending:
     """The one that the message advises to change."""
 
     def outcome(self, tests: tuple[str, ...]) -> Outcome:
-        """The engine's, or one for a job that never reached the engine."""
+        """The engine's outcome, or one for a job that never reached the engine."""
         if isinstance(self.result, Outcome):
             return self.result
         return Outcome("cancelled" if self is CANCELLED else "cannot_run", self.message, tests)

@@ -37,7 +37,7 @@ class Engine:
     async def run(
         self, job: JobName, task: Task, settings: Settings, on_event: Emit, cancel: threading.Event
     ) -> Outcome:
-        """`on_event` is called on the event loop, in order, before this returns."""
+        """Runs a job. `on_event` is called on the event loop, in order, before this returns."""
         loop = asyncio.get_running_loop()
 
         def emit(event: Event) -> None:
@@ -53,7 +53,7 @@ class Engine:
         return await self._in_thread(work)
 
     async def run_tests(self, task: Task, settings: Settings, cancel: threading.Event) -> RunReport:
-        """Raises CannotRun and Cancelled."""
+        """Runs tests with no patch. Raises CannotRun and Cancelled."""
 
         def work() -> RunReport:
             session = self._load()
@@ -64,7 +64,7 @@ class Engine:
         return await self._in_thread(work)
 
     def call(self, work: Callable[["Session"], T]) -> asyncio.Future[T]:
-        """`work` may import any part of the engine."""
+        """Runs `work` in a thread, where it may import any part of the engine."""
         return self._in_thread(lambda: work(self._load()))
 
     def remember_lesson(self, root: Path, outcome: Outcome) -> asyncio.Future[None]:
@@ -84,7 +84,7 @@ class Engine:
         return self.call(work)
 
     def try_model(self, settings: Settings, cancel: threading.Event) -> asyncio.Future[None]:
-        """Raises CannotRun and Cancelled."""
+        """Checks that the model answers. Raises CannotRun and Cancelled."""
 
         def work(session: "Session") -> None:
             from reflexion_engine.models.metered import try_model

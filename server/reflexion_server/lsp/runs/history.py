@@ -29,7 +29,7 @@ class FixRun:
 
     @property
     def raised_doubts(self) -> bool:
-        """Warnings that come before the failure is reproduced are about the machine."""
+        """Whether it warned after the failure showed. Earlier warnings are about the machine."""
         later = dropwhile(lambda event: not isinstance(event, FailureReproduced), self.events)
         return any(isinstance(event, WarningRaised) for event in later)
 
@@ -46,7 +46,7 @@ class History:
         self._runs.append(run)
 
     def find(self, run_id: str | None) -> FixRun | None:
-        """By id, or else the latest that has ended."""
+        """The run with this id, or with none the latest that has ended."""
         if run_id is None:
             return next((run for run in reversed(self._runs) if run.outcome), None)
         return next((run for run in self._runs if run.id == run_id), None)

@@ -50,7 +50,7 @@ class Job:
         self._stopped.set()
 
     async def wait(self) -> Ending:
-        """Cancelling the request that waits stops the job, which then winds down by itself."""
+        """The job's ending. Cancelling the wait stops the job, which then winds down by itself."""
         try:
             return await asyncio.shield(self.ending)
         except asyncio.CancelledError:
@@ -134,7 +134,7 @@ class Jobs:
         self._announce(job, ending)
 
     async def _tick(self, job: Job) -> None:
-        """A model's call or one slow test sends no event, but is not a hang."""
+        """Shows the time passing while a model's call or a slow test sends no event."""
         while True:
             await asyncio.sleep(_TICK_SECONDS)
             if (silence := time.monotonic() - job.reported_at) >= _TICK_SECONDS:

@@ -21,7 +21,7 @@ class Report:
 
 
 def write_report(run: FixRun, outcome: Outcome) -> Report:
-    """Raises OSError."""
+    """Writes a run's report to the cache. Raises OSError."""
     from reflexion_server.report import render_report
 
     text = (

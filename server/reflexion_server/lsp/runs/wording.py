@@ -104,7 +104,7 @@ def fixed_tests(outcome: Outcome, target: Target) -> Target:
 
 
 def _details(outcome: Outcome) -> list[str]:
-    """Warnings come first, because editors cut a long message short."""
+    """The sentences about a patch. Warnings come first, since editors cut a long message short."""
     warnings = [f"Warning: {sentence(warning)}" for warning in outcome.warnings]
     rows = [f"Changes {changed_call(row)}." for row in outcome.behaviour[:1]]
     return [*warnings, *summary(outcome), *rows]

@@ -13,7 +13,7 @@ from reflexion_server.lsp.targets.naming import naming_of
 
 
 def find_target(argument: Argument, editor: Editor, board: Board) -> Target:
-    """Raises CannotRun."""
+    """The tests that a command's argument means. Raises CannotRun."""
     path = editor.workspace.first_folder() if argument.uri is None else path_of(argument.uri)
     if path is None:
         raise CannotRun("There is no project here. Save the file, or open a folder.")

@@ -21,7 +21,7 @@ _FIXTURE = re.compile(r"@(?:\w+\.)*fixture\b")
 
 @dataclass(frozen=True)
 class FoundTest:
-    """Lines count from 0. `first` includes decorators, and `last` is inclusive."""
+    """A test in a file, from its decorators to its `last` line inclusive, counted from 0."""
 
     name: str
     """As in a node id: `TestWindow::test_mean`."""
@@ -45,7 +45,7 @@ class _Definition:
 
 @lru_cache(maxsize=8)
 def find_tests(text: str, naming: Naming) -> tuple[FoundTest, ...]:
-    """In source order, so that a class precedes its methods."""
+    """A file's tests in source order, so that a class precedes its methods."""
     return tuple(_tests_among(_definitions(text), "", naming))
 
 
@@ -69,7 +69,7 @@ def _tests_among(definitions: list[_Definition], prefix: str, naming: Naming) ->
 
 
 def _definitions(text: str) -> list[_Definition]:
-    """Those outside functions, other than fixtures."""
+    """The definitions outside functions, other than fixtures."""
     top: list[_Definition] = []
     around: list[_Definition] = []
     decorated: int | None = None
@@ -103,7 +103,7 @@ def _definitions(text: str) -> list[_Definition]:
 
 
 def _code_lines(text: str) -> list[str]:
-    """The inside of a long string becomes `)`, which like it ends no block."""
+    """The lines, with the inside of a long string as `)`, which like it ends no block."""
     text = text.removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}").replace("\f", "")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     return _STRING_OR_COMMENT.sub(_blank, text).split("\n")

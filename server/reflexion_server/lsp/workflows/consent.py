@@ -25,7 +25,7 @@ class Consent:
         """It was needed and given in this server, so later runs need not find that out again."""
 
     async def obtain(self) -> bool:
-        """Asks unless an answer is stored. A question that is dismissed comes back next time."""
+        """Whether the user consents. It asks until an answer is stored."""
         answer = _load()
         if answer is None and (answer := await self._ask()) is not None:
             _store(answer)

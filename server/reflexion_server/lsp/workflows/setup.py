@@ -55,7 +55,7 @@ class _Option:
 
 
 def use_key(key: object) -> None:
-    """The engine reads the key at each call, so a new one needs no restart."""
+    """Sets or clears the API key. The engine reads it at each call, so no restart is needed."""
     if isinstance(key, str) and key and "\0" not in key:
         os.environ[_KEY_VARIABLE] = key
     else:
@@ -166,7 +166,7 @@ class Setup:
         return address
 
     def _check_nothing_overrides(self, choice: Choice, loaded: LoadedSettings) -> None:
-        """Above all, a key must not go to an address that is left over from another provider."""
+        """Raises if another source outranks the choice, so no key goes to an old address."""
         stores_itself = self.editor.client.can.settings
         ours = "the editor's settings" if stores_itself else str(user_config_file())
         wanted = {"model": choice.model, "actor_model": None}
@@ -183,7 +183,7 @@ class Setup:
                 )
 
     async def _adopt(self, choice: Choice, settings: Settings, job: Job) -> Ending:
-        """Nothing is stored, and the old key stays, unless the model answers."""
+        """Tries the choice, and stores it if the model answers. Otherwise the old key stays."""
         client, old_key = self.editor.client, os.environ.get(_KEY_VARIABLE)
         job.report(f"Trying {choice.model}")
         use_key(choice.key)
@@ -218,7 +218,7 @@ class Setup:
 
 
 def _ollama_models(address: str) -> list[str]:
-    """Empty, unless an Ollama answers there."""
+    """The models of the Ollama at this address, or none if none answers."""
     from http.client import HTTPException
     from urllib.request import ProxyHandler, build_opener
 

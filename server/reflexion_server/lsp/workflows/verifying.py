@@ -14,7 +14,7 @@ from reflexion_server.lsp.editor.messages import Button, Level
 from reflexion_server.lsp.editor.state import Editor
 from reflexion_server.lsp.notes.board import Board
 from reflexion_server.lsp.notes.marker import Marker
-from reflexion_server.lsp.notes.marks import Finding
+from reflexion_server.lsp.notes.marks import DoubtMark
 from reflexion_server.lsp.runs import remedies, wording
 from reflexion_server.lsp.runs.ending import CANCELLED, Ending
 from reflexion_server.lsp.runs.engine import Engine
@@ -58,7 +58,7 @@ class Verifying:
         self.history.add(FixRun(job.id, target, outcome=outcome, settings=settings))
         self.board.update(
             add=marker.findings(outcome),
-            remove=lambda mark: isinstance(mark, Finding) and mark.root == target.root,
+            remove=lambda mark: isinstance(mark, DoubtMark) and mark.root == target.root,
         )
         if outcome.status == "nothing_to_verify":
             return Ending(outcome.status, outcome.reason or "Nothing to verify.", result=outcome)
