@@ -1,6 +1,6 @@
 """Exact values from failing comparisons, and snapshots as their own tools would update them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from threading import Event
@@ -13,6 +13,7 @@ from reflexion_sandbox.guest.wire.expectations import (
     RunProbed,
     Written,
 )
+from reflexion_sandbox.request import Files
 from reflexion_sandbox.sandbox import Sandbox
 from reflexion_sandbox.workers.time_limits import IMPORT_SECONDS
 
@@ -27,18 +28,18 @@ class Prober:
     cancel: Event
     test_seconds: float
 
-    def probe(self, tests: Sequence[str], files: Mapping[str, bytes]) -> dict[str, Probed]:
+    def probe(self, tests: Sequence[str], files: Files) -> dict[str, Probed]:
         reports = self._reports(RunProbed(tuple(tests), ()), files)
         return {report.test: report for report in reports if isinstance(report, Probed)}
 
     def update_snapshots(
-        self, tests: Sequence[str], files: Mapping[str, bytes], flags: Sequence[str]
+        self, tests: Sequence[str], files: Files, flags: Sequence[str]
     ) -> dict[str, bytes]:
         reports = self._reports(RunProbed(tuple(tests), tuple(flags)), files)
         written = [report.files for report in reports if isinstance(report, Written)]
         return {path: text.encode("latin-1") for it in written for path, text in it.items()}
 
-    def _reports(self, job: RunProbed, files: Mapping[str, bytes]) -> Iterator[Report]:
+    def _reports(self, job: RunProbed, files: Files) -> Iterator[Report]:
         with self.sandbox.launch("expectations", files, self.cancel) as channel, suppress(EOFError):
             channel.send(job)
             while report := channel.expect(Report, IMPORT_SECONDS + self.test_seconds):

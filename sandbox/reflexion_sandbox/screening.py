@@ -4,7 +4,7 @@ A pass here proves nothing: a swap misses whatever was computed at import.
 """
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from threading import Event
@@ -21,6 +21,7 @@ from reflexion_sandbox.guest.wire.screening import (
     TrialResult,
     Trials,
 )
+from reflexion_sandbox.request import Files
 from reflexion_sandbox.sandbox import Channel, Sandbox
 from reflexion_sandbox.workers.time_limits import GRACE_SECONDS, POLL_SECONDS, SILENCE_SECONDS
 
@@ -48,7 +49,7 @@ class Unavailable(Exception):
 
 @dataclass(frozen=True)
 class ScreenSetup:
-    files: Mapping[str, bytes]
+    files: Files
     tests: tuple[str, ...]
     suspects: tuple[str, ...]
     """Files that will be swapped."""

@@ -357,3 +357,48 @@ def test_a_run_can_delete_files_and_note_the_lines_of_chosen_ones(start):
     assert report.passed("test_calc.py::test_sign")
     assert report.covered == {"calc.py": {1, 2, 4}}
     assert driver.output("import old.gone; print('back')") == "back"
+
+
+ELSEWHERE = {
+    "work.py": b"""import asyncio
+def in_fork():
+    return 1
+def in_subprocess():
+    return 2
+async def slow(n):
+    await asyncio.sleep(0)
+    return n
+async def fails():
+    try:
+        await slow(1)
+        raise KeyError
+    finally:
+        await asyncio.sleep(0)
+def unused():
+    return 3
+""",
+    "test_work.py": b"""import asyncio, os, subprocess, sys, work
+def test_it():
+    if not os.fork():
+        os._exit(work.in_fork())
+    os.wait()
+    subprocess.run([sys.executable, "-c", "import work; work.in_subprocess()"])
+    asyncio.run(work.fails())
+""",
+}
+
+
+def test_lines_and_calls_are_followed_into_processes_and_coroutines(shop):
+    bodies = {3, 5, 7, 8, 12, 14}
+    [result] = shop.run("test_work.py", patch=ELSEWHERE, trace=True).failed
+    assert bodies <= result.lines["work.py"] and 16 not in result.lines["work.py"]
+    assert [(call.function, call.result) for call in result.calls] == [
+        ("slow", "1"),
+        ("fails", None),
+    ]
+    covered = shop.run("test_work.py", patch=ELSEWHERE, as_user=True, cover=("work.py",)).covered
+    assert (
+        set(covered) == {"work.py"}
+        and bodies <= covered["work.py"]
+        and 16 not in covered["work.py"]
+    )

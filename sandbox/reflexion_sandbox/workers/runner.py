@@ -157,7 +157,8 @@ class Runner:
         profile.learn(plan, report, transcript, self.spec.guest_copy, had_libraries)
         if report.results and not profile.folder_settled:
             profile.folder_settled = True
-            if not plan.files and (better := self._try_folder(plan, report, pool, cancel)):
+            may_guess = not (plan.files or plan.task.as_user)
+            if may_guess and (better := self._try_folder(plan, report, pool, cancel)):
                 return better
         order = transcript.survey.other_root_order
         if order and not profile.root_order_settled and not plan.files:
