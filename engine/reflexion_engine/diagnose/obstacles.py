@@ -16,6 +16,7 @@ from reflexion_engine.findings import Finding, SetSetting, SettingValue
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import file_of, function_of
 from reflexion_engine.workspace.scope import is_test_file
+from reflexion_sandbox.isolation import landlock
 from reflexion_sandbox.report import Obstacle, ObstacleKind, Place, RunReport, TestResult
 from reflexion_sandbox.request import RunRequest
 
@@ -28,12 +29,16 @@ _LACKS: dict[ObstacleKind, str] = {
     "excluded": "{}, which the setting `exclude` leaves out of the copy",
     "write": "write access to {}, outside the project",
     "network": "{}, which the sandbox blocks",
+    "terminal": "a pseudo-terminal, which the sandbox refuses",
     "refused": "{}, which a blind edit may not use with no isolation",
 }
 
 
 def needs(environment: Environment, obstacles: Sequence[Obstacle]) -> Finding:
     """What a test needs, with the grants that give it. Use `.within("The test needs")`."""
+    if any(obstacle.kind == "terminal" for obstacle in obstacles):
+        # On its way out, `pty` tries devices that no grant would help with.
+        return Finding.joined(f"{_LACKS['terminal']}.", isolation_hint(environment))
     first = max(obstacles, key=lambda obstacle: bool(obstacle.name))
     name = first.name
     if first.kind == "network":
@@ -48,7 +53,13 @@ def needs(environment: Environment, obstacles: Sequence[Obstacle]) -> Finding:
     }
     root = environment.sandbox.root
     remedies = (SetSetting.of(root, setting, value) for setting, value in grants.items() if value)
-    return Finding.of(f"{_LACKS[first.kind].format(name)}.", *remedies)
+    lack = Finding.of(f"{_LACKS[first.kind].format(name)}.", *remedies)
+    return Finding.joined(lack, isolation_hint(environment) if first.kind == "network" else "")
+
+
+def isolation_hint(environment: Environment) -> str:
+    """What the isolation in force refuses that a better one allows, or nothing."""
+    return landlock.SHORTCOMING if environment.sandbox.isolation == landlock.Landlock.name else ""
 
 
 def with_obstacles(

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from reflexion_engine.diagnose.obstacles import with_obstacles
+from reflexion_engine.diagnose.obstacles import isolation_hint, with_obstacles
 from reflexion_engine.diagnose.surroundings import lack_of
 from reflexion_engine.findings import CheckSetting, Finding, RunJob, SetSetting
 from reflexion_engine.source import clip, decode_text
@@ -38,6 +38,12 @@ def set_up_fault(environment: Environment, report: RunReport) -> Finding | None:
     runner = environment.sandbox.runner
     if report.ending == "usage_error" or (report.ending == "aborted" and not report.failed):
         problem = clip(" ".join((report.problem or "").split()), 400).rstrip(".")
+        hint = isolation_hint(environment)
+        if hint and report.ending == "aborted" and not environment.settings.allow_network:
+            return Finding.of(
+                f"{problem}. Some plugins open a port as they start. {hint}",
+                SetSetting.of(environment.sandbox.root, "allow_network", True),
+            )
         return Finding.of(
             f"{problem}. See whether plain {runner.command} works in this project.",
             CheckSetting("pytest_args" if runner.name == "pytest" else "runner_args"),

@@ -10,6 +10,13 @@ _LAUNCHER = os.path.join(os.path.dirname(__file__), "landlock_launcher.py")
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 _SIGNAL_SCOPE_VERSION = 6
 
+SHORTCOMING = (
+    "Tests run under Landlock here, which lets them open neither a port of their own, even on "
+    "loopback, nor a pseudo-terminal. Install bubblewrap, which allows both; on Ubuntu 24.04 it "
+    "also needs an AppArmor profile."
+)
+"""Landlock cannot tell a test's own port or terminal from the user's, so it refuses them all."""
+
 
 class Landlock(Backend):
     name = "landlock"

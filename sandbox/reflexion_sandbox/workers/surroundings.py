@@ -84,6 +84,8 @@ class Surroundings:
             host, _, port = name.rpartition(" ")
             if _would_answer(host, int(port) if port.isdigit() else 0, said):
                 yield "network", host if port == "0" else f"{host}:{port}"
+        elif kind == "terminal" and spec.backend.contained:
+            yield "terminal", ""
         elif kind == "refused":
             yield "refused", name
 

@@ -65,6 +65,8 @@ class AccessLog:
         if sees_all:
             self._watch_variables()
             self._watch_probes()
+            if hasattr(os, "openpty"):
+                self._watch_terminals()
             handlers.update(
                 {
                     "os.listdir": self._on_path,
@@ -191,6 +193,19 @@ class AccessLog:
             self._tests_own.update({name} - {"*"})
         elif self._tests_own.isdisjoint((name, "*")):
             self.note("variable", name)
+
+    def _watch_terminals(self) -> None:
+        """Wrap `openpty`, which raises no audit event."""
+        real = os.openpty
+
+        def openpty() -> tuple[int, int]:
+            try:
+                return real()
+            except PermissionError:
+                self._quietly(self.note, "terminal", "")
+                raise
+
+        os.openpty = openpty
 
     def _watch_probes(self) -> None:
         """Wrap `stat`, since `exists` and the like raise no audit event."""

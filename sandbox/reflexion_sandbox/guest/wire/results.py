@@ -9,7 +9,9 @@ from . import Record, Shown
 
 TestOutcome = Literal["passed", "failed", "skipped", "xfailed", "xpassed"]
 Phase = Literal["collect", "setup", "call", "teardown"]
-ObstacleKind = Literal["variable", "dotenv", "path", "excluded", "write", "network", "refused"]
+ObstacleKind = Literal[
+    "variable", "dotenv", "path", "excluded", "write", "network", "terminal", "refused"
+]
 Lines = Mapping[str, FrozenSet[int]]
 
 TIMEOUT = "Timeout"

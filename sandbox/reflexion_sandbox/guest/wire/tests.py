@@ -9,7 +9,16 @@ from . import Record, Shown
 from .results import Lines, Place, TestResult
 
 AccessKind = Literal[
-    "read", "write", "missing", "variable", "program", "socket", "socket_file", "address", "refused"
+    "read",
+    "write",
+    "missing",
+    "variable",
+    "program",
+    "socket",
+    "socket_file",
+    "address",
+    "terminal",
+    "refused",
 ]
 RootOrder = Literal["first", "last", "over", "none"]
 """Where the root stands on `sys.path`. With "over" it also displaces modules that are imported."""
