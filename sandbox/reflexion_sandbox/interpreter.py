@@ -209,21 +209,20 @@ def _inspect(path: Path, source: str, root: Path, options: SandboxOptions) -> In
 
 def _checked(found: Interpreter) -> Interpreter:
     if objection := _objection(found):
-        raise SandboxError(objection)
+        raise SandboxError(objection, "python")
     return found
 
 
 def _objection(found: Interpreter) -> str | None:
     name, pytest = f"{found.path} ({found.source})", found.pytest_version
-    other = "name another interpreter with the `python` setting or --python"
     if found.version < (3, 8):
-        return f"{name} is older than Python 3.8; {other}."
+        return f"{name} is older than Python 3.8."
     if not found.has_runner:
         return (
-            f"{found.runner.package} is not installed for {name}. Install it there, or {other}. "
-            "If the project uses another test runner, set `runner`."
+            f"{found.runner.package} is not installed for {name}. Install it there, or name "
+            "another interpreter. If the project uses another test runner, set `runner`."
         )
     major = (pytest or "").partition(".")[0]
     if found.runner.package == "pytest" and major.isdigit() and int(major) < 7:
-        return f"{name} has pytest {pytest}. Upgrade it to 7 or later, or {other}."
+        return f"{name} has pytest {pytest}. Upgrade it to 7 or later."
     return None

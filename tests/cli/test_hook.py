@@ -112,10 +112,10 @@ def test_untested_results_go_with_a_block_or_else_to_the_user(root):
 def test_a_host_that_shows_no_message_has_its_agent_tell_the_user_once(root, outcome):
     assert answer(root, outcome).keys() == {"systemMessage"}
     for host in (CURSOR, COPILOT):
-        edit(root)
         assert "Tell the user" in block(root, outcome, host)
         edit(root)
         assert not block(root, outcome, host)
+        edit(root)
 
 
 def test_with_nowhere_to_count_only_a_sure_first_try_is_blocked(root, monkeypatch):
@@ -152,9 +152,11 @@ def test_a_break_is_found_from_any_folder_of_the_checkout(root):
 
 def test_the_documented_command_lets_an_agent_stop_where_it_is_not_installed(tmp_path):
     pages = "".join(page.read_text() for page in Path(__file__).parents[2].glob("docs/*.md"))
-    (command,) = set(re.findall(r'"command": "(reflexion verify --hook[^"]*)"', pages))
-    done = subprocess.run(command, shell=True, env={"PATH": str(tmp_path)}, capture_output=True)
-    assert (done.returncode, json.loads(done.stdout)) == (0, {})
+    commands = set(re.findall(r'"command": "(reflexion verify --hook[^"]*)"', pages))
+    assert commands
+    for command in commands:
+        done = subprocess.run(command, shell=True, env={"PATH": str(tmp_path)}, capture_output=True)
+        assert (done.returncode, json.loads(done.stdout)) == (0, {})
 
 
 def test_annotations_are_escaped_and_placed_from_the_checkout(tmp_path, monkeypatch):

@@ -45,6 +45,9 @@ LAYOUTS = {
     "a fixture": (ONLY_TESTS | shop_in("tests/data/demo"), "tests/data/demo/shop.py", "."),
     "collected from the top": (shop_in(".") | shop_in("a"), "a/shop.py", "."),
     "not collected from the top": (ONLY_TESTS | shop_in("a"), "a/shop.py", "a"),
+    "inside the changed project": (ONLY_TESTS | shop_in("a"), "conftest.py", ". a"),
+    "beside an example": (TWO | shop_in("examples/c"), "uv.lock", "a* b*"),
+    "an example of no project": (TWO | shop_in("examples/c"), "examples/c/shop.py", "examples/c"),
     "ignored by the top": (
         shop_in(".") | shop_in("a") | {"pytest.ini": "[pytest]\naddopts = --ignore=a\n"},
         "a/shop.py",

@@ -32,17 +32,19 @@ def recall(checkout: Path) -> Memory:
         return Memory()
 
 
-def remember(checkout: Path, conversation: str, blocks: int, said: list[str], tree: str) -> bool:
+def remember(
+    checkout: Path, conversation: str, blocks: int, said: list[str], trees: list[str]
+) -> bool:
     """Adds to what is stored now, which another conversation may have written meanwhile.
 
-    With no blocks, the tree was let through. False if nothing could be stored.
+    `trees` are those let through. False if nothing could be stored.
     """
     known = recall(checkout)
     counts = {key: count for key, count in known.blocks.items() if key != conversation}
     memory = Memory(
         counts | {conversation: blocks} if blocks else counts,
         _newest(*known.said, *said),
-        known.let_through if blocks or not tree else _newest(*known.let_through, tree),
+        _newest(*known.let_through, *trees),
     )
     if memory == known and not blocks:
         return True

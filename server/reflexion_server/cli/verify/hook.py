@@ -46,19 +46,24 @@ def answer(stop: Stop, outcome: Outcome, changes: Sequence[Task], memory: stops.
     blocks = memory.blocks.get(conversation, 0)
     is_judged = outcome.status in ("verified", "rejected", "inconclusive")
     tree = digest(*map(change_digest, changes)) if is_judged else ""
+    # A host that shows no message has yet to pass on what another host's user was shown.
+    passed_on = digest(tree, "told by the agent")
     said = set(memory.said)
     questions = {key: text for key, text in _questions(outcome, changes[0]) if key not in said}
     news = [key for key in _news(stop, outcome) if key not in said]
-    reason = ""
-    if tree not in memory.let_through and blocks < _MOST_BLOCKS:
-        reason = _reason(outcome, blocks, list(questions.values()), bool(news))
+    has_news = bool(news) and passed_on not in memory.let_through
+    if tree in memory.let_through:
+        questions, reason = {}, _passing_on(outcome) if has_news else ""
+    else:
+        reason = _reason(outcome, blocks, list(questions.values()), has_news)
     root = changes[0].root
-    if reason:
-        is_stored = stops.remember(root, conversation, blocks + 1, [*questions, *news], tree)
+    if reason and blocks < _MOST_BLOCKS:
+        is_stored = stops.remember(root, conversation, blocks + 1, [*questions, *news], [])
         # With nowhere to count, only a first try can be blocked without risking a loop.
         if is_stored or stop.is_surely_first_try:
             return stop.block(reason)
-    stops.remember(root, conversation, 0, [], tree)
+    trees = [tree] if stop.host.shows_messages else [tree, passed_on]
+    stops.remember(root, conversation, 0, [], trees if is_judged else [])
     if outcome.status == "rejected":
         return tell(f"The agent stops with the change still rejected.\n{as_text(outcome)}")
     return {} if _is_plain_pass(outcome) else tell(as_text(outcome))
@@ -79,11 +84,13 @@ def _reason(outcome: Outcome, blocks: int, questions: list[str], has_news: bool)
         rest = _section(f"{status}Tell the user this as well:", list(map(placed, others)))
         parts = [asked, untested, rest if has_news else ""]
     else:
-        unasked = tuple(doubt for doubt in outcome.doubts if doubt.kind not in _TO_ANSWER_FOR)
-        parts = (
-            [_PASS_ON, as_text(replace(outcome, doubts=unasked, warnings=()))] if has_news else []
-        )
+        return _passing_on(outcome) if has_news else ""
     return "\n\n".join(filter(None, parts))
+
+
+def _passing_on(outcome: Outcome) -> str:
+    unasked = tuple(doubt for doubt in outcome.doubts if doubt.kind not in _TO_ANSWER_FOR)
+    return f"{_PASS_ON}\n\n{as_text(replace(outcome, doubts=unasked, warnings=()))}"
 
 
 def _questions(outcome: Outcome, change: Task) -> Iterator[tuple[str, str]]:

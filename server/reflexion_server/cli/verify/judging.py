@@ -45,11 +45,16 @@ def judge(
 
 
 def _projects(options: Namespace, change: Task) -> list[Project]:
-    is_chosen = options.root or change.tests or change.diff is not None
-    top = None if is_chosen else top_of(change.root)
-    return (
-        affected_projects(top, change.root, change) if top else [Project(change.root, change.root)]
-    )
+    """Whoever names a root, tests, a diff or where tests start has chosen the project."""
+    alone = [Project(change.root, change.root)]
+    top = top_of(change.root)
+    if top is None or options.root or change.tests or change.diff is not None:
+        return alone
+    found = affected_projects(top, change.root, change)
+    is_below = bool(found) and all(project.root != change.root for project in found)
+    if is_below and command_settings(options, change.root, change).settings.run_from:
+        return alone
+    return found
 
 
 def _judge_one(

@@ -16,7 +16,7 @@ from reflexion_sandbox.paths import PYTEST_CONFIGURATION
 from reflexion_server.roots import TEST_FOLDERS, find_root, toml_table
 
 TOP = PurePosixPath()
-_MARKERS = (*PYTEST_CONFIGURATION, "setup.py", "Pipfile", "requirements.txt", "manage.py")
+_MARKERS = (*PYTEST_CONFIGURATION, "setup.py", "Pipfile", "requirements.txt")
 _TEST_FILE = re.compile(r"test.*\.py|.*_test\.py")
 _SAMPLES = re.compile(
     r"(examples?|demos?|samples?|docs?|templates?|vendor(ed)?|third_party)(_\w+)?"
@@ -40,7 +40,7 @@ def find_projects(top: Path, files: Collection[PurePosixPath]) -> list[PurePosix
         outer = holder(folder, projects)
         if _stands_alone(top, folder, outer, outer in projects):
             projects.append(folder)
-        elif outer not in projects and not _is_sample(folder):
+        elif outer not in projects:
             projects.insert(0, outer)
     return projects or [TOP]
 
@@ -55,8 +55,8 @@ def _stands_alone(top: Path, folder: PurePosixPath, outer: PurePosixPath, has_te
     inner, around = top / folder, top / outer
     if toml_table(inner, "tool", "reflexion") or any(inner.glob("*/pyvenv.cfg")):
         return True
-    if _is_sample(folder.relative_to(outer)):
-        return False
+    if is_sample(folder.relative_to(outer)):
+        return not has_tests
     if _configures_pytest(around):
         return not _collects(around, folder.relative_to(outer))
     if _configures_pytest(inner):
@@ -66,7 +66,7 @@ def _stands_alone(top: Path, folder: PurePosixPath, outer: PurePosixPath, has_te
     return not (is_run_from_above or is_member or toml_table(around, "tool", "reflexion"))
 
 
-def _is_sample(folder: PurePosixPath) -> bool:
+def is_sample(folder: PurePosixPath) -> bool:
     return any(_SAMPLES.fullmatch(part) for part in folder.parts)
 
 

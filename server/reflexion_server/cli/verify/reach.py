@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from reflexion_engine.records import Task
 from reflexion_engine.workspace.difference import changed_paths
 from reflexion_server.cli.verify.checkout import listed_files
-from reflexion_server.cli.verify.layout import TOP, find_projects, holder
+from reflexion_server.cli.verify.layout import TOP, find_projects, holder, is_sample
 from reflexion_server.roots import toml_table
 
 _PROSE = (".md", ".rst")
@@ -50,23 +50,26 @@ def affected_projects(top: Path, within: Path, change: Task) -> list[Project]:
         return alone
     touched = {holder(path, folders) for path in changed if path.suffix not in _PROSE}
     touched = touched or {holder(path, folders) for path in changed}
-    # Nothing tests a file outside every project, unless one of them reads it.
+    # Any project may read a file that lies outside them all.
     is_outside = TOP in touched and TOP not in folders and within == top
     affected = _with_users([parts[folder] for folder in touched], [parts[f] for f in folders])
-    projects = []
-    for part in wanted:
-        if is_outside or part in affected:
-            others = (p for p in parts.values() if not p.folder.is_relative_to(part.folder))
-            needs_more = is_outside or any(map(part.uses, others))
-            inner = (f for f in folders if part.folder in f.parents)
-            projects.append(
-                Project(
-                    top / part.folder,
-                    top if needs_more else top / part.folder,
-                    tuple(str(folder.relative_to(part.folder)) for folder in inner),
-                )
-            )
-    return projects
+    around = touched if is_outside else touched & set(folders)
+    affected += [part for part in wanted if not around.isdisjoint(part.folder.parents)]
+    chosen = (
+        p for p in wanted if p in affected and (p.folder in touched or not is_sample(p.folder))
+    )
+    return [_project(part, list(parts.values()), is_outside) for part in chosen]
+
+
+def _project(part: "_Part", parts: Sequence["_Part"], needs_the_checkout: bool) -> Project:
+    others = (other for other in parts if not other.folder.is_relative_to(part.folder))
+    inner = (other.folder for other in parts if part.folder in other.folder.parents)
+    root = part.top / part.folder
+    return Project(
+        root,
+        part.top if needs_the_checkout or any(map(part.uses, others)) else root,
+        tuple(str(folder.relative_to(part.folder)) for folder in inner),
+    )
 
 
 @dataclass(eq=False)
