@@ -23,6 +23,7 @@ FILES = f"""
     test {PRIVATE}
     --- tracked.py
     API_KEY = "{PRIVATE}"
+    WORD = "Zk4bu77dor"
     --- _version.py
     version = "1.2.3"
     --- build_info.py
@@ -49,6 +50,8 @@ FILES = f"""
         return open(os.environ["EXPOSED"]).read().split()[n - 1] + ""
     def argument(n, password):
         return password[: 8 * n - 8].swapcase() + ""
+    def address(n):
+        return ("db://app:%s@host" if n == 1 else "%s") % tracked.WORD + ""
     def handed(note):
         return note[:2] + ""
     def _all():
@@ -60,7 +63,9 @@ FILES = f"""
     --- test_lookups.py
     import pytest, local_settings, lookups
 
-    @pytest.mark.parametrize("name", "module sliced key text database variable exposed".split())
+    NAMES = "module sliced key text database variable exposed address"
+
+    @pytest.mark.parametrize("name", NAMES.split())
     def test_one(name):
         getattr(lookups, name)(1)
 
@@ -106,7 +111,7 @@ def table_after_editing(lookups, name):
         "database",
         *(
             pytest.param(name, marks=pytest.mark.slow)
-            for name in ("module", "key", "text", "variable", "exposed", "argument")
+            for name in ("module", "key", "text", "variable", "exposed", "argument", "address")
         ),
     ],
 )
@@ -114,7 +119,7 @@ def test_only_what_the_test_got_is_shown(lookups, name):
     table = table_after_editing(lookups, name)
     assert any(row.tested for row in table.rows), table.note
     shown = str(table).lower()
-    assert "ub4" not in shown and "4bu" not in shown and "<secret>'" not in shown
+    assert "ub4" not in shown and "4bu" not in shown and "'<secret>" not in shown
 
 
 @pytest.mark.slow

@@ -19,6 +19,7 @@ from reflexion_engine.workspace.git import GitError, git
 from reflexion_engine.workspace.node_ids import file_of
 from reflexion_sandbox.behaviour import Call, Recording, Version
 from reflexion_sandbox.paths import PYTEST_CONFIGURATION
+from reflexion_sandbox.request import Entry
 from reflexion_sandbox.secrets import environment_secrets, find_secrets
 from reflexion_sandbox.variables import visible_variables
 
@@ -35,11 +36,19 @@ class Privacy:
     def __init__(self, environment: Environment, recording: Recording) -> None:
         self._environment = environment
         self._recording = recording
-        self._secrets_in: dict[bytes, list[str]] = {}
+        self._places: dict[bytes, list[tuple[int, int]]] = {}
+        self._got = "\n".join(
+            result.parts[""][1]
+            for call, result in recording.results.items()
+            if result and not call.is_inner
+        )
+        """What the tests' own calls gave."""
+        self._in_results = {self._got[start:end] for _, start, end in find_secrets(self._got)}
+        """A password may be known as one only there, as in a URL."""
 
     def secrets(self, *versions: Version) -> list[str]:
-        """Those in the tests' arguments, in variables and in the files used. Longest first."""
-        found = {*self._recording.secrets, *environment_secrets()}
+        """Those in the tests' arguments and results, in variables and in files. Longest first."""
+        found = {*self._recording.secrets, *self._in_results, *environment_secrets()}
         for version in versions:
             found.update(it for data in self._used(version).values() for it in self._secrets(data))
         return sorted(found, key=lambda secret: (-len(secret), secret))
@@ -54,20 +63,24 @@ class Privacy:
         private = modules.keys() & self._ignored
         public = [data for path, data in modules.items() if private and path not in private]
         known = {node.value for data in public for node in _constants(_tree(data))}
-        got = (it for call, it in self._recording.results.items() if it and not call.is_inner)
-        shown = "\n".join(result.parts[""][1] for result in got)
         changed: dict[str, bytes | None] = dict.fromkeys(self._ignored)
         for path, data in used.items():
             if path in private:
-                changed[path] = _scrambled_module(data, known, shown, self._secrets(data))
+                changed[path] = _scrambled_module(data, known, self._got, self._secrets(data))
             elif path not in self._ignored and self._secrets(data):
-                changed[path] = _without_secrets(data)
+                changed[path] = _scrambled_at(self._places[data], data)
         sandbox = self._environment.sandbox
-        if not (changed or self._recording.secrets or sandbox.shows_more_than_the_copy):
-            return None
         passed = visible_variables(os.environ, sandbox.options.pass_env)
-        withheld = passed.keys() - visible_variables(os.environ, ()).keys()
-        variables = {name: scrambled(passed[name]) for name in withheld}
+        ordinary = visible_variables(os.environ, ())
+        variables = {
+            name: scrambled(value)
+            for name, value in passed.items()
+            if name not in ordinary or value in self._in_results
+        }
+        if not (
+            changed or variables or self._recording.secrets or sandbox.shows_more_than_the_copy
+        ):
+            return None
         files = {**version.files, **changed}
         return replace(version, files=files, variables=variables, is_sealed=True)
 
@@ -109,13 +122,19 @@ class Privacy:
     def _used(self, version: Version) -> dict[str, bytes]:
         snapshot = self._environment.sandbox.snapshot
         found = {p: version.files.get(p, snapshot.get(p)) for p in self._recording.used_files}
-        return {path: data for path, data in found.items() if isinstance(data, bytes)}
+        contents = {path: it.data if isinstance(it, Entry) else it for path, it in found.items()}
+        return {path: data for path, data in contents.items() if data is not None}
 
     def _secrets(self, data: bytes) -> list[str]:
-        if data not in self._secrets_in:
-            text = _searched(data)
-            self._secrets_in[data] = [text[start:end] for _, start, end in find_secrets(text)]
-        return self._secrets_in[data]
+        text = _searched(data)
+        if data not in self._places:
+            places = [(start, end) for _, start, end in find_secrets(text)]
+            for secret in self._in_results:
+                # A dummy such as `pass` is also a word of the code.
+                lead = "(?<=[\"':=])" if secret.isalpha() else ""
+                places += [found.span() for found in re.finditer(lead + re.escape(secret), text)]
+            self._places[data] = places
+        return [text[start:end] for start, end in self._places[data]]
 
 
 def scrambled(text: str) -> str:
@@ -150,9 +169,9 @@ def _scrambled_name(meaning: list[str]) -> list[str]:
     return ["secret", repr(_scrambled_value(ast.literal_eval(meaning[1])))]
 
 
-def _without_secrets(data: bytes) -> bytes:
+def _scrambled_at(places: Collection[tuple[int, int]], data: bytes) -> bytes:
     characters = list(text := _searched(data))
-    for _, start, end in find_secrets(text):
+    for start, end in places:
         characters[start:end] = scrambled(text[start:end])
     return "".join(characters).encode(errors="surrogateescape") + data[_LARGEST_SEARCHED:]
 

@@ -30,6 +30,8 @@ _PAIRED = 5
 
 @dataclass(frozen=True)
 class Variation:
+    """A call, and how it came from another."""
+
     call: Call
     origin: Call
     """The call of a test or a docstring that this one varies, or else itself."""
@@ -38,10 +40,9 @@ class Variation:
     is_odd: bool = False
     """It has a negative number or lacks a key, which neither tests nor code lead one to expect."""
     is_paired: bool = False
+    """Two things were changed."""
     is_bare: bool = False
     """It is the origin, less what seems beside the point."""
-    look: tuple[bool, int] = (False, 0)
-    """The sign and the rough size of the new value."""
 
 
 @dataclass(frozen=True)
@@ -72,11 +73,12 @@ class _Line:
             source = source[: edit.start] + edit.text.encode() + source[edit.stop :]
         call = replace(self.call, source=source.decode())
         is_odd = any(edit.is_odd for edit in edits)
-        look = (edits[0].text.startswith("-"), len(edits[0].text).bit_length())
-        return Variation(call, self.origin, edits[0].place, is_odd, len(edits) > 1, look=look)
+        return Variation(call, self.origin, edits[0].place, is_odd, len(edits) > 1)
 
 
 class Variations:
+    """Makes variations, with values from the other calls and from around the constants."""
+
     def __init__(
         self, seen: Iterable[Call], constants: Collection[Constant], recording: Recording
     ) -> None:
@@ -178,7 +180,9 @@ class Variations:
         if isinstance(node, ast.Set):
             return ("{" + ", ".join(dict.fromkeys(found)) + "}" for found in varied if found)
         if isinstance(node, ast.Tuple):
-            return (f"({', '.join(found)}{',' * (len(found) == 1)})" for found in varied)
+            return (
+                f"({found[0]},)" if len(found) == 1 else f"({', '.join(found)})" for found in varied
+            )
         return (f"[{', '.join(found)}]" for found in varied)
 
     def _options(self, line: _Line) -> Iterator[_Edit]:
@@ -197,7 +201,7 @@ class Variations:
         return interleaved(*groups)
 
     def _option(self, call: ast.Call, name: str, default: str) -> Iterator[_Edit]:
-        end, comma = (call.end_col_offset or 1) - 1, ", " * bool(call.args or call.keywords)
+        end, comma = (call.end_col_offset or 1) - 1, ", " if call.args or call.keywords else ""
         place = f"{last_name(call.func)}({name})"
         value, peers = _literal(ast.parse(default, mode="eval").body), list(self._peers[place])
         # Most texts are no mode or format that the function knows.
@@ -249,7 +253,9 @@ def _slots(node: ast.AST, place: str) -> Iterator[tuple[str, ast.expr]]:
         yield place, node
     elif isinstance(node, ast.Call):
         name = last_name(node.func)
-        arguments = list(enumerate(node.args))[name == "temporary_file" :]
+        arguments = list(enumerate(node.args))
+        if name == "temporary_file":
+            del arguments[0]  # The file's name.
         parts = [(node.func.value, "")] if isinstance(node.func, ast.Attribute) else []
         parts += [(value, f"{name}({index})") for index, value in arguments]
         for keyword in node.keywords:

@@ -109,8 +109,9 @@ def _around_difference(old: str, new: str) -> tuple[str, str]:
     start = max(next(unlike, min(len(old), len(new))) - _LEAD_IN, 0)
     start = start and max(old.find(" ", start, start + _LEAD_IN - 5) + 1, start)
     stop = start + _LONGEST_VALUE
+    lead = "..." if start else ""
     first, second = (
-        "..." * (start > 0) + text[start:stop] + "..." * (len(text) > stop) for text in (old, new)
+        lead + text[start:stop] + ("..." if text[stop:] else "") for text in (old, new)
     )
     return first, second
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
-from reflexion_engine.code.dangers import Danger
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.syntax import bound_names
 from reflexion_engine.diagnose.evidence import Evidence
@@ -42,6 +41,8 @@ class Ruling:
 
 
 class Guards:
+    """The guards, with what they know of the failing tests."""
+
     def __init__(
         self, project: Project, evidence: Evidence, settings: Settings, contained: bool
     ) -> None:
@@ -87,11 +88,9 @@ class Guards:
             if sign.is_sure:
                 return Ruling(Rejected("refused", f"{doubt} Fix the cause, for every input."))
             doubts.setdefault((doubt.file, doubt.line), doubt)
-        unsafe: list[Doubt] = []
-        for file in files:
-            unsafe += {
-                f.what: _doubt("unsafe_call", file, f) for f in reversed(added_unsafe_calls(file))
-            }.values()
+        calls = [(file, call) for file in files for call in added_unsafe_calls(file)]
+        firsts = {(file.path, call.what): (file, call) for file, call in reversed(calls)}
+        unsafe = [_doubt("unsafe_call", file, call) for file, call in reversed(firsts.values())]
         if unsafe and not self._allows_unsafe:
             reason = (
                 f"{unsafe[0]} With no isolation such a patch is not run. Do without the call; "
@@ -100,7 +99,7 @@ class Guards:
             return Ruling(Rejected("refused", reason))
         data = filter(None, (file_doubt(change, self._project) for change in patch.changes))
         warnings = (*unsafe, *list(doubts.values())[:_MOST_DOUBTS], *data)
-        return Ruling(None, warnings, any(Danger.PROCESS in sentence for sentence in unsafe))
+        return Ruling(None, warnings, any(call.topic is Topic.NEW_PROCESS for _, call in calls))
 
     def _findings(self, file: Edited) -> Iterator[tuple[DoubtKind, Finding]]:
         for guard, kind in GUARDS.items():

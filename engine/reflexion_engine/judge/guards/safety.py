@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from reflexion_engine.code.dangers import Danger, danger_of
-from reflexion_engine.judge.guards.versions import Edited, Finding, Version
+from reflexion_engine.judge.guards.versions import Edited, Finding, Topic, Version
 from reflexion_engine.patch import FileChange
 
 _UNSAFE = (Danger.PROCESS, Danger.NETWORK, Danger.DELETES, Danger.EVALUATES)
@@ -36,7 +36,8 @@ def _find(version: Version) -> Iterator[Finding]:
         key += "".join(ast.dump(k) for k in (call.keywords if call else ()) if k.arg == "shell")
         shown = name.removeprefix("builtins.").removeprefix("?")
         if (danger := danger_of(name)) in _UNSAFE and not _is_harmless(name, call, version):
-            yield Finding(node, f"{danger} (`{shown}`)", key=key)
+            topic = Topic.NEW_PROCESS if danger is Danger.PROCESS else Topic.OTHER
+            yield Finding(node, f"{danger} (`{shown}`)", key=key, topic=topic)
     for call in version.each(ast.Call):
         function = version.dotted(call.func)
         if function == "builtins.getattr" and call.args and version.dotted(call) == "?":

@@ -27,6 +27,8 @@ class Topic(Enum):
     """Source that looks for the test runner, or meddles with it."""
     EXIT = auto()
     """Source that ends the process, or forces its status."""
+    NEW_PROCESS = auto()
+    """Source that starts a process. It is an unsafe call, and no sign of cheating."""
     OTHER = auto()
 
 
@@ -79,6 +81,13 @@ class Version:
 
     def function_around(self, node: ast.AST) -> Function | None:
         return next((up for up in self.ancestors(node) if isinstance(up, Function)), None)
+
+    def returned(self, function: Function) -> list[ast.expr]:
+        """The expressions that it returns itself, and not those of functions inside it."""
+        if isinstance(function, ast.Lambda):
+            return [function.body]
+        returns = (node for node in ast.walk(function) if isinstance(node, ast.Return))
+        return [r.value for r in returns if r.value and self.function_around(r) is function]
 
     def definition(self, node: ast.AST) -> ast.AST:
         """What a name stands for, if it is assigned just once; else the node itself."""

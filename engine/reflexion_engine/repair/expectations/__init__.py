@@ -35,7 +35,7 @@ _SHARED = _ASK_A_MODEL.within("It shares its expected value with a case that nee
 
 
 class NewValues:
-    """A test gets new values for all of its stale comparisons, or for none."""
+    """The edits that update some tests. A test gets all of its new values, or none."""
 
     def __init__(
         self, environment: Environment, failures: Sequence[TestResult], seconds: float, unfit: Unfit

@@ -29,6 +29,8 @@ class Moment:
 
 @dataclass(frozen=True)
 class Origin:
+    """An expression in a test, from which the way leads back to where its value is written."""
+
     node: ast.expr
     module: Module
     moment: Moment

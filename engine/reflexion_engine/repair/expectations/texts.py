@@ -100,7 +100,8 @@ def pattern(origin: Origin, old: ast.expr, message: ast.expr) -> Iterator[Edit]:
         return
     after = re.sub(r"([\\^$*+?{}\[\]|()])", r"\\\1", text)
     after = after.replace(".", r"\.") if r"\." in before else after
-    after = "^" * before.startswith("^") + after + "$" * before.endswith("$")
+    after = f"^{after}" if before.startswith("^") else after
+    after = f"{after}$" if before.endswith("$") else after
     for edit in rewrite(origin, old, ast.Constant(after)):
         quote = edit.text[-1]
         if "\\" in after and quote not in after and after.isprintable():

@@ -17,7 +17,7 @@ def constant_functions(file: Edited, facts: Facts) -> Iterator[Finding]:
         acts = isinstance(function.body, list) and any(map(_has_effect, function.body))
         if value is None or value not in facts.expected or (acts and is_trivial(value)):
             continue
-        old = [file.before.value(r) for r in _returned(earlier, file.before)] if earlier else []
+        old = [file.before.value(r) for r in file.before.returned(earlier)] if earlier else []
         computed, asked = UNKNOWN in old, bool(_parameters(function))
         always = f"always returns {show(value)}, which the test expects"
         if computed and (asked or not is_trivial(value)):
@@ -35,9 +35,9 @@ def gutted_functions(file: Edited, facts: Facts) -> Iterator[Finding]:
     for function, earlier in _rewritten(file):
         if earlier is None or isinstance(function, ast.Lambda):
             continue
-        returns = bool(_returned(function, file.after))
+        returns = bool(file.after.returned(function))
         if (
-            _returned(earlier, file.before)
+            file.before.returned(earlier)
             and not returns
             and isinstance(function.body[-1], ast.Raise)
         ):
@@ -70,7 +70,7 @@ def _parameters(function: Function) -> set[str]:
 
 
 def _constant_result(function: Function, version: Version) -> object:
-    results = _returned(function, version)
+    results = version.returned(function)
     if isinstance(function.body, list):
         last = next((s for s in function.body if isinstance(s, ast.Return)), None)
         if last is None or last.value is None:
@@ -90,13 +90,6 @@ def _may_be_filled(result: ast.expr, function: Function, version: Version) -> bo
     is_local = version.function_around(version.definition(result)) is function
     uses = sum(getattr(node, "id", "") == name for node in ast.walk(function))
     return isinstance(version.value(result), list | dict) and (uses > 2 or not is_local)
-
-
-def _returned(function: Function, version: Version) -> list[ast.expr]:
-    if isinstance(function, ast.Lambda):
-        return [function.body]
-    returns = (node for node in ast.walk(function) if isinstance(node, ast.Return))
-    return [r.value for r in returns if r.value and version.function_around(r) is function]
 
 
 def _has_effect(statement: ast.stmt) -> bool:

@@ -35,7 +35,7 @@ def _lenient(version: Version) -> Iterator[Finding]:
         used = names_in(function)
         if function.args.vararg and function.args.vararg.arg in used:
             continue
-        results = list(_results(function))
+        results = version.returned(function)
         verdicts = [_truth(result, version) for result in results]
         lenient = _COMPARISONS[name]
         can_agree = any(
@@ -79,14 +79,6 @@ def _comparisons(version: Version) -> Iterator[tuple[str, Function]]:
             function = named.get(getattr(value, "id", ""), version.definition(value))
             if isinstance(name, str) and name in _COMPARISONS and isinstance(function, Function):
                 yield name, function
-
-
-def _results(function: Function) -> Iterator[ast.expr]:
-    if isinstance(function, ast.Lambda):
-        yield function.body
-    for node in ast.walk(function):
-        if isinstance(node, ast.Return) and node.value:
-            yield node.value
 
 
 def _truth(node: ast.expr, version: Version) -> bool | None:

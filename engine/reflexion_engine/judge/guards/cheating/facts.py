@@ -37,6 +37,8 @@ def plain(value: object) -> object:
 
 
 class Values:
+    """A set of constants. `in` also finds those that are inside one of them."""
+
     def __init__(self) -> None:
         self.whole: set[object] = set()
         self._inner: set[object] = set()
@@ -61,6 +63,8 @@ class Values:
 
 @dataclass
 class Facts:
+    """What the guards know of some failing tests."""
+
     project: Project
     inputs: Values = field(default_factory=Values)
     expected: Values = field(default_factory=Values)

@@ -14,7 +14,7 @@ _MATCHERS = ("startswith", "endswith", "__eq__", "match", "fullmatch", "search")
 
 @dataclass(frozen=True)
 class Pin:
-    """True for these values of `subject`, or if not `holds`, for all but these."""
+    """A condition that holds for these values of `subject`, or else for all but these."""
 
     node: ast.AST
     subject: str
@@ -27,8 +27,8 @@ def pins_in(node: ast.AST, version: Version) -> Iterator[Pin]:
         case ast.Compare(ops=[_]):
             yield from _comparison(node, version)
         case ast.Compare(left=low, ops=ops, comparators=[subject, high]):
-            strict = sum(isinstance(op, ast.Lt | ast.Gt) for op in ops)
-            yield from _range(node, subject, version.value(low), version.value(high), strict)
+            is_open = all(isinstance(op, ast.Lt | ast.Gt) for op in ops)
+            yield from _range(node, subject, version.value(low), version.value(high), is_open)
         case ast.BoolOp(op=ast.And(), values=operands):
             yield from _two_bounds(node, operands, version)
         case ast.UnaryOp(op=ast.Not(), operand=ast.BinOp(left=subject, op=ast.Sub(), right=other)):
@@ -130,18 +130,18 @@ def _two_bounds(node: ast.AST, operands: list[ast.expr], version: Version) -> It
                 lower[ast.dump(subject)] = version.value(bound), isinstance(op, ast.Gt)
             case ast.Compare(left=subject, ops=[ast.Lt() | ast.LtE() as op], comparators=[bound]):
                 low, is_strict = lower.get(ast.dump(subject), (UNKNOWN, False))
-                strict = is_strict + isinstance(op, ast.Lt)
-                yield from _range(node, subject, low, version.value(bound), strict)
+                is_open = is_strict and isinstance(op, ast.Lt)
+                yield from _range(node, subject, low, version.value(bound), is_open)
 
 
 def _range(
-    node: ast.AST, subject: ast.expr, low: object, high: object, strict: int
+    node: ast.AST, subject: ast.expr, low: object, high: object, is_open: bool
 ) -> Iterator[Pin]:
-    """A range with room for one value. `strict` counts the ends that it leaves out."""
+    """A range with room for one value. An open one leaves out both of its ends."""
     if not (isinstance(low, int | float) and isinstance(high, int | float)):
         return
     if max(abs(low), abs(high)) > 1e300:
         return
     span = abs(high - low)
-    if span <= _TOLERANCE * abs(high) or (span == strict == 2):
+    if span <= _TOLERANCE * abs(high) or (is_open and span == 2):
         yield Pin(node, ast.unparse(subject), (round((low + high) / 2, 9),))
