@@ -142,7 +142,8 @@ def _is_only_passed_on(text: ast.expr, version: Version) -> bool:
 
 def _is_asked_about(text: ast.expr, version: Version) -> bool:
     """Whether it, or the name that it is given, is part of a comparison or a condition."""
-    uses = [text, *(name for name in version.each(ast.Name) if version.definition(name) is text)]
+    names = (name for name in version.each(ast.Name) if version.definition(name) is text)
+    uses: list[ast.AST] = [text, *names]
     for use in uses:
         for up in version.ancestors(use):
             if isinstance(up, ast.Compare | ast.BoolOp) or getattr(up, "test", None) is use:
