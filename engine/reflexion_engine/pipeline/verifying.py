@@ -19,8 +19,9 @@ from reflexion_engine.workspace.suite import Baselines
 from reflexion_sandbox.errors import Cancelled
 from reflexion_sandbox.installation import inspect_installation
 from reflexion_sandbox.report import RunReport
-from reflexion_sandbox.sandbox import Sandbox
+from reflexion_sandbox.workspace.listing import is_env_file
 
+_NO_TESTS = RunReport("finished", exit_code=0, outside_files=frozenset())
 _OUT_OF_TIME = Doubt(
     "unchecked", Finding.of("Time ran out before every check had ended.", RaiseLimit("timeout"))
 )
@@ -30,8 +31,10 @@ def verify_change(job: Job) -> Outcome:
     question = Question.of(job.task, job.settings, job.stop)
     if known := question.known_answer():
         return known
-    old_files = question.difference.change.before.items()
-    job.log.learn_secrets({path: entry.data for path, entry in old_files if entry})
+    change = question.difference.change
+    staged = {**question.difference.common, **change.after}
+    for tree in (change.before, {path: staged[path] for path in staged if is_env_file(path)}):
+        job.log.learn_secrets({path: entry.data for path, entry in tree.items() if entry})
     try:
         return question.answer(_under_the_old_runner(job, question))
     except (Cancelled, LimitReached):
@@ -67,10 +70,10 @@ def _under_the_old_runner(job: Job, question: Question) -> Outcome:
 
 def _judged(job: Job, question: Question, old: Environment, may_store: bool) -> Outcome:
     difference, verdicts, sandbox = question.difference, question.verdicts, old.sandbox
-    _note_environment(question, sandbox)
+    verdicts.depend_on(inspect_installation(str(sandbox.python), str(sandbox.root)))
     job.log.emit(StageStarted("evaluate"))
     stored = verdicts.run_of(difference.old_tree) if may_store else None
-    if known := RunReport("finished", exit_code=0) if difference.is_first else stored:
+    if known := _NO_TESTS if difference.is_first else stored:
         Baselines.of(sandbox).keep(old, NO_PATCH, known)
     checks = Verifying(difference, job.task.base)
     context = Context(old, Evidence((), asked=job.task.tests), job.budget.seconds_left)
@@ -96,15 +99,8 @@ def _judged(job: Job, question: Question, old: Environment, may_store: bool) -> 
             # A stored failure excuses nothing, so there is no use in storing one.
             if not red_tests(run) and job.log.hidden(run.collected) == run.collected:
                 verdicts.keep_run(tree, run)
-        verdicts.keep_outcome(question.key, found)
+        verdicts.keep_outcome(question.key, found, trial.suite.after)
     return found
-
-
-def _note_environment(question: Question, sandbox: Sandbox) -> None:
-    installation = inspect_installation(str(sandbox.python), str(sandbox.root))
-    question.verdicts.depend_on(
-        (str(sandbox.python), *(installation.site_folders if installation else ()))
-    )
 
 
 def _will_last(trial: Trial) -> bool:

@@ -6,7 +6,6 @@ code. It also lists what else the run could read, and goes stale when any of tha
 
 import hashlib
 import os
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -49,13 +48,7 @@ class Verdicts:
         self._read_by_runs: Dependencies | None = Dependencies()
         """None once a run has read what we cannot follow."""
 
-    def depend_on(self, places: Sequence[str]) -> None:
-        """The first place is the interpreter."""
-        from reflexion_sandbox.installation import inspect_installation
-
-        self.watch(inspect_installation(places[0], str(self._root)))
-
-    def watch(self, installation: "Installation | None") -> None:
+    def depend_on(self, installation: "Installation | None") -> None:
         """Note the Python environment as it is before the runs. Without it nothing is kept."""
         if installation and self._settings.cache:
             self._started, exposed = dependencies.now(), self._settings.expose_paths

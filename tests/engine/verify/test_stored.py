@@ -33,7 +33,7 @@ def judge(repository, tmp_path):
         while dependencies.now() == tick:  # The files must be older than the run.
             pass
         verdicts = Verdicts(root, SETTINGS)
-        verdicts.watch(installation)
+        verdicts.depend_on(installation)
         meanwhile()
         verdicts.keep_run("tree", RunReport("finished", outside_files=outside_files))
         verdicts.keep_outcome("question", OUTCOME)
