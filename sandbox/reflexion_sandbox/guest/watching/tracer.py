@@ -31,7 +31,7 @@ LINES_VARIABLE = "REFLEXION_LINES"
 _LOG = Log("lines")
 _GAVE_UP = "gave up"
 _MONITORING_TOOL = 4
-# `settrace` slows every call, so recording chosen files stops after about half a second's worth.
+# `settrace` slows every call, so recording chosen files stops after about a second's worth.
 _MOST_EVENTS = 1_500_000
 # Where a suspended frame stands, by the version of Python.
 _SUSPENDED_AT = ("YIELD_VALUE", "YIELD_FROM", "LOAD_CONST", "RESUME")

@@ -9,11 +9,20 @@ from __future__ import annotations
 import os
 import select
 from collections import deque
+from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib import import_module
 from json import dumps, loads
 from os import write
-from typing import Any, Callable, Dict, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, Dict, TypeVar
+
+if TYPE_CHECKING:
+    from typing import dataclass_transform
+else:  # It only informs the type checker, and Python 3.8 lacks it.
+
+    def dataclass_transform(**options):
+        return lambda kind: kind
+
 
 Message = Dict[str, Any]
 
@@ -25,8 +34,12 @@ TAG = "/record"
 """The key that names a record's class. No path, name or variable can be mistaken for it."""
 
 
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
 class Record:
-    """Something that crosses the wire. Each subclass is a frozen dataclass."""
+    """Something that crosses the wire. Each subclass is made a frozen dataclass."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True)(cls)
 
 
 class Shown(Record):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Mapping
 
 from . import Record
@@ -11,14 +10,12 @@ PROBE = "__reflexion_probe__"
 """The built-in name under which probed tests find `guest.expectations.Probe`."""
 
 
-@dataclass(frozen=True)
 class RunProbed(Record):
     tests: tuple[str, ...]
     flags: tuple[str, ...]
     """If there are any, snapshot tools get them, and write their new snapshots."""
 
 
-@dataclass(frozen=True)
 class Mismatch(Record):
     """A comparison that did not hold."""
 
@@ -37,7 +34,6 @@ class Report(Record):
     """What the launch says."""
 
 
-@dataclass(frozen=True)
 class Probed(Report):
     """What the probes saw of one test."""
 
@@ -53,7 +49,6 @@ class Probed(Report):
     """Data files, once for each time that the test opened them, and those opened before it."""
 
 
-@dataclass(frozen=True)
 class Written(Report):
     """The test files and their snapshots after the run, each byte as one character."""
 

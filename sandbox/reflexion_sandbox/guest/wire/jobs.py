@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
 from . import Record
 from .tests import RootOrder, RunTests
 
 
-@dataclass(frozen=True)
 class RunScript(Record):
     code: str
 
 
-@dataclass(frozen=True)
 class Launch(Record):
     """Run `main(link)` of a guest module, which then talks to the host by itself."""
 
     module: str
 
 
-@dataclass(frozen=True)
 class Job(Record):
     """A task, and the process in which to do it."""
 
@@ -35,14 +31,12 @@ class Job(Record):
     is_fenced: bool
 
 
-@dataclass(frozen=True)
 class Preload(Record):
     """Import these now, so that every later job inherits them."""
 
     modules: tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class Interrupt(Record):
     """End the job: with a report of where it stood, with a dump of its stack, or at once."""
 
@@ -53,7 +47,6 @@ class Reply(Record):
     """What a worker says for itself."""
 
 
-@dataclass(frozen=True)
 class Ready(Reply):
     """It has started, or has done a `Preload`."""
 
@@ -61,7 +54,6 @@ class Ready(Reply):
     can_fork: bool
 
 
-@dataclass(frozen=True)
 class Exited(Reply):
     """The end of a job. Every process that it started is gone."""
 
@@ -72,7 +64,6 @@ class Exited(Reply):
     is_reusable: bool = False
 
 
-@dataclass(frozen=True)
 class Bytecode(Record):
     """Compiled code in base 64, offered for the cache."""
 

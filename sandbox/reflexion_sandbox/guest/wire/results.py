@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import FrozenSet, Literal, Mapping
 
 from . import Record, Shown
@@ -20,7 +20,6 @@ CRASH = "Crash"
 """The exception name of a test during which the process or the pytest session ended."""
 
 
-@dataclass(frozen=True)
 class Frame(Shown):
     """One level of a stack."""
 
@@ -34,7 +33,6 @@ class Frame(Shown):
     """Local names and their reprs."""
 
 
-@dataclass(frozen=True)
 class Comparison(Shown):
     """The operator and the reprs of both sides of a failed `assert`."""
 
@@ -43,7 +41,6 @@ class Comparison(Shown):
     right: str
 
 
-@dataclass(frozen=True)
 class Failure(Shown):
     """The exception that failed a test, and where it was raised."""
 
@@ -55,7 +52,6 @@ class Failure(Shown):
     comparison: Comparison | None = None
 
 
-@dataclass(frozen=True)
 class Call(Shown):
     """One of the last calls of a project function during a failing test."""
 
@@ -68,13 +64,11 @@ class Call(Shown):
     """The repr of what it returned, or None if it raised."""
 
 
-@dataclass(frozen=True)
 class Place(Record):
     path: str
     line: int
 
 
-@dataclass(frozen=True)
 class Obstacle(Record):
     """Something that the user has, that a test asked for by name, and that the sandbox withheld.
 
@@ -87,7 +81,6 @@ class Obstacle(Record):
     """The line outside any test that led to the asking, such as one at the top of a module."""
 
 
-@dataclass(frozen=True)
 class Reading(Record):
     """A file of the project, other than Python, that was opened for reading. It may not exist."""
 
@@ -97,7 +90,6 @@ class Reading(Record):
     as_template: bool = False
 
 
-@dataclass(frozen=True)
 class TestResult(Record):
     """One test, or one file that failed to collect (its node id is then its path).
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, Mapping
 
 from . import Record
@@ -10,7 +10,6 @@ from . import Record
 Problem = Literal["timeout", "invalid", "unswappable"]
 
 
-@dataclass(frozen=True)
 class Swap(Record):
     """New code for the functions that start in the lines `first` to `last`, or a new value."""
 
@@ -22,7 +21,6 @@ class Swap(Record):
     constant: str = ""
 
 
-@dataclass(frozen=True)
 class Trial(Record):
     """Tests or examples to run with some swaps in force."""
 
@@ -40,7 +38,6 @@ class Trial(Record):
     """If there are any, they run instead of the tests."""
 
 
-@dataclass(frozen=True)
 class TrialResult(Record):
     problem: Problem | None = None
     passed: frozenset[str] = frozenset()
@@ -59,7 +56,6 @@ class TrialResult(Record):
         return sum(self.checks.values())
 
 
-@dataclass(frozen=True)
 class Example(Record):
     """Code to run among a file's names. With no `expected` literal it only prepares the next."""
 
@@ -68,7 +64,6 @@ class Example(Record):
     expected: str | None
 
 
-@dataclass(frozen=True)
 class Collect(Record):
     """The first message. `ScreenSetup` explains the fields."""
 
@@ -78,19 +73,16 @@ class Collect(Record):
     keeps_setup: bool = False
 
 
-@dataclass(frozen=True)
 class Held(Record):
     """The tests that were collected."""
 
     tests: frozenset[str]
 
 
-@dataclass(frozen=True)
 class Trials(Record):
     trials: tuple[Trial, ...]
 
 
-@dataclass(frozen=True)
 class Results(Record):
     results: tuple[TrialResult, ...]
     is_spent: bool

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal, Mapping
 
 from . import Record, Shown
@@ -24,7 +23,6 @@ RootOrder = Literal["first", "last", "over", "none"]
 """Where the root stands on `sys.path`. With "over" it also displaces modules that are imported."""
 
 
-@dataclass(frozen=True)
 class Watch(Record):
     """Record values just before a line runs: the expressions, or else the locals."""
 
@@ -33,7 +31,6 @@ class Watch(Record):
     expressions: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
 class Trace(Record):
     """Record, for each test, the last calls if it fails, and its lines or a watch or both."""
 
@@ -41,14 +38,12 @@ class Trace(Record):
     watch: Watch | None
 
 
-@dataclass(frozen=True)
 class Cover(Record):
     """Record which lines of these files run, over the whole run."""
 
     paths: tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class Selection(Record):
     """Which tests to run. `RunRequest` explains the fields."""
 
@@ -59,7 +54,6 @@ class Selection(Record):
     collect_only: bool = False
 
 
-@dataclass(frozen=True)
 class Limits(Record):
     """The limits that the guest keeps itself. The host watches wall time."""
 
@@ -72,7 +66,6 @@ class Limits(Record):
     """The test functions of which a case has timed out."""
 
 
-@dataclass(frozen=True)
 class RunTests(Record):
     selection: Selection
     limits: Limits = Limits()
@@ -81,7 +74,6 @@ class RunTests(Record):
     as_user: bool = False
 
 
-@dataclass(frozen=True)
 class Access(Record):
     """The project's use of a file, a variable or an address, by name."""
 
@@ -94,14 +86,12 @@ class Access(Record):
     importing: Place | None
 
 
-@dataclass(frozen=True)
 class Values(Shown):
     """What a watch saw, one time that its line ran."""
 
     texts: Mapping[str, str]
 
 
-@dataclass(frozen=True)
 class Observed(Record):
     """What was seen during one test, or during collection."""
 
@@ -110,7 +100,6 @@ class Observed(Record):
     failed_to_connect: bool
 
 
-@dataclass(frozen=True)
 class Survey(Record):
     """What a run that reached its end found out about imports."""
 
@@ -124,7 +113,6 @@ class Event(Record):
     """What a job that runs tests says."""
 
 
-@dataclass(frozen=True)
 class Began(Event):
     """A test or the loading of a file is under way, or with no `node_id` neither is."""
 
@@ -132,30 +120,25 @@ class Began(Event):
     is_file: bool
 
 
-@dataclass(frozen=True)
 class SetupBegan(Event):
     """Set-up that several tests share is under way."""
 
 
-@dataclass(frozen=True)
 class SetupEnded(Event):
     seconds: float
 
 
-@dataclass(frozen=True)
 class Finished(Event):
     result: TestResult
     observed: Observed
 
 
-@dataclass(frozen=True)
 class Found(Event):
     """Tests that were collected, whether or not they were then deselected."""
 
     ids: tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class Collected(Event):
     ids: tuple[str, ...]
     unmatched: tuple[str, ...]
@@ -165,7 +148,6 @@ class Collected(Event):
     observed: Observed
 
 
-@dataclass(frozen=True)
 class Imported(Event):
     """The patched files that have run, and the project files that another copy stands in for."""
 
@@ -173,7 +155,6 @@ class Imported(Event):
     bypassed: frozenset[str]
 
 
-@dataclass(frozen=True)
 class Opened(Event):
     """Files outside the standard library that were imported or opened for reading."""
 
@@ -181,7 +162,6 @@ class Opened(Event):
     is_complete: bool
 
 
-@dataclass(frozen=True)
 class Ended(Event):
     """The runner has returned. Threads and exit handlers may yet keep the process alive."""
 
@@ -192,7 +172,6 @@ class Ended(Event):
     survey: Survey
 
 
-@dataclass(frozen=True)
 class Exiting(Event):
     """Nothing is left that could change the exit status."""
 
