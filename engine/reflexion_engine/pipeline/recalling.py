@@ -68,8 +68,9 @@ class Question:
         elif judged.unknowns:
             status, reason = "inconclusive", judged.unknowns[0].text
         else:
-            files = count(len({*difference.change.after, *difference.uncopied}), "file")
-            reason = f"The change to {files}, compared with {difference.base}, "
+            paths = {*difference.change.after, *difference.uncopied}
+            change = f"The change to {count(len(paths), 'file')}, compared with {difference.base},"
+            reason = f"{change if paths else 'The merge'} "
             status, reason = "verified", reason + "breaks no test and silences none."
         said = (each.text for each in (*judged.unknowns, *judged.doubts))
         warnings = tuple(dict.fromkeys((*judged.warnings, *said)))
