@@ -52,8 +52,7 @@ def is_one_more_branch(condition: ast.AST, file: Edited) -> bool:
     conditions = [node.test for node in nodes if isinstance(node, ast.If | ast.IfExp)]
     branches = [*conditions, *(node for node in nodes if isinstance(node, ast.match_case))]
     neighbours = [_branch(branch, file.before) for branch in branches]
-    computes = any(_computes(result, file.before) for result in _results(earlier))
-    return _fits(_branch(condition, file.after), neighbours, computes)
+    return _fits(_branch(condition, file.after), neighbours, list(_results(earlier)), file.before)
 
 
 def is_one_more_entry(
@@ -63,16 +62,21 @@ def is_one_more_entry(
     whole = Version(file.before.text, view(file.before.text))
     symbols = whole.file.symbols
     users = [s.node for s in symbols if not s.is_class and name in map(last_name, ast.walk(s.node))]
-    beside = (it for it in _results(users) if name not in map(last_name, ast.walk(it)))
-    computes = any(_computes(result, whole) for result in beside)
+    beside = [it for it in _results(users) if name not in map(last_name, ast.walk(it))]
     new, *neighbours = (Case(frozenset(), (key,), (answer,)) for key, answer in (entry, *others))
-    return _fits(new, neighbours, computes)
+    return _fits(new, neighbours, beside, whole)
 
 
-def _fits(new: Case, neighbours: Sequence[Case], computes: bool) -> bool:
+def _fits(
+    new: Case, neighbours: Sequence[Case], results: Sequence[ast.expr], version: Version
+) -> bool:
+    """`results` are all that the old code could answer."""
     alike = [case for case in neighbours if case.is_like(new)]
-    if not computes:
+    if all(version.value(result) is not UNKNOWN for result in results):
         return bool(alike)
+    if not any(_computes(result, version) for result in results):
+        # A check for empty input does not make a template a look-up.
+        return any(any(case.keys) or not case.keys for case in alike)
     alike = [case for case in alike if new.is_base_case == case.is_base_case]
     unlike = [case for case in neighbours if case.subject == new.subject and not case.is_like(new)]
     # Words have exceptions more often than numbers do, as plurals and units show.
@@ -103,9 +107,14 @@ def _kind(value: object) -> object:
 
 
 def _results(functions: Iterable[ast.AST]) -> Iterator[ast.expr]:
-    """Each value that they may return, the alternatives within an expression taken apart."""
-    nodes = (node for function in functions for node in ast.walk(function))
+    """Each value that they may return, the alternatives within an expression taken apart.
+    A function that returns nothing answers by what it stores or passes on."""
+    nodes = [node for function in functions for node in ast.walk(function)]
     waiting = [n.value for n in nodes if isinstance(n, ast.Return | ast.Yield) and n.value]
+    if not waiting:
+        waiting = [n.value for n in nodes if isinstance(n, ast.Assign | ast.AugAssign)]
+        calls = (n.value for n in nodes if isinstance(n, ast.Expr))
+        waiting += [it for call in calls if isinstance(call, ast.Call) for it in call.args]
     while waiting:
         match waiting.pop():
             case ast.IfExp(body=one, orelse=other):
@@ -121,7 +130,12 @@ def _results(functions: Iterable[ast.AST]) -> Iterator[ast.expr]:
 def _computes(result: ast.expr, version: Version) -> bool:
     """A default that only repeats its input, such as `f"Error {code}"`, computes nothing."""
     match result:
-        case ast.Call(func=ast.Name("str" | "repr"), args=[ast.Name() as inner]):
+        case ast.Call(func=ast.Name("str" | "repr"), args=[ast.Name() as given]):
+            return _computes(given, version)
+        case (
+            ast.BinOp(left=ast.Constant(str()), op=ast.Add() | ast.Mod(), right=inner)
+            | ast.Call(func=ast.Attribute(ast.Constant(str()), "format"), args=[inner])
+        ):
             return _computes(inner, version)
         case ast.JoinedStr(values=parts):
             return any(
