@@ -93,7 +93,7 @@ def test_the_other_commands_show_send_and_store_none(shop, private_user_folders)
     right = "shop.py\n<<<<<<< SEARCH\ncount - 1\n=======\ncount + 1\n>>>>>>> REPLACE\n"
     with ScriptedServer([right.replace("+ 1", "- 2"), right]) as model:
         runs = [
-            reflexion("doctor", cwd=shop),
+            reflexion("doctor", cwd=shop, env=os.environ | {"REFLEXION_LANGUAGE": TOKEN}),
             reflexion("fix", "--json", "--no-search", *model.flags, cwd=shop),
             reflexion("show", "--prompts", cwd=shop),
             reflexion("fix", "--apply", cwd=shop),
@@ -154,7 +154,7 @@ def test_ordinary_words_numbers_and_ids_stay(project):
     root = project(
         "--- .env\nDB_USER=postgres\nDB_PASSWORD=postgres\nSECRET_KEY=swordfish\nTOKEN_TTL=360000\n"
         "ADMIN_PASSWORD=test_admin1\nTENANT_ID=5f0c2e9a-77b1-4c3d-9e21-0a6b8c4d2f13\n"
-        f"API_KEY={KEY}\n"
+        f"API_KEY={KEY}\nOLD_PASSWORD=postgres123\nPIN_SECRET=48291736\nPASSPHRASE=Blue-Tiger-Lamp\n"
     )
     redactor = redactor_for(Task(root))
     plain = (
@@ -162,6 +162,8 @@ def test_ordinary_words_numbers_and_ids_stay(project):
         "of 5f0c2e9a-77b1-4c3d-9e21-0a6b8c4d2f13 in commit 9d0f7731c2, and keys start with sk-proj-"
     )
     assert redactor.hide(plain) == plain
+    assert redactor.hide("- postgres\n+ postgres...") == "- postgres\n+ postgres..."
+    assert re.sub(r"\[secret-.\]", "", redactor.hide("a 48291736, Blue-Tiger-La b")) == "a ,  b"
     assert "swordfish" not in redactor.hide("assert 'swordfish' == ''\n  - swordfish")
 
 
@@ -172,3 +174,12 @@ def test_a_line_to_paste_still_matches_the_test_whose_id_held_a_secret(shop):
     outcome = hidden(outcome, redactor_for(Task(shop)))
     assert 'known_failures = ["test_shop.py::test_login[*]"]' in outcome.doubts[0]
     assert outcome.reason.startswith("test_shop.py::test_login[[secret-1]] is red.")
+
+
+@pytest.mark.slow
+def test_a_key_that_the_change_replaces_is_hidden_too(shop):
+    git(shop, "checkout", "shop.py")
+    (shop / "deploy.env").write_text("MAIL_TOKEN=none\n")
+    (shop / "shop.py").write_text((shop / "shop.py").read_text().replace("count + 1", "count + 2"))
+    done = reflexion("verify", "--json", cwd=shop)
+    assert "secret" in done.stdout and leaks(done.stdout + done.stderr) == []

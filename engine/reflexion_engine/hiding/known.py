@@ -11,9 +11,10 @@ Span = tuple[int, int]
 
 SHORTEST_SECRET = 6
 """A shorter secret is hidden only beside its name: elsewhere it is more likely something else."""
+_SHORTEST_PHRASE = 12
 _SHORTEST_PIECE = 8
 _SHORTEST_PIECE_AT_A_CUT = 4
-_ONE_WORD = re.compile(r"[A-Za-z]{1,13}|[A-Za-z]*_[A-Za-z_]*|\d+")
+_ONE_WORD = re.compile(r"[A-Za-z]{1,13}|[A-Za-z]*_[A-Za-z_]*|\d{1,7}")
 _WORDS_AND_NUMBERS = re.compile(r"[\W_]*+(?:(?:(?:[A-Z]?[a-z]++)++|[A-Z]++|\d++)(?:[\W_]++|$))*+")
 _ELLIPSIS = re.compile(r" ?\.\.\. ?")
 _DIFFED_LINE = re.compile(r"^E? *[-+] (.+)$", re.M)
@@ -57,7 +58,7 @@ class KnownSecrets:
                 yield from (match.span("secret") for match in pattern.finditer(text))
 
     def _pieces(self, text: str) -> Iterator[Span]:
-        """Runs shared with a secret, unless they are a few plain words, as in `sk-proj-`."""
+        """The runs of characters that the text shares with a secret."""
         lowered, reached = _lowered(text), 0
         for start in range(len(text) - _SHORTEST_PIECE + 1) if self._by_piece else ():
             if start + _SHORTEST_PIECE <= reached:
@@ -65,8 +66,7 @@ class KnownSecrets:
             for secret, at in self._by_piece.get(lowered[start : start + _SHORTEST_PIECE], ()):
                 length = _shared_length(secret[at:], lowered[start : start + len(secret)])
                 piece = text[start : start + length]
-                is_most = length >= 2 * _SHORTEST_PIECE and 2 * length > len(secret)
-                if is_most or looks_random(piece) or not _WORDS_AND_NUMBERS.fullmatch(piece):
+                if _gives_away(piece, secret):
                     reached = max(reached, start + length)
                     yield start, start + length
 
@@ -91,6 +91,12 @@ class KnownSecrets:
             secrets = self._by_end.get(text[end - short : end], ())
             if any(secret.endswith(text[cut:end]) for secret in secrets):
                 yield cut, end
+
+
+def _gives_away(piece: str, secret: str) -> bool:
+    """Whether a piece is most of the secret, or is more than plain words like `sk-proj-`."""
+    is_most = len(piece) >= _SHORTEST_PHRASE and 2 * len(piece) > len(secret)
+    return is_most or looks_random(piece) or not _WORDS_AND_NUMBERS.fullmatch(piece)
 
 
 def _spellings(secret: str) -> set[str]:

@@ -28,7 +28,7 @@ class Redactor:
 
     def remember(self, secrets: Iterable[str]) -> None:
         for line in (line for secret in secrets for line in secret.splitlines()):
-            if not (is_a_word(line) and self._is_ordinary(line)):
+            if self._is_private(line):
                 self._known.add(line)
 
     def learn(self, text: str, path: str | None = None) -> None:
@@ -37,7 +37,8 @@ class Redactor:
 
     def hide(self, text: str, path: str | None = None) -> str:
         """Lines keep their numbers. Give `path` if the text is that file's."""
-        spans = self._find(text, path) + self._known.spans(text)
+        spans = self._find(text, path)
+        spans = spans + [(a, b) for a, b in self._known.spans(text) if self._is_private(text[a:b])]
         if not spans:
             return text
         placeholders = [match.span() for match in PLACEHOLDER.finditer(text)]
@@ -61,6 +62,9 @@ class Redactor:
 
     def restore(self, text: str) -> str:
         return PLACEHOLDER.sub(lambda match: self._secrets.get(match[0], match[0]), text)
+
+    def _is_private(self, value: str) -> bool:
+        return not (is_a_word(value) and self._is_ordinary(value))
 
     def _find(self, text: str, path: str | None) -> list[Span]:
         """The secrets that their name, place or shape marks."""

@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path
+from posixpath import basename
 
 from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.records import Task
@@ -20,6 +22,7 @@ _DATA_FILE = re.compile(r"\.(py|ini|cfg|conf|toml|ya?ml|json|properties|xml)$")
 _TEST_FILE = re.compile(r"(^|/)(tests?/|tests?\.py|test_|conftest\.py)|_test\.py$")
 _GENERATED_VALUE = re.compile(r"""(?m)^(?:export )?\w+(?<!_ID) ?= ?["']?([\w+/=-]{20,})["']?\s*$""")
 _NOT_THE_PROJECTS = {".git", "node_modules", "__pycache__", ".tox", ".nox", "site-packages"}
+_MOST_PATHS = 200_000
 _LONGEST_FILE = 100_000
 _MOST_TRACKED_BYTES = 300_000
 _MOST_BYTES = 3_000_000
@@ -31,7 +34,8 @@ def redactor_for(task: Task) -> Redactor:
     found = Counter(secret for path, text in texts.items() for secret in secrets_in(path, text))
 
     def is_ordinary(word: str) -> bool:
-        return sum(text.count(word) for text in texts.values()) > found[word]
+        uses = (re.findall(rf"\b{word}\b", text) for text in texts.values() if word in text)
+        return sum(map(len, uses)) > found[word]
 
     redactor = Redactor(cache(is_ordinary))
     redactor.remember(found)
@@ -39,7 +43,10 @@ def redactor_for(task: Task) -> Redactor:
 
 
 def secrets_in(path: str, text: str) -> list[str]:
-    name = path.rpartition("/")[2]
+    """The secrets of one file. A long one is data or a lock file, and is not searched."""
+    if len(text) > _LONGEST_FILE:
+        return []
+    name = basename(path)
     if len(text.split()) == 1 and "=" not in text.rstrip("=\r\n"):
         text = f"{Path(name).stem.lstrip('.')}={text}"  # Such as `secrets/db_password`.
     spans = {(a, b) for _, a, b in find_secrets(text, is_python=name.endswith(".py"))}
@@ -59,10 +66,10 @@ def _likely_files(root: Path) -> Iterator[tuple[str, str]]:
     tracked: set[str] = set()
     with suppress(GitError):
         tracked = set(os.fsdecode(git(root, "ls-files", "-z")).split("\0"))
-    paths = sorted(_paths(root), key=lambda path: (path.count("/"), path))
+    paths = sorted(islice(_paths(root), _MOST_PATHS), key=lambda path: (path.count("/"), path))
     named = [path for path in paths if _TELLING_NAME.search(path)]
     data = [path for path in paths if _DATA_FILE.search(path)]
-    env_files = [p for p in (*_paths_above(root), *paths) if _ENV_FILE.fullmatch(Path(p).name)]
+    env_files = [p for p in (*_paths_above(root), *paths) if _ENV_FILE.fullmatch(basename(p))]
     private = [path for path in (*named, *data) if path not in tracked]
     public = [path for path in (*named, *data) if path in tracked]
     for group, room in ((env_files + private, _MOST_BYTES), (public, _MOST_TRACKED_BYTES)):

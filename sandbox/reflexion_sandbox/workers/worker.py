@@ -102,8 +102,9 @@ class Worker:
         reason = clip(lines[-1], 300).rstrip(".") if lines else "it gave no answer"
         return SandboxError(
             f"{self.spec.installation.executable} could not start {self.spec.runner.name} under "
-            f"{self.spec.backend.name}: {reason}. Check the `python` setting, or list what "
-            "the environment needs from elsewhere in `expose_paths`."
+            f"{self.spec.backend.name}: {reason}. If the environment needs files from "
+            "elsewhere, list them in `expose_paths`.",
+            setting="python",
         )
 
     def preload(self, modules: list[str]) -> None:

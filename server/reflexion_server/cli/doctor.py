@@ -16,10 +16,11 @@ from reflexion_engine.diagnose.obstacles import needs, with_obstacles
 from reflexion_engine.diagnose.set_up import does_not_load, lacks, why_no_test_ran
 from reflexion_engine.errors import CannotRun, finding_of
 from reflexion_engine.findings import Finding, user_config_file
+from reflexion_engine.hiding.records import hidden
 from reflexion_engine.models.metered import try_model
 from reflexion_engine.phrase import count
 from reflexion_engine.records import Task
-from reflexion_engine.reporting.run_log import RunLog
+from reflexion_engine.reporting.project_secrets import redactor_for
 from reflexion_engine.session import Session, sandbox_options
 from reflexion_engine.settings import Role, Settings
 from reflexion_engine.workspace.environment import Environment
@@ -59,7 +60,7 @@ def doctor_command(options: Namespace) -> int:
             LoadedSettings(Settings(), {}, ()),
             [Line("FAIL", "Settings", str(error))],
         )
-    failed = False
+    failed, redactor = False, redactor_for(Task(root))
     with closing(Session()) as session:
         session.warm(loaded.settings)
         for group in (
@@ -69,9 +70,10 @@ def doctor_command(options: Namespace) -> int:
             _models(loaded.settings, session),
         ):
             for line in group:
-                say(f"{line.level:<5}{line.topic:<12}{line.text}", sys.stdout)
+                say(f"{line.level:<5}{line.topic:<12}{hidden(line.text, redactor)}", sys.stdout)
                 failed |= line.level == "FAIL"
-    _show_settings(loaded)
+    for text in _settings(loaded):
+        say(redactor.hide(text), sys.stdout)
     return 2 if failed else 0
 
 
@@ -101,13 +103,11 @@ def _tests(root: Path, settings: Settings, session: Session) -> Iterator[Line]:
     runner, command = found.runner.name, found.runner.command
     yield Line("ok", "Interpreter", f"{found.path}, Python {version}, from {found.source}")
     name = f"pytest {found.pytest_version}" if runner == "pytest" else command
-    log = RunLog(task, lambda event: None)
     try:
         with session.sandbox(task, settings, cancel) as sandbox:
-            lines = list(_collection(Environment(sandbox, settings, cancel), name))
+            yield from _collection(Environment(sandbox, settings, cancel), name)
     except SandboxError as error:
-        lines = [Line("FAIL", runner, finding_of(error))]
-    yield from log.hidden(lines)
+        yield Line("FAIL", runner, finding_of(error))
 
 
 def _collection(environment: Environment, name: str) -> Iterator[Line]:
@@ -160,10 +160,10 @@ def _models(settings: Settings, session: Session) -> Iterator[Line]:
             yield Line("FAIL", "Model", str(error))
 
 
-def _show_settings(loaded: LoadedSettings) -> None:
+def _settings(loaded: LoadedSettings) -> Iterator[str]:
     path = user_config_file()
     absent = "" if os.path.exists(path) else ", which does not exist yet"
-    say(f"\nSettings. Yours go in {path}{absent}.", sys.stdout)
+    yield f"\nSettings. Yours go in {path}{absent}."
     for name in FIELDS:
         if name in loaded.sources or name in _ALWAYS_SHOWN:
             value = getattr(loaded.settings, name)
@@ -174,5 +174,5 @@ def _show_settings(loaded: LoadedSettings) -> None:
                 "//...@",
                 "unset" if value is None else json.dumps(value, ensure_ascii=False),
             )
-            say(f"  {name} = {shown}  ({loaded.sources.get(name, 'default')})", sys.stdout)
-    say("  The others are at their defaults.", sys.stdout)
+            yield f"  {name} = {shown}  ({loaded.sources.get(name, 'default')})"
+    yield "  The others are at their defaults."
