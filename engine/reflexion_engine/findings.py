@@ -138,9 +138,10 @@ def user_config_file() -> Path:
 def _sentence(remedy: RaiseLimit | CheckSetting | NameModel | EnterKey | RunJob) -> str:
     match remedy:
         case RaiseLimit(setting):
-            return f"Raise {_spelt(setting)} to allow more."
+            named = setting + _flag(setting) if _flag(setting) else f"`{setting}`"
+            return f"Raise {named} to allow more."
         case CheckSetting(setting):
-            return f"Check the setting {_spelt(setting)}."
+            return f"Check the `{setting}` setting{_flag(setting)}."
         case NameModel(another):
             return f"Name {'another' if another else 'a'} model with --model."
         case EnterKey(variable):
@@ -150,10 +151,8 @@ def _sentence(remedy: RaiseLimit | CheckSetting | NameModel | EnterKey | RunJob)
     assert_never(remedy)
 
 
-def _spelt(setting: str) -> str:
-    if setting in _SETTINGS_WITH_A_FLAG:
-        return f"{setting} (--{setting.replace('_', '-')})"
-    return f"`{setting}`"
+def _flag(setting: str) -> str:
+    return f" (--{setting.replace('_', '-')})" if setting in _SETTINGS_WITH_A_FLAG else ""
 
 
 def _lines_to_paste(values: Sequence[SetSetting]) -> str:

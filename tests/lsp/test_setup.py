@@ -149,7 +149,7 @@ def test_a_client_with_no_settings_of_its_own_gets_a_grant_and_a_model_in_the_fi
     ("remedy", "can", "expected"),
     [
         (RaiseLimit("max_trials"), VSCODE, "Raise `reflexion.maxTrials` to allow more."),
-        (CheckSetting("python"), PLAIN, "Check the setting `python`."),
+        (CheckSetting("python"), PLAIN, "Check the `python` setting."),
         (NameModel(), VSCODE, "Name a model with Reflexion: Choose Model."),
         (NameModel(), replace(PLAIN, dialogs=True), "Name a model with :Reflexion model."),
         (NameModel(another=True), PLAIN, "Name another model with the `model` setting."),

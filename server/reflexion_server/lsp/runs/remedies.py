@@ -103,7 +103,7 @@ def _sentence(remedy: Remedy, can: Abilities) -> str:
         case RaiseLimit(setting):
             return f"Raise `{_name(setting, can)}` to allow more."
         case CheckSetting(setting):
-            return f"Check the setting `{_name(setting, can)}`."
+            return f"Check the `{_name(setting, can)}` setting."
         case NameModel(another):
             way = choose if can.dialogs else f"the `{_name('model', can)}` setting"
             return f"Name {'another' if another else 'a'} model with {way}."
