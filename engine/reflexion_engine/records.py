@@ -125,6 +125,8 @@ class Task:
     """For fix: the text of a crash, for which a test is written first."""
     staged: bool = False
     """For verify: judge what `git commit` would record."""
+    project: str = "."
+    """For verify: the folder whose suite and settings judge, where the root holds others too."""
 
 
 @dataclass(frozen=True)

@@ -126,6 +126,7 @@ def sandbox_options(task: Task, settings: Settings) -> SandboxOptions:
         runner=settings.runner,
         runner_args=settings.runner_args,
         run_from=settings.run_from or member,
+        project=task.project,
     )
 
 
@@ -143,7 +144,7 @@ def _subproject(task: Task) -> Path:
         path = task.root / folder
         if path.is_dir() and any(any(path.glob(marker)) for marker in _ENVIRONMENT_MARKERS):
             return path
-    return task.root
+    return task.root / task.project
 
 
 def encode_buffers(task: Task) -> dict[str, bytes]:

@@ -44,6 +44,8 @@ class SandboxOptions:
     """For a runner other than pytest."""
     run_from: str | None = None
     """The folder in which tests start. Unless it is ".", their failures may show a better one."""
+    project: str = "."
+    """The folder whose tests are the suite, where the root holds other projects too."""
 
 
 @dataclass(frozen=True)

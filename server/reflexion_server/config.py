@@ -21,6 +21,7 @@ from reflexion_engine.workspace.own_settings import (
     PROJECT_FILE,
     changes_settings_alone,
     judging_settings,
+    project_file_of,
 )
 from reflexion_server.setting_values import FIELDS, setting_value, unknown_key
 
@@ -91,14 +92,15 @@ def load_settings(
 
 def _as_at_the_base(table: dict[str, Any], task: Task) -> dict[str, Any]:
     """The project's table, with the base's values for the settings that narrow or excuse."""
-    at_base = judging_settings(base_text(task, PROJECT_FILE))
+    file = project_file_of(task.project)
+    at_base = judging_settings(base_text(task, file))
     own = {setting_name(key): value for key, value in table.items()}
     if at_base == {name: value for name, value in own.items() if name in JUDGING}:
         return table
-    dict(_checked(table, str(task.root / PROJECT_FILE)))  # A mistake must not wait to be the base.
+    dict(_checked(table, str(task.root / file)))  # A mistake must not wait to be the base.
     difference = read_difference(task, Settings(), {}, Event())
-    if difference.is_first or changes_settings_alone(difference.change):
-        return own | judging_settings(difference.change.data(PROJECT_FILE)[1])
+    if difference.is_first or changes_settings_alone(difference.change, task.project):
+        return own | judging_settings(difference.change.data(file)[1])
     return {name: value for name, value in own.items() if name not in JUDGING} | at_base
 
 

@@ -145,6 +145,7 @@ def test_a_plan_and_a_usage_error_do_not_block(root):
     assert run_hook(root, CLAUDE, "--no-such-flag").keys() == {"systemMessage"}
 
 
+@pytest.mark.slow
 def test_a_break_is_found_from_any_folder_of_the_checkout(root):
     write(root, {"examples/demo/pyproject.toml": ""})
     assert "test_sale" in run_hook(root / "examples/demo", CLAUDE)["reason"]

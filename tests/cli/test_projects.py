@@ -106,8 +106,11 @@ def test_a_library_is_judged_by_its_sibling_in_that_ones_environment(tmp_path):
     for folder, prefix in ((top, "app/"), (top / "app", "")):
         result = verdict(folder)
         assert result["verification"]["regressions"] == [f"{prefix}tests/test_app.py::test_sale"]
-    write(top, {"lib/shop.py": SHOP, "web/app.js": ""})
-    assert verdict(top)["status"] == "verified"
+    write(top, {"app/pyproject.toml": '[tool.reflexion]\nknown_failures = ["tests/*"]\n'})
+    assert verdict(top)["status"] == "rejected"
+    write(top, {"lib/shop.py": SHOP, "app/pyproject.toml": "", "web/app.js": ""})
+    result = verdict(top)
+    assert (result["status"], result["verification"]["total"]) == ("verified", 2), result
 
 
 FINDER = """\

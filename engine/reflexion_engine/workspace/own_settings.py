@@ -1,6 +1,7 @@
 """What a change does to the project's own settings for its judge."""
 
 import tomllib
+from pathlib import PurePosixPath
 from typing import Any
 
 from reflexion_engine.change import Change
@@ -18,18 +19,23 @@ def judging_settings(project_file: bytes | None) -> dict[str, Any]:
     return {setting_name(key): value for key, value in given if setting_name(key) in JUDGING}
 
 
-def changed_settings(change: Change) -> list[str]:
+def project_file_of(project: str) -> str:
+    """The path of the pyproject.toml in a folder of the root."""
+    return PurePosixPath(project, PROJECT_FILE).as_posix()
+
+
+def changed_settings(change: Change, project: str = ".") -> list[str]:
     """The names of the judging settings whose values the change alters."""
-    old, new = map(judging_settings, change.data(PROJECT_FILE))
+    old, new = map(judging_settings, change.data(project_file_of(project)))
     return [name for name in JUDGING if old.get(name) != new.get(name)]
 
 
-def changes_settings_alone(change: Change) -> bool:
-    old, new = map(project_tables, change.data(PROJECT_FILE))
+def changes_settings_alone(change: Change, project: str) -> bool:
+    old, new = map(project_tables, change.data(project_file_of(project)))
     for tables in (old, new):
         if isinstance(tools := tables.setdefault("tool", {}), dict):
             tools.pop("reflexion", None)
-    return list(change.after) == [PROJECT_FILE] and old == new
+    return list(change.after) == [project_file_of(project)] and old == new
 
 
 def project_tables(project_file: bytes | None) -> dict[str, Any]:

@@ -16,6 +16,8 @@ def _paths(name: str) -> list[str]:
 
 
 COPY = os.environ.get("REFLEXION_COPY", "")
+SUITE = os.environ.get("REFLEXION_SUITE", COPY)
+"""The folder whose tests are the whole suite. It is the copy, unless that holds other projects."""
 ORIGINAL = os.environ.get("REFLEXION_ORIGINAL", "")
 MAIN_CHECKOUT = os.environ.get("REFLEXION_MAIN_CHECKOUT", "")
 """For a project in a linked worktree: its place in the main checkout, where installs lead."""

@@ -183,6 +183,7 @@ class WorkerSpec:
             "PYTHONBREAKPOINT": "0",
             "REFLEXION_SEED": str(self.seed),
             "REFLEXION_COPY": self.guest_copy,
+            "REFLEXION_SUITE": str(Path(self.guest_copy, self.options.project)),
             "REFLEXION_ORIGINAL": self.root,
             "REFLEXION_MAIN_CHECKOUT": str(in_main_checkout(Path(self.root)) or ""),
             "REFLEXION_LIBRARIES": "\n".join({*libraries, *map(os.path.realpath, libraries)}),

@@ -98,8 +98,7 @@ def _for_the_project(remedy: Remedy, project: Project) -> Remedy:
         return remedy
     value = remedy.value
     if remedy.setting == "known_failures" and isinstance(value, tuple):
-        prefix = f"{_relative(project.root, project.copied)}/"
-        value = tuple(test.removeprefix(prefix) for test in value)
+        value = tuple(test.removeprefix(f"{project.folder}/") for test in value)
     return SetSetting.of(project.root, remedy.setting, value)
 
 

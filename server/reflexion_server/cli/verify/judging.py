@@ -60,15 +60,16 @@ def _projects(options: Namespace, change: Task) -> list[Project]:
 def _judge_one(
     options: Namespace, change: Task, project: Project, host_seconds: float | None, spent: float
 ) -> Outcome:
+    task = replace(change, root=project.copied, project=project.folder)
     try:
-        loaded = command_settings(options, project.root, replace(change, root=project.root))
+        loaded = command_settings(options, project.root, task)
     except (CannotRun, SandboxError) as error:
         return Outcome("cannot_run", finding_of(error))
-    task, settings = replace(change, root=project.copied), _for_the_copy(loaded.settings, project)
+    settings = _for_the_copy(loaded.settings, project)
     if host_seconds is not None:
         # The host's limit is for all projects together, and so is one that the user gives.
-        settings = settings.with_default_limit(host_seconds * _SHARE_OF_A_HOSTS_LIMIT)
-        settings = replace(settings, timeout=max(1, settings.timeout - spent))
+        limit = settings.with_default_limit(host_seconds * _SHARE_OF_A_HOSTS_LIMIT).timeout
+        settings = replace(settings, timeout=max(1, limit - spent))
     outcome = None
     with suppress(CannotRun, SandboxError, OSError):  # The run meets the same error, and explains.
         outcome = Question.of(task, settings, Event()).known_answer()
@@ -82,7 +83,7 @@ def _for_the_copy(settings: Settings, project: Project) -> Settings:
     settings = replace(settings, pytest_args=(*settings.pytest_args, *left_out))
     if project.copied == project.root:
         return settings
-    folder = project.root.relative_to(project.copied).as_posix()
+    folder = project.folder
 
     def globs(given: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(f"{folder}/{g.lstrip('/')}" if "/" in g.rstrip("/") else g for g in given)

@@ -32,6 +32,11 @@ class Project:
     inner: tuple[str, ...] = ()
     """Projects inside the root, whose tests have a run of their own."""
 
+    @property
+    def folder(self) -> str:
+        """The root, named from the top of the copy."""
+        return self.root.relative_to(self.copied).as_posix()
+
 
 def affected_projects(top: Path, within: Path, change: Task) -> list[Project]:
     """Those at or below the folder `within`, or else that folder itself."""

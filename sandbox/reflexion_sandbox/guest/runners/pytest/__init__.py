@@ -10,7 +10,7 @@ import pytest
 
 from ...loading.bytecode import BytecodeCache
 from ...loading.modules import preload
-from ...places import COPY
+from ...places import SUITE
 from ...reporting.recorder import Recorder
 from .. import HeldTest, extra_arguments
 from . import in_worker
@@ -99,7 +99,7 @@ class Runner:
             return run_pytest(selection.paths(), plugins)
         # Other processes would know nothing of our selection.
         is_whole = not (wanted.tests or wanted.first or wanted.skip or wanted.collect_only)
-        is_whole = is_whole and os.getcwd() == COPY
+        is_whole = is_whole and os.getcwd() == SUITE
         options = _TO_THE_END if is_whole else {**_TO_THE_END, **_IN_ONE_PROCESS}
         # The workers of pytest-xdist read the options afresh, so they hear only of arguments.
         arguments = ["--maxfail=0", "-p", in_worker.__name__, *selection.paths()]

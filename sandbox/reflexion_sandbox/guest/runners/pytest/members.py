@@ -9,7 +9,7 @@ from glob import escape, glob
 from typing import Any
 
 from ...loading.modules import imported_files
-from ...places import COPY, is_within, project_path
+from ...places import COPY, SUITE, is_within, project_path
 
 _MARKERS = ("pyproject.toml", "setup.py")
 _PLACES = ("*", "*/*", "*/*/*")
@@ -17,13 +17,13 @@ _PLACES = ("*", "*/*", "*/*/*")
 
 def whole_suite(config: Any) -> list[str]:
     """What pytest collects from its own root, and the other members, which a patch may break."""
-    top = str(config.rootpath) if config.inipath else COPY
-    top = top if is_within(top, COPY) else COPY
+    top = str(config.rootpath) if config.inipath else SUITE
+    top = top if is_within(top, SUITE) else SUITE
     patterns = [os.path.join(escape(top), entry) for entry in config.getini("testpaths")]
     own = [path for pattern in patterns for path in sorted(glob(pattern, recursive=True))] or [top]
     if _member_of(top) == COPY:
         return own
-    files = (f for place in _PLACES for f in glob(f"{escape(COPY)}/{place}/pyproject.toml"))
+    files = (f for place in _PLACES for f in glob(f"{escape(SUITE)}/{place}/pyproject.toml"))
     others = sorted(os.path.dirname(os.path.normpath(f)) for f in files if project_path(f))
     others = [f for f in others if not (is_within(f, top) or is_within(top, f))]
     return own + [f for f in others if not any(f != o and is_within(f, o) for o in others)]

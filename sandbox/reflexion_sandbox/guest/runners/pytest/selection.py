@@ -13,7 +13,7 @@ from typing import Any, Iterator, Sequence
 
 import pytest
 
-from ...places import COPY, is_within
+from ...places import SUITE, is_within
 from ..selection import Choice, absolute, numbered, relative
 from .members import whole_suite
 
@@ -48,7 +48,7 @@ class Selection(Choice):
     def pytest_collection(self, session: Any) -> None:
         config = session.config
         is_unnamed = not (self._tests or config.option.file_or_dir)
-        if is_unnamed and os.path.normpath(config.invocation_params.dir) != COPY:
+        if is_unnamed and os.path.normpath(config.invocation_params.dir) != SUITE:
             config.args = whole_suite(config)
         given = [os.path.abspath(str(argument).partition("::")[0]) for argument in config.args]
         for path in self.paths(everything=True):

@@ -15,7 +15,7 @@ from contextlib import ExitStack
 from typing import Any, Callable, Sequence
 
 from ...loading.bytecode import BytecodeCache
-from ...places import COPY
+from ...places import SUITE
 from ...reporting import failures
 from ...reporting.recorder import Recorder, Test
 from .. import HeldTest, extra_arguments
@@ -44,8 +44,8 @@ class Runner:
 
     def command(self, session: Session) -> None:
         # Discovery that starts inside a package would break its relative imports.
-        is_inside = os.getcwd() != COPY and os.path.isfile("__init__.py")
-        discovery = ["discover", "-s", COPY] if is_inside else []
+        is_inside = os.getcwd() != SUITE and os.path.isfile("__init__.py")
+        discovery = ["discover", "-s", SUITE] if is_inside else []
         sys.argv = ["unittest", *(extra_arguments() or discovery)]
         runpy.run_module("unittest", run_name="__main__", alter_sys=True)
 

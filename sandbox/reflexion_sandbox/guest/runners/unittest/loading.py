@@ -13,7 +13,7 @@ from importlib import import_module
 from itertools import groupby
 from typing import Any, Callable, Iterator
 
-from ...places import COPY, in_nested_library, is_within, project_path
+from ...places import COPY, SUITE, in_nested_library, is_within, project_path
 from ...reporting import failures
 from ...reporting.recorder import Recorder, Test
 from .. import extra_arguments
@@ -56,7 +56,7 @@ class Loading:
         if is_whole and not extra_arguments():
             # Discovery enters packages only. For tests elsewhere the user names a folder.
             is_lost = not (found or self.broken)
-            folders = [os.path.join(top, n) for top in (self._folder, COPY) for n in _TEST_FOLDERS]
+            folders = [os.path.join(top, n) for top in (self._folder, SUITE) for n in _TEST_FOLDERS]
             found += self._load_missed([self._folder] if is_lost else folders)
         extra = self._load_missed(self._paths)
         for owner, name, original in self._originals:
