@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from reflexion_sandbox.errors import SandboxError
@@ -17,7 +17,6 @@ from reflexion_sandbox.worktrees import in_main_checkout
 
 _USUAL_NAMES = (".venv", "venv", "env", ".env", ".conda", ".pixi/envs/default")
 _HOOK_MARKS = (".install_state_v1", ".install_state_v2", ".prek-hook.json")
-_PROJECT_MARKS = ("pyproject.toml", "setup.py", "Pipfile", "*/pyvenv.cfg")
 _MANAGERS = (
     ("Poetry", "poetry.lock", ("poetry", "env", "info", "--path")),
     ("Poetry", "poetry.toml", ("poetry", "env", "info", "--path")),
@@ -48,8 +47,6 @@ class Interpreter:
 def find_interpreter(root: Path, options: SandboxOptions) -> Interpreter:
     """Raises `SandboxError`, with the remedy, unless it can run the project's tests."""
     root = root.resolve()
-    if options.run_from and options.near in (None, root):
-        options = replace(options, near=_project_around(root / options.run_from, root))
     if options.python is not None:
         return _checked(_configured(root, options.python, options))
     lacking: Interpreter | None = None
@@ -73,11 +70,6 @@ def find_interpreter(root: Path, options: SandboxOptions) -> Interpreter:
 def is_pre_commits(environment: Path) -> bool:
     """Whether pre-commit or prek made it for a hook. It has pytest, but not what the tests need."""
     return any(os.path.exists(environment / name) for name in _HOOK_MARKS)
-
-
-def _project_around(folder: Path, root: Path) -> Path:
-    inside = (each for each in (folder, *folder.parents) if root in each.parents)
-    return next((f for f in inside if any(any(f.glob(m)) for m in _PROJECT_MARKS)), root)
 
 
 def _configured(root: Path, given: Path, options: SandboxOptions) -> Interpreter:

@@ -7,7 +7,7 @@ from pathlib import Path
 from reflexion_engine.models.base import Reply
 from reflexion_engine.models.cache import ReplyCache
 from reflexion_engine.records import Outcome, Rejected, Suspect, Usage
-from reflexion_engine.store import files, lessons, runs
+from reflexion_engine.store import files, lessons, runs, stops
 from reflexion_engine.store.codec import decode
 from reflexion_sandbox.report import RunReport
 from reflexion_server.lsp.patches.saved import SavedWork
@@ -47,6 +47,12 @@ def test_replies(tmp_path):
     cache = ReplyCache(tmp_path, enabled=True, fresh=False)
     assert cache.reply(cache.key("actor", "openai/sample", None, None, "Fix it.")) == Reply("Done.")
     assert cache.facts("openai/sample").window == 128_000
+
+
+def test_a_stop_hooks_memory(tmp_path):
+    install("state", "stops", tmp_path)
+    said, tree = (stops.digest("finding"),), (stops.digest("tree"),)
+    assert stops.recall(tmp_path) == stops.Memory({stops.digest("conversation"): 2}, said, tree)
 
 
 def test_waiting_reviews():
