@@ -42,5 +42,5 @@ class Prober:
     def _reports(self, job: RunProbed, files: Files) -> Iterator[Report]:
         with self.sandbox.launch("expectations", files, self.cancel) as channel, suppress(EOFError):
             channel.send(job)
-            while report := channel.expect(Report, IMPORT_SECONDS + self.test_seconds):
+            while report := channel.receive(Report, IMPORT_SECONDS + self.test_seconds):
                 yield report

@@ -103,7 +103,7 @@ class Screen:
             reply = self._receive(Results, sum(it.seconds for it in waiting) + GRACE_SECONDS)
             if reply is None or reply.is_spent:
                 self.close()
-            if reply is not None:
+            if reply is not None and reply.results:
                 results += reply.results[: len(waiting)]
             elif len(waiting) == 1:
                 results.append(TrialResult("timeout"))
@@ -120,7 +120,7 @@ class Screen:
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             try:
-                if (reply := self.start().expect(kind, POLL_SECONDS)) is not None:
+                if (reply := self.start().receive(kind, POLL_SECONDS)) is not None:
                     return reply
             except EOFError:
                 break

@@ -94,9 +94,9 @@ def test_two_launches_run_at_once_and_the_copy_is_restored(start):
     renamed = {"test_calc.py": b"def test_add(): pass\nopen('litter', 'w').close()\n"}
 
     def collected(channel):
-        assert channel.expect(Held, 0.01) is None
+        assert channel.receive(Held, 0.01) is None
         channel.send(setup)
-        return channel.expect(Held, 60).tests
+        return channel.receive(Held, 60).tests
 
     def launch():
         return driver.sandbox.launch("screening", renamed, driver.cancel)
@@ -111,4 +111,4 @@ def test_a_launch_that_dies_says_why(start):
     driver = start(CALC)
     launch = driver.sandbox.launch("absent", {}, driver.cancel)
     with launch as channel, pytest.raises(EOFError, match="No module named"):
-        channel.expect(Held, 60)
+        channel.receive(Held, 60)

@@ -1,9 +1,10 @@
 """The line to a launched guest module."""
 
+from contextlib import suppress
 from threading import Event
 from typing import TypeVar
 
-from reflexion_sandbox.guest.wire import Message, Record
+from reflexion_sandbox.guest.wire import Record
 from reflexion_sandbox.guest.wire.jobs import Exited
 from reflexion_sandbox.workers.decoding import Malformed
 from reflexion_sandbox.workers.worker import Worker
@@ -16,23 +17,19 @@ class Channel:
         self._worker = worker
         self._cancel = cancel
 
-    def send(self, record: Record | Message) -> None:
+    def send(self, record: Record) -> None:
         self._worker.send(record)
 
-    def receive(self, seconds: float) -> Message | None:
-        received = self._worker.receive(seconds, self._cancel)
-        if isinstance(received, Exited):
-            raise EOFError(self._worker.take_output())
-        return received
-
-    def expect(self, kind: type[_Record], seconds: float) -> _Record | None:
+    def receive(self, kind: type[_Record], seconds: float) -> _Record | None:
         """The next record, or None if it is not in time.
 
         Raises `EOFError`, with what the guest printed, once it is gone or has sent anything else.
         """
-        received = self.receive(seconds)
-        try:
-            return None if received is None else self._worker.decoder.decode(kind, received)
-        except Malformed as error:
-            self._worker.stop()
-            raise EOFError(self._worker.take_output()) from error
+        received = self._worker.receive(seconds, self._cancel)
+        if received is None:
+            return None
+        if not isinstance(received, Exited):
+            with suppress(Malformed):
+                return self._worker.decoder.decode(kind, received)
+        self._worker.stop()
+        raise EOFError(self._worker.take_output())

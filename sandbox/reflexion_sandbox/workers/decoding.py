@@ -54,7 +54,7 @@ class Decoder:
             return data
         if origin is tuple and parts[-1] is not Ellipsis and type(data) is list:
             return tuple(self._value(*pair, is_shown) for pair in zip(parts, data, strict=True))
-        if origin in (tuple, frozenset) and type(data) is list:
+        if origin in (tuple, frozenset, list) and type(data) is list:
             return origin(self._value(parts[0], item, is_shown) for item in data[:most])
         if origin is Mapping and type(data) is dict:
             key_kind, item_kind = parts  # JSON makes every key a string.

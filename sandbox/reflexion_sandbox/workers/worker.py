@@ -18,7 +18,6 @@ from reflexion_sandbox.guest.wire import (
     MAX_LINE_BYTES,
     TAG,
     WORKER_MARK,
-    Message,
     Record,
     encode,
     tag_of,
@@ -118,7 +117,7 @@ class Worker:
         self._trusts_job = job.offers_bytecode
         self.send(job)
 
-    def send(self, record: Record | Message) -> None:
+    def send(self, record: Record) -> None:
         if self._process and self._process.stdin:
             with suppress(OSError, ValueError):  # Its death shows as the end of its messages.
                 self._process.stdin.write(encode(record) + b"\n")

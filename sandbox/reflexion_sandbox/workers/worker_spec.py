@@ -26,8 +26,6 @@ _START = "import sys; del sys.path[0]; from _reflexion_guest.serving.worker impo
 _SITECUSTOMIZE = "from _reflexion_guest.loading.imports import start\n\nstart()\n"
 _PARTS_OF_A_PREFIX = ("bin", "lib", "lib64", "Lib", "Scripts", "DLLs", "pyvenv.cfg")
 _MOST_FILES_EXAMINED = 20_000
-# Git sets these for its hooks.
-_LEAD_TO_THE_REPOSITORY = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _HOME_VARIABLES = ("HOME", "USERPROFILE") if os.name == "nt" else ("HOME",)
 GIT_OBJECTS = "git-objects"
 FOLDER_VARIABLE = "REFLEXION_WORKER"
@@ -167,8 +165,6 @@ class WorkerSpec:
             for entry in variables.get("PYTHONPATH", "").split(os.pathsep)
             if entry
         ]
-        for name in _LEAD_TO_THE_REPOSITORY:
-            variables.pop(name, None)
         programs = os.path.dirname(self.installation.executable)
         if os.name != "nt":
             variables.setdefault("PYTHONUSERBASE", _user_base(self.installation))

@@ -238,7 +238,7 @@ class Comparison:
             # Deep in a project, values seldom have a source that anybody could read.
             inner = [c for c in calls if c.is_inner and not (outer and "_value_" in c.source)]
             own = [symbols[function]] if function in symbols else []
-            examples = islice(doctest_calls(own, self.recording.modules), _MOST_INNER)
+            examples = islice(doctest_calls(own, self.recording.setting.modules), _MOST_INNER)
             groups = (outer[::2], outer[1::2], inner[:_MOST_INNER], examples)
             found[function] = list(interleaved(*groups))
         return {function: calls for function, calls in found.items() if calls}

@@ -103,7 +103,7 @@ class Privacy:
             results=results,
             names={name: _scrambled_name(meaning) for name, meaning in own.names.items()},
             options={name: it for name, it in own.options.items() if again.options.get(name) == it},
-            setting={**own.setting, "variables": again.setting.get("variables", {})},
+            setting=replace(own.setting, variables=again.setting.variables),
         )
 
     @cached_property

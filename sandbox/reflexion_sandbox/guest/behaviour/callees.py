@@ -124,6 +124,7 @@ def _layers(value: Any, depth: int = _MOST_WRAPPERS) -> Iterator[FunctionType]:
         yield value
         for cell in value.__closure__ or ():
             with suppress(ValueError):
-                inside += [cell.cell_contents] * (type(cell.cell_contents) is FunctionType)
+                if type(cell.cell_contents) is FunctionType:
+                    inside.append(cell.cell_contents)
     for part in inside if depth else ():
         yield from _layers(part, depth - 1)

@@ -9,27 +9,35 @@ import sys
 import threading
 from collections import Counter
 from contextlib import suppress
-from opcode import opname
+from dataclasses import replace
 from time import process_time
 from types import CodeType, FrameType
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any
 
 from ..clock import now
+from ..loading.modules import imported_files
 from ..places import project_path
-from ..wire import Link, Message
+from ..runners import HeldTest
+from ..watching.tracer import CallListener, make_tracer
+from ..wire import Link
+from ..wire.behaviour import (
+    WALL_PER_CPU,
+    Call,
+    RecordCalls,
+    Recorded,
+    Result,
+    SeenCall,
+    Setting,
+    Spans,
+)
 from .callees import Argument, Callee, arguments_of, callee_of
 from .history import Step
-from .shapes import (
-    SCALARS,
-    WALL_PER_CPU,
-    digest,
-    is_object,
-    parts_of,
-    raised,
-    seed_chance,
-)
+from .shapes import SCALARS, digest, is_object, parts_of, raised, seed_chance
 from .spelling import Speller, Unspellable, shown
-from .used_files import UsedFiles, file_of
+from .used_files import UsedFiles
+
+if TYPE_CHECKING:
+    from ..watching.tracer import Interest, Leaving
 
 _OTHER, _MAKER, _SOURCE, _CHANGED = range(4)
 _TEST_FILE = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_tests?\.py$|(conftest|tests?)\.py$)")
@@ -50,23 +58,23 @@ class _Call:
         self.can_repeat = True
         self.is_maker = False
         self.is_wrapper = False
-        """It is a decorator's, and has yet to pass the arguments on."""
+        """The frame is a decorator's."""
         self.made: Any = None
-        self.error: BaseException | None = None
-        self.outcome: Message | None = None
+        self.result: Result | None = None
 
 
-class Recorder:
-    def __init__(self, job: Message, link: Link) -> None:
+class CallRecorder(CallListener):
+    def __init__(self, task: RecordCalls, spans: Spans, link: Link) -> None:
         self._link = link
-        self._spans: dict[str, list[list[int]]] = job["spans"]
-        self._names = frozenset(job["names"])
-        self._seconds = job["seconds"]
+        self._task = task
+        self._spans = spans
+        self._names = frozenset(task.names)
+        self._tracer = make_tracer(lambda path, code: self._role_of(code) == _CHANGED)
         self._variables = dict(os.environ)
         self._speller = Speller()
         self._used = UsedFiles()
         self._test = ""
-        seed_chance(job["seed"])
+        seed_chance(task.seed)
         self._roles: dict[int, tuple[int, CodeType]] = {}
         self._functions: dict[int, tuple[str, int]] = {}
         """For changed code, the file and the first line of the function that it is in."""
@@ -74,52 +82,62 @@ class Recorder:
         self._counts: Counter[tuple[int, bool]] = Counter()
         self._entries: dict[int, tuple[FrameType, _Call | None]] = {}
         """For each thread, the outermost frame of the project's source."""
-        self._lines: set[tuple[str | None, int]] = set()
         self._options: dict[str, dict[str, str]] = {}
         self._sent_names = self._modules = 0
 
-    def watch(self, test: str, run_test: Callable[[], object], is_last: bool) -> bool:
-        """False once the time is spent."""
-        started, started_cpu = now(), process_time()
-        self._calls, self._counts, self._entries = {}, Counter(), {}
-        self._test = test
-        alarm = threading.Timer(_LONGEST_TEST_SECONDS, self._give_up)
-        alarm.start()
-        threading.settrace(self._trace)
-        sys.settrace(self._trace)
-        try:
-            run_test()
-        finally:
-            sys.settrace(None)
-            threading.settrace(None)
-            alarm.cancel()
-        self._link.send({**self._report(), "is_last": is_last})
-        self._seconds -= max(process_time() - started_cpu, (now() - started) / WALL_PER_CPU)
-        return bool(self._seconds > 0)
+    def watch_all(self, held: dict[str, HeldTest]) -> None:
+        """Run the tests, and report on each, until the time is spent."""
+        tests, seconds = list(held.values()), self._task.seconds
+        if self._task.keeps_setup and tests:
+            tests[0].keep_setup()
+        for (self._test, test), following in zip(held.items(), [*tests[1:], None]):
+            started, started_cpu = now(), process_time()
+            self._calls, self._counts, self._entries = {}, Counter(), {}
+            alarm = threading.Timer(_LONGEST_TEST_SECONDS, self._give_up)
+            alarm.start()
+            self._tracer.start(self)
+            try:
+                test.run(following)
+            finally:
+                self._tracer.pause()
+                alarm.cancel()
+            self._link.send(self._report(is_last=following is None))
+            seconds -= max(process_time() - started_cpu, (now() - started) / WALL_PER_CPU)
+            if seconds <= 0:
+                break
 
     def _give_up(self) -> None:
-        """The calls so far are still of use."""
+        """End a test that takes too long, with a report of its calls so far."""
         with suppress(Exception):
-            self._link.send({**self._report(), "is_late": True})
+            self._tracer.pause()
+            self._link.send(self._report(is_late=True))
         os._exit(0)
 
-    def _trace(self, frame: FrameType, event: str, argument: Any) -> Any:
+    def enter(self, frame: FrameType) -> Interest:
         code = frame.f_code
-        role = (self._roles.get(id(code)) or self._role_of(code))[0]
+        role = self._role_of(code)
         if role == _OTHER:
-            return None
+            return "never"
         entry = self._entries.get(threading.get_ident())
         if entry and role != _CHANGED:
-            return None
+            return "skip"
         if entry and entry[1]:
             entry[1].step.reached.add(self._functions[id(code)])
         # The project's objects can fail in any way when looked at, which must not fail the test.
         with suppress(Exception):
             self._begin(frame, role, is_inner=entry is not None)
-        frame.f_trace_lines = role == _CHANGED
-        return self._follow
+        return "follow"
 
-    def _role_of(self, code: CodeType) -> tuple[int, CodeType]:
+    def leave(self, frame: FrameType, how: Leaving, value: Any) -> None:
+        if self._entries.get(threading.get_ident(), (None,))[0] is frame:
+            del self._entries[threading.get_ident()]
+        if call := self._calls.get(frame):
+            with suppress(Exception):
+                self._end(call, frame.f_code, how, value)
+
+    def _role_of(self, code: CodeType) -> int:
+        if id(code) in self._roles:
+            return self._roles[id(code)][0]
         path = project_path(code.co_filename)
         role = _MAKER if code.co_name == "__init__" else _OTHER
         is_source = path and (path in self._spans or not _TEST_FILE.search(path))
@@ -129,7 +147,7 @@ class Recorder:
             role = _CHANGED if around or self._names.intersection(code.co_names) else _SOURCE
             self._functions[id(code)] = (path, around[0] if around else line)
         self._roles[id(code)] = (role, code)  # Holding the code keeps its id from being reused.
-        return role, code
+        return role
 
     def _begin(self, frame: FrameType, role: int, is_inner: bool) -> None:
         call, code = self._calls.get(frame), frame.f_code
@@ -139,7 +157,7 @@ class Recorder:
                 return
             callee = callee_of(frame) or self._closure(frame)
             if callee is None:
-                self._counts[key] += is_inner
+                self._counts[key] += 1 if is_inner else 0
                 return
             self._counts[key] += 1
             arguments = arguments_of(frame, callee.function)
@@ -185,14 +203,14 @@ class Recorder:
             head = f"{spell(subject, 'self')}.{name}"
             name = f"{(subject if isinstance(subject, type) else type(subject)).__name__}.{name}"
         given = ", ".join(
-            f"{argument.name}=" * (argument.by_keyword and not _is_main(argument, arguments))
+            (f"{argument.name}=" if _needs_keyword(argument, arguments) else "")
             + spell(argument.value, argument.name)
             for argument in arguments
             if not argument.is_default
         )
         text = {"get": head, "set": f"{head} = {given}"}.get(form, f"{head}({given})")
         is_awaited = (code.co_flags | callee.function.__code__.co_flags) & inspect.CO_COROUTINE
-        call = _Call(speller.history.step("await " * bool(is_awaited) + text), name, is_inner)
+        call = _Call(speller.history.step(f"await {text}" if is_awaited else text), name, is_inner)
         call.can_repeat = can_repeat
         call.made = subject if form == "new" else None
         for option in arguments:
@@ -201,83 +219,68 @@ class Recorder:
                 options[option.name] = speller.spell(option.value, option.name)
         return call
 
-    def _follow(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if event == "line":
-            self._lines.add((project_path(frame.f_code.co_filename), frame.f_lineno))
-            return self._follow
-        call = self._calls.get(frame)
-        if event == "exception":
-            if call and not issubclass(argument[0], _FLOW):
-                call.error = argument[1]
-                call.is_wrapper &= argument[2].tb_next is None
-            return self._follow
-        if self._entries.get(threading.get_ident(), (None,))[0] is frame:
-            del self._entries[threading.get_ident()]
-        if call:
-            with suppress(Exception):
-                self._end(call, frame, argument)
-        return self._follow
-
-    def _end(self, call: _Call, frame: FrameType, result: Any) -> None:
-        """A generator or a coroutine ends many times, and the last one counts."""
-        code = frame.f_code
-        has_returned = opname[code.co_code[frame.f_lasti]].startswith("RETURN")
-        if call.error is not None and result is None and not has_returned:
-            is_missing = call.is_wrapper and isinstance(call.error, TypeError)
-            call.outcome = {**raised(call.error), "is_missing": is_missing}
-        elif code.co_flags & _YIELDS or not has_returned:
-            call.outcome = result = None
+    def _end(self, call: _Call, code: CodeType, how: Leaving, value: Any) -> None:
+        """Note a call's result. A generator or a coroutine leaves many times; the last counts."""
+        result = None
+        if how == "raise" and not isinstance(value, _FLOW):
+            was_passed_on = value.__traceback__ and value.__traceback__.tb_next
+            is_missing = call.is_wrapper and isinstance(value, TypeError) and not was_passed_on
+            call.result = replace(raised(value), is_missing=is_missing)
+        elif how != "return" or code.co_flags & _YIELDS:
+            call.result = None
         else:
-            result = result if call.made is None else call.made
+            result = value if call.made is None else call.made
             is_wanted = call.step.reached or not is_object(result)  # Members are costly.
-            parts = parts_of(result, passive=True) if is_wanted else {"": [digest(result), ""]}
-            call.outcome = {"parts": parts, "is_plain": type(result) in SCALARS}
+            parts = parts_of(result, passive=True) if is_wanted else {"": (digest(result), "")}
+            call.result = Result(parts, is_plain=type(result) in SCALARS)
         if not call.is_inner and call.can_repeat:
             self._speller.history.finish(call.step, result, code.co_name in _OBSERVERS)
 
-    def _report(self) -> Message:
+    def _report(self, is_last: bool = False, is_late: bool = False) -> Recorded:
         speller, calls = self._speller, []
         for call in list(self._calls.values()):
             if call.is_maker:
                 continue
             steps = speller.history.leading_to(call.step)
-            calls.append(
-                {
-                    "source": speller.history.program(steps, speller.names),
-                    "callee": call.callee,
-                    "is_inner": call.is_inner,
-                    "reached": list({function for step in steps for function in step.reached}),
-                    "can_repeat": call.can_repeat,
-                    "outcome": call.outcome,
-                }
+            said = Call(
+                speller.history.program(steps, speller.names), call.callee, "", call.is_inner
             )
+            reached = frozenset(function for step in steps for function in step.reached)
+            calls.append(SeenCall(said, call.result, reached, call.can_repeat))
         names = dict(list(speller.names.items())[self._sent_names :])
-        report: Message = {"calls": calls, "names": names, "choices": speller.choices}
-        report["lines"], self._lines = list(self._lines), set()
-        self._sent_names = len(speller.names)
-        report.update(options=self._options, test=self._test, used=self._used.take())
-        if len(sys.modules) != self._modules:
-            report["setting"], self._modules = self._setting(), len(sys.modules)
-        return report
+        setting = self._setting() if len(sys.modules) != self._modules else None
+        self._sent_names, self._modules = len(speller.names), len(sys.modules)
+        return Recorded(
+            self._test,
+            tuple(calls),
+            self._tracer.places(),
+            self._used.take(),
+            names,
+            speller.choices,
+            self._options,
+            setting,
+            is_last,
+            is_late,
+        )
 
-    def _setting(self) -> Message:
-        """What the test runner has set up, so that calls can be made without it."""
-        files = {name: file_of(module) for name, module in list(sys.modules.items())}
+    def _setting(self) -> Setting:
+        files = dict(imported_files(list(sys.modules)))
         endings = tuple(path.rpartition("/")[2] for path in self._spans)
-        return {
-            "path": [entry for entry in sys.path if isinstance(entry, str)],
-            "variables": {k: v for k, v in os.environ.items() if self._variables.get(k) != v},
-            "setups": [name for name, file in files.items() if file.endswith("conftest.py")],
-            "django": "django.apps" in files and sys.modules["django.apps"].apps.ready,
-            "modules": {
+        return Setting(
+            path=tuple(entry for entry in sys.path if isinstance(entry, str)),
+            variables={k: v for k, v in os.environ.items() if self._variables.get(k) != v},
+            conftests=tuple(name for name, file in files.items() if file.endswith("conftest.py")),
+            uses_django="django.apps" in files and sys.modules["django.apps"].apps.ready,
+            modules={
                 path: name
                 for name, file in files.items()
-                if file.endswith(endings) and (path := project_path(file)) in self._spans
+                if file.endswith(endings) and (path := project_path(file)) and path in self._spans
             },
-        }
+        )
 
 
-def _is_main(argument: Argument, arguments: list[Argument]) -> bool:
-    """As in `Queue([1, 2])`, which nobody writes with a keyword."""
+def _needs_keyword(argument: Argument, arguments: list[Argument]) -> bool:
+    """Whether to write its name. Nobody does so for leading data, as in `Queue([1, 2])`."""
     is_data = type(argument.value) in (list, tuple, range, dict, set)
-    return is_data and argument is arguments[0] and argument.is_positional
+    is_leading_data = is_data and argument is arguments[0] and argument.is_positional
+    return argument.by_keyword and not is_leading_data

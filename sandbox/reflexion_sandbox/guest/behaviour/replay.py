@@ -14,19 +14,22 @@ import warnings
 from binascii import a2b_base64
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import reduce
 from itertools import islice
 from pathlib import Path
 from time import monotonic, process_time
 from traceback import walk_tb
-from types import FrameType, ModuleType
-from typing import Any, Dict, cast
+from types import CodeType, FrameType, ModuleType
+from typing import Any, Dict, Mapping, cast
 
 from ..places import is_within, project_path
-from ..wire import Link, Message
+from ..watching import audit
+from ..watching.tracer import make_tracer
+from ..wire import Link
+from ..wire.behaviour import WALL_PER_CPU, Done, Evaluate, Evaluated, Result, Setting, Spans, Trial
 from .shapes import (
     SCALARS,
-    WALL_PER_CPU,
     digest,
     fields,
     is_foreign,
@@ -44,12 +47,7 @@ _MOST_YIELDED = 50
 _WALL_SECONDS = 0.5
 _TEMPORARY = os.environ.get("TMPDIR", "\0")
 # The sandbox is what keeps the outside safe. These keep one call from changing what the next sees.
-_FORBIDDEN = (
-    "os.remove", "os.rename", "os.rmdir", "os.mkdir", "os.chmod", "os.chown", "os.link",
-    "os.symlink", "os.truncate", "os.system", "os.exec", "os.fork", "os.kill", "os.spawn",
-    "os.posix_spawn", "os.chdir", "shutil.", "subprocess.", "socket.connect", "socket.bind",
-    "socket.send", "socket.get", "os.utime", "os.setxattr",
-)  # fmt: skip
+_FORBIDDEN = (*audit.SIDE_EFFECT_EVENTS, "os.chdir", "socket.gethostname")
 
 
 class _Overrun(BaseException):
@@ -61,50 +59,52 @@ class _Unknown(BaseException):
 
 
 def temporary_file(name: str, text: str) -> Path:
-    """Shown to users, in calls that stand for a test's own file."""
+    """Make a file that stands for a test's own. Users see this name in calls."""
     path = Path(_TEMPORARY, os.path.basename(name))
     path.write_bytes(text.encode())
     return path
 
 
-def replay(job: Message, link: Link) -> None:
+def replay(setting: Setting, spans: Spans, link: Link) -> None:
     warnings.simplefilter("ignore")
     time.sleep = lambda seconds: None
     used = UsedFiles()
-    _set_up(job["setting"])
-    evaluator = _Evaluator(job["spans"])
-    for request in iter(link.receive, None):
-        evaluator.load(request["names"], {call[1] for call in request["calls"]})
-        link.send({"number": request["number"], "outcomes": [], "used": used.take()})
-        outcomes = _in_time(evaluator, request["calls"], request["seconds"])
-        while batch := list(islice(outcomes, _BATCH)):
-            link.send({"number": request["number"], "outcomes": batch, "used": used.take()})
-        link.send({"done": True})
+    _set_up(setting)
+    evaluator = _Evaluator(spans)
+    while True:
+        request = link.receive(Evaluate)
+        evaluator.load(request.names, {trial.call.home for trial in request.trials})
+        link.send(Evaluated(request.number, (), used.take()))
+        results = _in_time(evaluator, request)
+        while batch := tuple(islice(results, _BATCH)):
+            link.send(Evaluated(request.number, batch, used.take()))
+        link.send(Done())
 
 
-def _in_time(evaluator: _Evaluator, calls: list[Any], seconds: float) -> Iterator[Message | None]:
-    """The limit is in CPU time, so that a busy machine gives the same table."""
-    deadline, last_moment = process_time() + seconds, monotonic() + WALL_PER_CPU * seconds
-    for call in calls:
+def _in_time(evaluator: _Evaluator, request: Evaluate) -> Iterator[Result | None]:
+    """Results until the time is up. It is CPU time, so a busy machine gives the same table."""
+    deadline = process_time() + request.seconds
+    last_moment = monotonic() + WALL_PER_CPU * request.seconds
+    for trial in request.trials:
         if (started := process_time()) > deadline or monotonic() > last_moment:
             return
-        outcome = evaluator.outcome(*call)
-        yield outcome and {**outcome, "seconds": process_time() - started}
+        result = evaluator.result(trial)
+        yield replace(result, seconds=process_time() - started) if result else None
 
 
-def _set_up(setting: Message) -> None:
-    sys.path[:] = setting["path"]
-    os.environ.update(setting["variables"])
-    for module in setting["setups"]:
+def _set_up(setting: Setting) -> None:
+    sys.path[:] = setting.path
+    os.environ.update(setting.variables)
+    for module in setting.conftests:
         with suppress(BaseException):
             importlib.import_module(module)
-    if setting["django"]:
+    if setting.uses_django:
         with suppress(BaseException):
             importlib.import_module("django").setup()
 
 
 class _Names(Dict[str, Any]):
-    """Only the names that a call uses are looked up, and a pickle gives a new value each time."""
+    """A call's namespace. Names are looked up on use, and a pickle is loaded anew each time."""
 
     meanings: dict[str, Any]
 
@@ -121,9 +121,9 @@ class _Names(Dict[str, Any]):
 
 
 class _Evaluator:
-    def __init__(self, spans: dict[str, list[list[int]]]) -> None:
+    def __init__(self, spans: Spans) -> None:
         self._spans = spans
-        self._files: dict[str, str | None] = {}
+        self._tracer = make_tracer(self._is_changed)
         self._meanings: dict[str, Any] = {}
         self._homes: dict[str, Any] = {}
         self._broken_imports: list[BaseException] = []
@@ -133,9 +133,9 @@ class _Evaluator:
         signal.signal(signal.SIGPROF, self._overrun)
         signal.signal(signal.SIGALRM, self._give_up)
         signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
-        sys.addaudithook(self._audit)
+        audit.listen((*_FORBIDDEN, "import", "open"), self._on_event)
 
-    def load(self, names: dict[str, list[str]], homes: set[str]) -> None:
+    def load(self, names: Mapping[str, list[str]], homes: set[str]) -> None:
         self._meanings.update((k, _load(v)) for k, v in names.items() if k not in self._meanings)
         self._homes.update((home, _load(["name", home, ""])) for home in homes if home)
         errors = [*self._meanings.values(), *self._homes.values()]
@@ -143,39 +143,34 @@ class _Evaluator:
             error for error in errors if isinstance(error, BaseException) and not _is_shallow(error)
         ]
 
-    def outcome(self, source: str, home: str, seed: int, cpu_seconds: float) -> Message | None:
-        """`parts` has a digest and a text for the result (""), for its own parts (".total"),
-        and for whatever else the call changed ("cart.items")."""
-        self._lines: set[tuple[str | None, int]] = set()
+    def result(self, trial: Trial) -> Result | None:
+        """None if the call cannot be made here."""
         self._holders: list[tuple[str, Any, dict[str, int]]] = []
         self._last_call: tuple[Any, tuple[Any, ...], dict[str, Any]] | None = None
         self._is_unknown = False
-        self._consumed, self._cpu_seconds = "", cpu_seconds
-        seed_chance(seed)
+        self._consumed, self._cpu_seconds = "", trial.cpu_seconds
+        seed_chance(trial.seed)
+        self._tracer.start()
+        self._tracer.pause()
         sys.stdout = self._printed = io.StringIO()
         try:
             try:
                 self._set_limits(self._cpu_seconds)
-                result = self._evaluate(source, home)
-                sys.settrace(None)
+                result = self._evaluate(trial.call.source, trial.call.home)
+                self._tracer.pause()
                 self._set_limits(self._cpu_seconds)
-                outcome: Message = {"parts": self._parts(result), "consumed": self._consumed}
+                outcome = Result(self._parts(result), consumed=self._consumed)
             finally:
-                sys.settrace(None)
+                self._tracer.pause()
                 self._set_limits(0)
         except _Overrun:
-            outcome = {"raised": "Timeout", "parts": {"": [0, "does not finish"]}}
+            outcome = Result({"": (0, "does not finish")}, raised="Timeout")
         except (_Unknown, MemoryError):
             return None
         except BaseException as error:
-            outcome = {
-                **raised(error),
-                "is_shallow": _is_shallow(error),
-                "is_missing": self._is_missing(error),
-            }
-        if self._is_unknown:
-            return None
-        return {**outcome, "lines": list(self._lines)}
+            is_shallow, is_missing = _is_shallow(error), self._is_missing(error)
+            outcome = replace(raised(error), is_shallow=is_shallow, is_missing=is_missing)
+        return None if self._is_unknown else replace(outcome, lines=self._tracer.places())
 
     def _is_missing(self, error: BaseException) -> bool:
         """Whether this version lacks a name that the call uses, or does not take its arguments."""
@@ -197,7 +192,7 @@ class _Evaluator:
             package = home.partition(".")[0]
             names.setdefault(package, sys.modules[package])
         code = compile(_observing(source), "<call>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
-        sys.settrace(self._trace)
+        self._tracer.resume()
         self._finish(eval(code, names))
         result = names.get("_result")
         if isinstance(result, Iterator) and not isinstance(result, io.IOBase):
@@ -216,18 +211,16 @@ class _Evaluator:
         if not inspect.iscoroutine(value):
             return value
         if self._loop is None:
-            tracer = sys.gettrace()
-            sys.settrace(None)
+            self._tracer.pause()
             self._set_limits(0)
             self._loop = importlib.import_module("asyncio").new_event_loop()
             self._set_limits(self._cpu_seconds)
-            sys.settrace(tracer)
+            self._tracer.resume()
         return self._loop.run_until_complete(value)
 
     def _observe(self, labels: str, function: Any, /, *values: Any, **named: Any) -> Any:
         """Makes the last call of a line, after noting the state of all that it is given."""
-        tracer = sys.gettrace()
-        sys.settrace(None)
+        self._tracer.pause()
         self._last_call = (function, values, named)
         given = [getattr(function, "__self__", None), *values, *named.values()]
         parameters = _parameters(function)
@@ -238,38 +231,24 @@ class _Evaluator:
                 state = {part: digest(item, value) for part, item in _state(value).items()}
                 self._holders.append((label, value, state))
         self._printed.truncate(self._printed.seek(0))
-        sys.settrace(tracer)
+        self._tracer.resume()
         return function(*values, **named)
 
-    def _parts(self, result: Any) -> Message:
+    def _parts(self, result: Any) -> dict[str, tuple[int, str]]:
         parts = parts_of(result)
         for label, value, before in self._holders:
             is_returned = value is result and is_object(value)  # Its members say it all.
             for suffix, part in () if is_returned else _state(value).items():
                 if (after := digest(part, value)) != before.get(suffix):
-                    parts[label + suffix] = [after, text_of(part)]
+                    parts[label + suffix] = (after, text_of(part))
         if printed := self._printed.getvalue():
-            parts["printed"] = [digest(printed), text_of(printed)]
+            parts["printed"] = (digest(printed), text_of(printed))
         return parts
 
-    def _trace(self, frame: FrameType, event: str, argument: Any) -> Any:
-        code = frame.f_code
-        try:
-            path = self._files[code.co_filename]
-        except KeyError:
-            path = project_path(code.co_filename)
-            path = self._files[code.co_filename] = path if path in self._spans else None
-        if path is None:
-            return None
-        if not any(first <= code.co_firstlineno <= last for first, last in self._spans[path]):
-            return None
-        add = self._lines.add
-
-        def note(frame: FrameType, event: str, argument: Any) -> Any:
-            add((path, frame.f_lineno))
-            return note
-
-        return note
+    def _is_changed(self, path: str, code: CodeType) -> bool:
+        return any(
+            first <= code.co_firstlineno <= last for first, last in self._spans.get(path, ())
+        )
 
     def _set_limits(self, seconds: float) -> None:
         self._is_calling = bool(seconds)
@@ -286,15 +265,13 @@ class _Evaluator:
         if self._is_calling:
             raise _Unknown
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self._is_calling:
             return
         if event == "import":
             self._set_limits(self._cpu_seconds + _WALL_SECONDS)  # It must not be left half done.
-        writes = event == "open" and (arguments[2] or 0) & (os.O_WRONLY | os.O_RDWR | os.O_CREAT)
-        if (writes and not is_within(str(arguments[0]), _TEMPORARY)) or event.startswith(
-            _FORBIDDEN
-        ):
+        writes = audit.opens_to_write(event, arguments)
+        if event in _FORBIDDEN or (writes and not is_within(str(arguments[0]), _TEMPORARY)):
             self._is_unknown = True
             raise _Unknown
 
@@ -306,7 +283,7 @@ def _is_shallow(error: BaseException) -> bool:
 
 
 def _load(meaning: list[str]) -> Any:
-    """A name that cannot be imported raises in each call that uses it, as it does for a user."""
+    """What a name stands for, or the error that each call which uses it is to raise."""
     if meaning[0] == "pickle":
         return meaning
     if meaning[0] == "secret":

@@ -17,12 +17,10 @@ from zlib import crc32
 
 from ..places import project_path
 from ..reporting.values import describe, stable
-from ..wire import Message
+from ..wire.behaviour import Result
 
 SCALARS = frozenset({int, float, complex, bool, str, bytes, type(None)})
 VALUE_MODULES = frozenset({"datetime", "decimal", "fractions", "pathlib", "uuid", "ipaddress"})
-WALL_PER_CPU = 4
-"""Budgets are in CPU time. Code that waits gets this many times as long on the clock."""
 _MOST_PARTS = 250
 _MOST_DEPTH = 8
 _MOST_MEMBERS = 24
@@ -83,10 +81,10 @@ def seed_chance(seed: int) -> None:
     )
 
 
-def parts_of(result: Any, passive: bool = False) -> Message:
+def parts_of(result: Any, passive: bool = False) -> dict[str, tuple[int, str]]:
     """A digest and a text for a result (""), and for each of its members (".total")."""
     parts = [("", result), *islice(_members(result).items(), _MOST_MEMBERS)]
-    return {label: [digest(part, result), text_of(part, passive)] for label, part in parts}
+    return {label: (digest(part, result), text_of(part, passive)) for label, part in parts}
 
 
 def text_of(value: Any, passive: bool = False, limit: int = _TEXT_LIMIT) -> str:
@@ -122,14 +120,14 @@ def _members(value: Any) -> dict[str, Any]:
     return {f".{name}": part for name, part in named.items() if name[0] != "_"}
 
 
-def raised(error: BaseException) -> Message:
+def raised(error: BaseException) -> Result:
     name = type(error).__name__
     arguments = error.args if len(error.args) != 1 else error.args[0]
     if isinstance(error, (SyntaxError, ImportError)) and error.msg:
         arguments = str(error.msg).partition(" (")[0]  # What follows is a path in the sandbox.
     text = describe(arguments, 300)
     text = f"{name}{text}" if type(arguments) is tuple and text[0] == "(" else f"{name}({text})"
-    return {"raised": name, "parts": {"": [digest(text), text]}}
+    return Result({"": (digest(text), text)}, raised=name)
 
 
 def _shape(value: Any, depth: int, room: list[int], open_ids: set[int]) -> str:

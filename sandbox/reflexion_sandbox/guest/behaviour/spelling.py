@@ -102,7 +102,7 @@ class Speller:
         if kind is list:
             return f"[{', '.join(items)}]"
         if kind is tuple:
-            return f"({', '.join(items)}{',' * (len(items) == 1)})"
+            return f"({', '.join(items)}{',' if len(items) == 1 else ''})"
         members = "{" + ", ".join(sorted(items)) + "}" if items else "set()"
         return members if kind is set else f"frozenset({members})"
 
@@ -235,7 +235,7 @@ def _near_a_power(value: int) -> str | None:
     power = round(math.log10(abs(value)))
     rest = value - 10**power * (1 if value > 0 else -1)
     ending = f" {'+' if rest > 0 else '-'} {abs(rest)}" if 0 < abs(rest) < 10**6 else ""
-    return f"{'-' * (value < 0)}10**{power}{ending}" if ending or not rest else None
+    return f"{'-' if value < 0 else ''}10**{power}{ending}" if ending or not rest else None
 
 
 def _with_short_runs(text: str) -> str:

@@ -27,7 +27,7 @@ _RAISE = opcode.opmap["RAISE_VARARGS"]
 
 
 def main(link: Link) -> None:
-    job = link.expect(RunProbed)
+    job = link.receive(RunProbed)
     probe = Probe(link)
     setattr(builtins, PROBE, probe)
     audit.listen(["open"], probe.on_open)

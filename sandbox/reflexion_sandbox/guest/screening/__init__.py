@@ -22,7 +22,7 @@ from .swaps import LiveCode, Unswappable, import_file
 
 
 def main(link: Link) -> None:
-    setup = link.expect(Collect)
+    setup = link.receive(Collect)
     silence_output()
     current().hold(setup.tests, partial(_serve, link, setup))
 
@@ -36,7 +36,7 @@ def _serve(link: Link, setup: Collect, tests: dict[str, HeldTest]) -> None:
     link.send(Held(frozenset(tests)))
     is_spent = False
     while not is_spent:
-        trials = link.expect(Trials).trials
+        trials = link.receive(Trials).trials
         answers = list(_in_forks(runner, trials) if CAN_FORK else _here(runner, trials))
         is_spent = not CAN_FORK and answers[-1].is_spent
         link.send(Results(tuple(answer.results[0] for answer in answers), is_spent))

@@ -71,4 +71,4 @@ def _serve_one_job(commands: LineReader, replies: int, bytecode: BytecodeCache) 
     for watcher in (listen, watch_cpu):
         threading.Thread(target=watcher, daemon=True).start()
     link = Link(replies, next_line, JOB_MARK)
-    perform(link.expect(Job), link, alarm, bytecode)
+    perform(link.receive(Job), link, alarm, bytecode)

@@ -104,6 +104,9 @@ class Tracer:
             self._has_gaps |= entry == _GAVE_UP
         return {path: frozenset(lines) for path, lines in list(self._lines.items()) if lines}
 
+    def places(self) -> frozenset[tuple[str, int]]:
+        return frozenset((path, line) for path, lines in self.lines().items() for line in lines)
+
     def is_complete(self) -> bool:
         """After `lines`: False if a process gave up, or another tracer took over from this one."""
         return not self._has_gaps
@@ -220,6 +223,7 @@ class _SettraceTracer(Tracer):
         events, followed, declined = self._events, self._followed, self._declined
         # By the id of declined code: its line tracer, and the lines that it has yet to show.
         settled: dict[int, tuple[TraceFunction | None, set[int]]] = {}
+        paths: dict[int, tuple[str | None, CodeType]] = {}
 
         def on_call(frame: FrameType, event: str, argument: Any) -> Any:
             """This runs at every call, so its common path is one look-up."""
@@ -230,7 +234,9 @@ class _SettraceTracer(Tracer):
             if known and not (followed and id(frame) in followed):
                 return known[0] if known[1] else None
             try:
-                path = self._path_of(code)
+                if id(code) not in paths:
+                    paths[id(code)] = (self._path_of(code), code)
+                path = paths[id(code)][0]
                 self._enter(frame, code)
             except (TypeError, AttributeError):  # The interpreter is shutting down.
                 return None
@@ -270,6 +276,8 @@ class _SettraceTracer(Tracer):
                     watched[2](frame)
             elif event == "exception" and not issubclass(argument[0], StopIteration):
                 error, raised_at = argument[1], frame.f_lasti
+                # Before 3.12 an exception gets its traceback only once it is caught.
+                BaseException.with_traceback(error, argument[2])
             elif event == "return":  # It also stands for a yield, and for an uncaught exception.
                 instruction = dis.opname[code.co_code[frame.f_lasti]]
                 if instruction.startswith("RETURN"):

@@ -14,7 +14,7 @@ from functools import lru_cache
 from importlib import import_module
 from json import dumps, loads
 from os import write
-from typing import TYPE_CHECKING, Any, Callable, Dict, TypeVar
+from typing import TYPE_CHECKING, Any, Callable, TypeVar
 
 if TYPE_CHECKING:
     from typing import dataclass_transform
@@ -23,8 +23,6 @@ else:  # It only informs the type checker, and Python 3.8 lacks it.
     def dataclass_transform(**options):
         return lambda kind: kind
 
-
-Message = Dict[str, Any]
 
 # Start-up code in the environment may print, so the host heeds only lines with a mark.
 WORKER_MARK = b"#reflexion "
@@ -59,14 +57,10 @@ class Link:
         self._next_line = next_line
         self._mark = mark
 
-    def send(self, record: Record | Message) -> None:
+    def send(self, record: Record) -> None:
         write_line(self._descriptor, self._mark + encode(record))
 
-    def receive(self) -> Message | None:
-        message: Message | None = loads(self._next_line() or "null")
-        return message
-
-    def expect(self, kind: type[_Record]) -> _Record:
+    def receive(self, kind: type[_Record]) -> _Record:
         """Wait for the next record."""
         record = decode(self._next_line())
         if not isinstance(record, kind):
@@ -105,7 +99,7 @@ class LineReader:
         return self._unread.popleft()
 
 
-def encode(record: Record | Message) -> bytes:
+def encode(record: Record) -> bytes:
     return dumps(record, separators=(",", ":"), default=_plain).encode()
 
 
