@@ -132,9 +132,13 @@ def test_a_worktree_runs_its_own_code_in_the_main_environment(tmp_path, isolatio
     main = checkout(tmp_path / "main", files)
     source = str(main / "src")
     hook = {"shop.pth": "import finder", "finder.py": FINDER.format(source=source)}
-    installed = hook if by_finder else {"shop.pth": source}
+    installed = hook if by_finder else {"shop.pth": f"{source}\n{main}"}
+    write(main, {".env": "KEY=1"})
     write(environment(main / ".venv"), {"only_here.py": "", **installed})
     git(main, "worktree", "add", "-q", tree := main / ".claude/worktrees/one")
     write(tree, {"src/shop.py": BROKEN_SHOP})
+    if isolation != "process":
+        peek = f"pytest.raises(OSError, open, {str(main / '.env')!r})"
+        write(tree, {"test_peek.py": f"import pytest\ndef test():\n    {peek}\n"})
     result = verdict(tree, "--isolation", isolation)
     assert result["verification"]["regressions"] == ["test_shop.py::test_sale"], result

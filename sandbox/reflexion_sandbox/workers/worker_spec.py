@@ -4,7 +4,7 @@ import os
 import posixpath
 import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -135,7 +135,7 @@ class WorkerSpec:
         installation = self.installation
         named = (
             *library_folders(self.root, installation),
-            *_outside_folders(self.root, installation),
+            *_outside_code(self.root, installation),
             *self.exposed,
         )
         large = (os.path.join(self.root, path) for path, _ in self.large_files)
@@ -229,6 +229,21 @@ def _holds_a_service(path: str) -> bool:
             if stat.S_IFMT(os.stat(file).st_mode) in (stat.S_IFSOCK, stat.S_IFIFO):
                 return True
     return False
+
+
+def _outside_code(root: str, installation: Installation) -> Iterator[str]:
+    """Of a worktree's main checkout, only enough for an editable install to find its packages.
+
+    Imports then go to the copy, and the main checkout's env files and data stay hidden.
+    """
+    main = in_main_checkout(Path(root))
+    for folder in _outside_folders(root, installation):
+        if main and is_within(os.path.realpath(folder), str(main)):
+            for place in ("*.py", "*/__init__.py", "*/*/__init__.py"):
+                files = iglob(f"{escape(folder)}/{place}")
+                yield from (f for f in files if not is_within(os.path.realpath(f), root))
+        else:
+            yield folder
 
 
 def _outside_folders(root: str, installation: Installation) -> list[str]:
