@@ -17,10 +17,12 @@ def top_of(folder: Path) -> Path | None:
     return next((each for each in (folder, *above) if (each / ".git").exists()), None)
 
 
-def listed_files(top: Path) -> list[PurePosixPath]:
+def listed_files(top: Path, *globs: str) -> list[PurePosixPath]:
     """Those that git tracks or would add. If git fails, the run says why."""
     with suppress(GitError):
-        listing = git(top, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        listing = git(
+            top, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *globs
+        )
         return list(map(PurePosixPath, fields(listing)))
     return []
 

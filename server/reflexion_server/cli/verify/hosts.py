@@ -136,4 +136,4 @@ def _roots_of(*names: object) -> list[Path]:
 
 
 def _is_python_checkout(root: Path) -> bool:
-    return top_of(root) is not None and any(file.suffix == ".py" for file in listed_files(root))
+    return top_of(root) is not None and bool(listed_files(root, "*.py"))

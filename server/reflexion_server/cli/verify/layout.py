@@ -17,6 +17,8 @@ from reflexion_server.roots import TEST_FOLDERS, find_root, toml_table
 
 TOP = PurePosixPath()
 _MARKERS = (*PYTEST_CONFIGURATION, "setup.py", "Pipfile", "requirements.txt")
+TELLING_FILES = (*(f"*/{name}" for name in _MARKERS), "*test*.py")
+"""Git's globs for all the files that `find_projects` looks at."""
 _TEST_FILE = re.compile(r"test.*\.py|.*_test\.py")
 _SAMPLES = re.compile(
     r"(examples?|demos?|samples?|docs?|templates?|vendor(ed)?|third_party)(_\w+)?"
@@ -27,7 +29,7 @@ _TEST_DATA = (*TEST_FOLDERS, "fixtures", "testdata", "test_data")
 def find_projects(top: Path, files: Collection[PurePosixPath]) -> list[PurePosixPath]:
     """The outermost first. `files` are named from the top, and so are the projects."""
     marked = {file.parent for file in files if file.name in _MARKERS} - {TOP}
-    candidates = [f for f in marked if set(f.parts).isdisjoint(_TEST_DATA) and (top / f).is_dir()]
+    candidates = {f for f in marked if set(f.parts).isdisjoint(_TEST_DATA) and (top / f).is_dir()}
     if not candidates:
         return [TOP]
     tests = [file for file in files if _TEST_FILE.fullmatch(file.name)]

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from reflexion_engine.records import Task
 from reflexion_engine.workspace.difference import changed_paths
 from reflexion_server.cli.verify.checkout import listed_files
-from reflexion_server.cli.verify.layout import TOP, find_projects, holder, is_sample
+from reflexion_server.cli.verify.layout import TELLING_FILES, TOP, find_projects, holder, is_sample
 from reflexion_server.roots import toml_table
 
 _PROSE = (".md", ".rst")
@@ -41,11 +41,10 @@ class Project:
 def affected_projects(top: Path, within: Path, change: Task) -> list[Project]:
     """Those at or below the folder `within`, or else that folder itself."""
     alone = [Project(within, within)]
-    files = listed_files(top)
-    if find_projects(top, files) == [TOP]:
+    if find_projects(top, listed_files(top, *TELLING_FILES)) == [TOP]:
         return alone
     changed = list(map(PurePosixPath, changed_paths(top, change.base, change.staged)))
-    files = list({*files, *changed})  # A project whose tests were deleted is still one.
+    files = list({*listed_files(top), *changed})  # A project whose tests were deleted is still one.
     folders = find_projects(top, files)
     parts = {folder: _Part(top, folder) for folder in (TOP, *folders)}
     for file in files:
