@@ -1,16 +1,19 @@
 """When no test can run, every command gives the same cause and cure."""
 
+import tempfile
 import threading
+from pathlib import Path
 
 import pytest
 
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import SetSetting
 from reflexion_engine.records import Task
-from reflexion_engine.run import fix, run_tests, update_tests
+from reflexion_engine.run import fix, run_tests, update_tests, verify
 from reflexion_engine.settings import Settings
 from tests.support.command import reflexion
 from tests.support.git import git
+from tests.support.projects import write_project
 
 TEST = "def test_it(): pass\n"
 LOADS = "import os\nif not os.path.exists({!r}): raise ValueError('SHOP_NAME is required')\n"
@@ -64,13 +67,20 @@ BROKEN = {
 }
 
 
+@pytest.fixture
+def plain_folder():
+    """Outside pytest's own temporary folders, where a test's asking for a file is passed over."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder).resolve()
+
+
 @pytest.mark.parametrize(
     "kind", [pytest.param(k, marks=[] if "then" in k else pytest.mark.slow) for k in BROKEN]
 )
-def test_every_command_gives_one_account(project, monkeypatch, kind):
+def test_every_command_gives_one_account(plain_folder, monkeypatch, kind):
     files, folder, words, cure = BROKEN[kind]
     monkeypatch.setenv("SHOP_TOKEN", "secret")
-    top = project(files)
+    top = write_project(plain_folder, files)
     git(top, "init")
     task, settings, cancel = Task(top / folder), Settings(), threading.Event()
     with pytest.raises(CannotRun) as raised:
@@ -109,3 +119,25 @@ def test_a_conftest_that_raises_fails_the_doctor_with_its_place(project, conftes
     root = project(f"--- shop.py\noops\n--- test_it.py\n{TEST}--- conftest.py\n{conftest}")
     done = reflexion("doctor", cwd=root)
     assert done.returncode == 2 and words in done.stdout
+
+
+@pytest.mark.slow
+def test_an_env_file_above_the_root_is_named_without_isolation_but_not_blamed_for_a_slip(project):
+    root = project(BROKEN["env file above the root"][0]) / "api"
+    task, settings, cancel = Task(root), Settings(isolation="process"), threading.Event()
+    with pytest.raises(CannotRun, match=r"for want of SHOP_NAME.*run_from = \"api\""):
+        run_tests(task, settings, cancel=cancel)
+    (root / "conftest.py").write_text("SHOP_NAME\n")
+    assert run_tests(task, settings, cancel=cancel).failed[0].failure.exception == "NameError"
+
+
+@pytest.mark.slow
+def test_verify_gives_the_same_account(project):
+    root = project(BROKEN["wrong folder, then an env file"][0])
+    for command in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        git(root, *command)
+    (root / "api/shop.py").write_text("RATE = 1\n")
+    with pytest.raises(CannotRun) as raised:
+        run_tests(Task(root), Settings(), cancel=threading.Event())
+    outcome = verify(Task(root), Settings(), emit=lambda event: None, cancel=threading.Event())
+    assert outcome.status != "verified" and outcome.reason == raised.value.finding

@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from reflexion_engine.diagnose.causes import missing_name
 from reflexion_engine.diagnose.obstacles import isolation_hint, with_obstacles
 from reflexion_engine.diagnose.surroundings import lack_of
 from reflexion_engine.findings import CheckSetting, Finding, RunJob, SetSetting
@@ -89,8 +90,10 @@ def _lack_of_all(environment: Environment, report: RunReport) -> Finding | None:
 def _env_file_above(environment: Environment, result: TestResult) -> Finding | None:
     """The env file above the root that sets a variable which the failure names.
 
-    A copy that stands in another folder has nothing above it, so no asking for the file is seen.
+    Only bubblewrap shows the copy in the root's own place, where asking for that file is seen.
     """
+    if environment.sandbox.isolation == "bubblewrap" or missing_name(result):
+        return None
     said = set(re.findall(r"\w+", result.failure.message.upper() if result.failure else ""))
     root = environment.sandbox.root
     for folder in _folders_above(root):
@@ -117,10 +120,13 @@ def _wrong_folder(environment: Environment, report: RunReport) -> Finding | None
     ran = (frame.path for frame in first.failure.frames if frame.path in sandbox.snapshot)
     with closing(Sandbox(sandbox.root, replace(sandbox.options, run_from=folder))) as moved:
         moved.sync({path: sandbox.snapshot[path] for path in ran}, environment.cancel)
-        there = Environment(moved, environment.settings, environment.cancel, environment.base)
+        there = Environment(
+            moved, environment.settings, environment.cancel, tree=environment.files()
+        )
         again = there.run(RunRequest((first.node_id,), collect_only=True))
         lack = _lack_of_all(there, again)
-    if again.failed and (lack is None or lack == _lack_of_all(environment, report)):
+    loads = again.collected and not again.failed
+    if not loads and (lack is None or lack == _lack_of_all(environment, report)):
         return None
     start = Finding.of(
         f"{first.node_id} does not load from the root: its tests must start in {folder}.",
