@@ -48,6 +48,7 @@ LAYOUTS = {
     "inside the changed project": (ONLY_TESTS | shop_in("a"), "conftest.py", ". a"),
     "beside an example": (TWO | shop_in("examples/c"), "uv.lock", "a* b*"),
     "an example of no project": (TWO | shop_in("examples/c"), "examples/c/shop.py", "examples/c"),
+    "tests with other names": ({"a/pytest.ini": "[pytest]\npython_files = c*.py"}, "a/c.py", "a"),
     "ignored by the top": (
         shop_in(".") | shop_in("a") | {"pytest.ini": "[pytest]\naddopts = --ignore=a\n"},
         "a/shop.py",

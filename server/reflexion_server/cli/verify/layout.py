@@ -34,9 +34,7 @@ def find_projects(top: Path, files: Collection[PurePosixPath]) -> list[PurePosix
         return [TOP]
     tests = [file for file in files if _TEST_FILE.fullmatch(file.name)]
     with_tests = {holder(test, candidates) for test in tests}
-    options = _pytest_options(top)
-    if "python_files" in options or any("doctest" in word for word in options.get("addopts", ())):
-        with_tests.add(TOP)
+    with_tests |= {folder for folder in (TOP, *candidates) if _names_its_own_tests(top / folder)}
     projects = [TOP] if TOP in with_tests else []
     for folder in sorted(with_tests - {TOP}):
         outer = holder(folder, projects)
@@ -66,6 +64,12 @@ def _stands_alone(top: Path, folder: PurePosixPath, outer: PurePosixPath, has_te
     is_run_from_above = has_tests or (around / "conftest.py").exists()
     is_member = find_root(inner) == around and any((around / name).exists() for name in _MARKERS)
     return not (is_run_from_above or is_member or toml_table(around, "tool", "reflexion"))
+
+
+def _names_its_own_tests(folder: Path) -> bool:
+    """Whether pytest looks there for tests in files with other names than the usual."""
+    options = _pytest_options(folder)
+    return "python_files" in options or any("doctest" in o for o in options.get("addopts", ()))
 
 
 def is_sample(folder: PurePosixPath) -> bool:
