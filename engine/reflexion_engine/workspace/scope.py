@@ -102,7 +102,7 @@ def is_test_file(project: Project, path: str) -> bool:
     if name.startswith("test_"):
         return True
     if name.endswith(("_test.py", "_tests.py")) or matches(
-        path, tuple(_configured_patterns(project)), anywhere=True
+        path, tuple(_configured_patterns(project, path)), anywhere=True
     ):
         # `ab_test.py` may well be source.
         return path not in project.files or bool(_HOLDS_TESTS.search(project.files[path]))
@@ -133,8 +133,11 @@ def _in_test_folder(project: Project, path: str) -> bool:
     return False
 
 
-def _configured_patterns(project: Project) -> list[str]:
-    present = (name for name in PYTEST_CONFIGURATION if name in project.files)
+def _configured_patterns(project: Project, path: str) -> list[str]:
+    """From the configuration in every folder above the file, since pytest may start in any."""
+    folders = ("", *(path[: end + 1] for end, letter in enumerate(path) if letter == "/"))
+    names = (folder + name for folder in folders for name in PYTEST_CONFIGURATION)
+    present = (name for name in names if name in project.files)
     return [pattern for name in present for pattern in _patterns_in(project.source(name).text)]
 
 
