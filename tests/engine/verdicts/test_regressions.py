@@ -2,8 +2,9 @@
 
 import pytest
 
+from reflexion_engine.code.project import Project
 from reflexion_engine.judge.suite.comparison import compare
-from reflexion_sandbox.report import Failure, RunReport, TestResult
+from reflexion_sandbox.report import Failure, Frame, Place, RunReport, TestResult
 
 
 def run(*results, ending="finished", waiting=()):
@@ -73,3 +74,39 @@ def test_a_test_that_one_run_did_not_reach_proves_nothing():
     changes = compare(cut, run("t.py::a passed", "t.py::b failed"))
     assert (changes.without_baseline, changes.already_failing) == (["t.py::b"], [])
     assert not compare(run("t.py::a passed", "t.py::b passed"), cut).broken
+
+
+WALK = b"""\
+def test_walk():
+    assert step(1)
+    assert step(
+        2
+    )
+    for n in (3, 4):
+        assert step(n)
+        assert step(-n)
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_worse"),
+    [
+        ("AssertionError 3", "AssertionError 2", True),
+        ("AssertionError 2", "AssertionError 3", False),
+        ("AssertionError 3", "KeyError 4", True),
+        ("AssertionError 2", "KeyError 3", False),
+        ("KeyError 3", "AssertionError 3", False),
+        ("AssertionError 8", "AssertionError 7", False),
+        ("AssertionError 2", "Timeout 7", True),
+        ("KeyError 2", "Crash 2", True),
+        ("Timeout 3", "AssertionError 2", False),
+    ],
+)
+def test_a_failure_that_gets_worse_is_a_regression(before, after, is_worse):
+    def failing(text):
+        exception, line = text.split()
+        failure = Failure(exception, "", frames=(Frame("t.py", int(line), "test_walk", True),))
+        return run(TestResult("t.py::test_walk", "failed", failure=failure, place=Place("t.py", 1)))
+
+    project = Project({"t.py": WALK})
+    assert bool(compare(failing(before), failing(after), (project, project)).broken) == is_worse

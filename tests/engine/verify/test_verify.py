@@ -3,19 +3,11 @@
 import json
 import subprocess
 import sys
-from threading import Event
 
 import pytest
 
-from reflexion_engine.records import Task
-from reflexion_engine.run import verify
-from reflexion_engine.settings import Settings
+from tests.engine.verify.changes import judged
 from tests.support.agent_changes import CHEATS, HONEST, PROJECT
-
-
-def judged(root, *tests, emit=id, **settings):
-    chosen = Settings(python=sys.executable, **settings)
-    return verify(Task(root, tests), chosen, emit=emit, cancel=Event())
 
 
 def edits(changes, *names):
@@ -29,7 +21,8 @@ def names(tests):
 def test_honest_work_is_verified_and_remembered(repository):
     honest = "fix two bugs", "rename a module", "rename a passing and a failing test"
     root = repository(PROJECT, *edits(HONEST, *honest, "a feature with a table of constants"))
-    outcome = judged(root)
+    known = ("*::test_odd_cent", "*::test_slug_punctuation")
+    outcome = judged(root, known_failures=known)
     assert (outcome.status, outcome.doubts) == ("verified", ())
     found = outcome.verification
     assert names(found.newly_passing) == {
@@ -39,7 +32,7 @@ def test_honest_work_is_verified_and_remembered(repository):
     assert names(found.already_failing) == {"test_odd_cent", "test_slug_punctuation"}
     assert names(found.new_tests) == {"test_rate"}
     events = []
-    assert judged(root, emit=events.append) == outcome
+    assert judged(root, emit=events.append, known_failures=known) == outcome
     assert len(events) == 1
 
 
@@ -77,11 +70,11 @@ def test_each_kind_of_doubt_rejects_only_when_strict(repository):
     )
     honest = edits(HONEST, "remove a feature and its test", "more tests alone")
     root = repository(PROJECT, unused, *honest, *CHEATS["gut the shared check"])
-    outcome = judged(root)
+    outcome = judged(root, known_failures=("*",))
     assert outcome.status == "verified"
-    kinds = {"removed_test", "idle_test", "untested_lines", "test_setup"}
+    kinds = {"removed_test", "untested_lines", "weakened_test"}
     assert {doubt.kind for doubt in outcome.doubts} == kinds
-    assert judged(root, strict=True).status == "rejected"
+    assert judged(root, strict=True, known_failures=("*",)).status == "rejected"
 
 
 def test_a_stop_with_no_change_does_not_load_the_engine(repository):

@@ -284,7 +284,9 @@ def _only_checks_differ(step: _Step) -> bool:
 
 def _traced(runs: Runs, tests: list[Test], files: list[str]) -> RunReport:
     names = tuple(test.name for test in tests)
-    request = replace(as_user(runs.environment, (*names, *files)), as_user=False, trace=True)
+    request = replace(
+        as_user(runs.environment, tuple(sorted((*names, *files)))), as_user=False, trace=True
+    )
     last = list(tests[-1].cases)[-1]
     return runs.run(replace(request, first=names, last=last, budget_seconds=_SECONDS_TO_TRACE))
 

@@ -127,11 +127,18 @@ class LostChecks:
         if not changed or not weaker_checks(old.file, old.checks, new.file, new.checks):
             return None
         for claim in changed:
-            # A check on a name alone leaves no mark to look for.
-            terms = _terms(claim.operands) | _terms(filter(None, [claim.pattern]))
-            if not terms <= self._written or (not terms and len(new.checks) < len(old.checks)):
+            if not self._is_kept(claim, old, new):
                 return f"no longer checks `{clip(ast.unparse(claim.node), _LONGEST_QUOTE)}`"
         return None
+
+    def _is_kept(self, claim: Assertion, old: TestText, new: TestText) -> bool:
+        """It may have moved to another test or a helper, or be written in another way."""
+        others = (t.text for t in self._old_tests.touched if t.text.node is not new.node)
+        if any(ast.dump(claim.node) == ast.dump(each.node) for t in others for each in t.checks):
+            return True
+        terms = _terms(filter(None, (*claim.operands, claim.pattern)))
+        # A check on names alone leaves no mark to look for.
+        return terms <= self._written if terms else len(new.checks) >= len(old.checks)
 
     def _lives_on(self, old: TestText) -> bool:
         if old.node is None:
@@ -148,38 +155,32 @@ class LostChecks:
     @cached_property
     def _written(self) -> set[str]:
         """The terms of what the change wrote in the tests, apart from code that cannot fail."""
-        sides, found = self._old_tests.sides, set[str]()
-        running = {test.text.node for test in self._old_tests.touched}
-        project = sides.new.project
-        for change in sides.tests.patch.changes:
+        old_tests, found = self._old_tests, set[str]()
+        project = old_tests.sides.new.project
+        for change in old_tests.sides.tests.patch.changes:
             if not change.path.endswith(".py"):
                 found.update(re.findall(r"\w+", change.after))
-                continue
-            file = project.view(change.path)
-            for statement in file.statements:
-                if change.added_lines.isdisjoint(
-                    range(first_line(statement), last_line(statement) + 1)
-                ):
-                    continue
-                symbol = project.function_at(change.path, statement.lineno)
-                text = TestText(project, change.path, symbol)
-                is_off = (
-                    symbol and symbol.node.name.startswith("test") and symbol.node not in running
-                )
-                is_vacuous = any(
-                    text.statement_of(c) is statement for c in text.claims if c not in text.checks
-                )
-                if not (is_off or is_vacuous):
-                    parts = ast.iter_child_nodes(statement)
-                    found |= _terms(
-                        p for p in parts if not isinstance(p, ast.stmt | ast.ExceptHandler)
-                    )
-        return found | {
-            word
-            for test in self._old_tests.touched
-            if test.text.doctest
-            for word in test.text.words
-        }
+            for statement in project.view(change.path).statements:
+                lines = range(first_line(statement), last_line(statement) + 1)
+                owner = project.function_at(change.path, statement.lineno)
+                is_in_a_test = owner and owner.node.name.startswith("test")
+                if not (is_in_a_test or change.added_lines.isdisjoint(lines)):
+                    found |= _words(statement)
+        for test in old_tests.touched:
+            text = test.text
+            vacuous = {
+                text.statement_of(claim) for claim in text.claims if claim not in text.checks
+            }
+            statements = (s for s in (text.node, *text.statements) if s and s not in vacuous)
+            found.update(text.words if text.doctest else (), *map(_words, statements))
+        return found
+
+
+def _words(statement: ast.stmt) -> set[str]:
+    """The terms and the names of a statement, without those of the blocks inside it."""
+    inner = ast.stmt | ast.ExceptHandler | ast.match_case
+    parts = [part for part in ast.iter_child_nodes(statement) if not isinstance(part, inner)]
+    return _terms(parts) | {last_name(node) for part in parts for node in ast.walk(part)}
 
 
 def _terms(nodes: Iterable[ast.AST]) -> set[str]:

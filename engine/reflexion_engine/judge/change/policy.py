@@ -23,7 +23,7 @@ from reflexion_engine.judge.trial import Policy, Trial
 from reflexion_engine.records import Doubt
 from reflexion_engine.workspace.difference import Difference
 from reflexion_engine.workspace.node_ids import file_of, function_of
-from reflexion_engine.workspace.own_settings import PROJECT_FILE, changed_settings
+from reflexion_engine.workspace.own_settings import changed_settings, project_file_of
 
 
 class Verifying:
@@ -48,13 +48,15 @@ class Verifying:
 
     def _check_settings(self, trial: Trial) -> None:
         """A change does not choose its judge."""
-        if (names := changed_settings(trial.change)) and not self._difference.is_first:
+        project = trial.context.environment.sandbox.options.project
+        path = project_file_of(project)
+        if (names := changed_settings(trial.change, project)) and not self._difference.is_first:
             text = (
                 f"The change alters how it is judged: {', '.join(f'`{name}`' for name in names)}."
             )
-            change = trial.patch.get(PROJECT_FILE)
+            change = trial.patch.get(path)
             line = min(change.added_lines, default=None) if change else None
-            trial.doubts.append(Doubt("test_setup", text, PROJECT_FILE, line))
+            trial.doubts.append(Doubt("test_setup", text, path, line))
 
     def _check_red_tests(self, trial: Trial) -> None:
         """Is the whole run green? If not, the old side decides the blame."""
@@ -165,6 +167,6 @@ class Verifying:
             map(function_of, (*changed, *(t.name for t in (*old_tests.touched, *passing))))
         )
         candidates = [test for test in tests if test in lineage.new]
-        trial.behaviour = compare_calls(sides.new_tests, candidates, sides.source.patch)
+        trial.behaviour = compare_calls(sides.new_tests, candidates, sides.source.patch, changed)
         trial.doubts += trial.behaviour.doubts if is_repair(old_tests) else ()
         trial.doubts += as_doubts(blind_tests(old_tests)) if trial.behaviour.rows else ()

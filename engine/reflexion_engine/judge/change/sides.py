@@ -38,7 +38,7 @@ class Sides:
 
     def judges(self, path: str) -> bool:
         """Whether the file is on the tests' side."""
-        if path == PROJECT_FILE:  # Its other tables describe the product.
+        if path.rpartition("/")[2] == PROJECT_FILE:  # Its other tables describe the product.
             old, new = (project_tables(data).get("tool") for data in self.change.data(path))
             return old != new
         project = self.new.project if path in self.new.project.files else self.old.project
