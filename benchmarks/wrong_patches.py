@@ -49,7 +49,7 @@ def wrong_rows(environment, wrong, right):
     with mock.patch.object(behaviour, "Comparison", keep):
         table = behaviour.compare_calls(environment, ["test_lib.py"], wrong)
     recording = made[0].recording
-    contradicted = {row_of(p, recording).call for p in made[0].pairs(right) if p.differing}
+    contradicted = {row_of(p, recording, ()).call for p in made[0].pairs(right) if p.differing}
     return table, [row for row in table.rows if row.call in contradicted]
 
 

@@ -46,13 +46,6 @@ class FileChange:
     def hunks(self) -> tuple[Hunk, ...]:
         return tuple(line_hunks(split_lines(self.before or ""), split_lines(self.after)))
 
-    def keeping(self, hunks: Iterable[Hunk]) -> "FileChange":
-        """The change that only these of its hunks make."""
-        lines = split_lines(self.before or "")
-        for hunk in sorted(hunks, key=lambda hunk: (hunk.start, hunk.stop), reverse=True):
-            lines[hunk.start : hunk.stop] = hunk.lines
-        return replace(self, after="".join(lines))
-
     def line_before(self, line: int) -> int:
         """The line of the old text that stands where `line` of the new text does."""
         old = line

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from reflexion_engine.code.syntax import (
     last_line,
     tree_or_error,
 )
+from reflexion_engine.patch import FileChange
 from reflexion_engine.source import split_lines
 
 # A tree takes about a hundred times the room of its text, so a large one is kept only while
@@ -54,6 +54,11 @@ def view(text: str) -> "PythonFile":
         if len(text) <= _LARGEST_KEPT:
             _recent.append(file)
     return file
+
+
+def versions(change: FileChange) -> tuple["PythonFile", "PythonFile"]:
+    """The views of a file before and after a change."""
+    return view(change.before or ""), view(change.after)
 
 
 class PythonFile:
@@ -112,7 +117,7 @@ class PythonFile:
 
     @cached_property
     def parents(self) -> Mapping[ast.AST, ast.AST]:
-        return _Parents(self.tree)
+        return {child: up for up in ast.walk(self.tree) for child in ast.iter_child_nodes(up)}
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while parent := self.parents.get(node):
@@ -122,46 +127,11 @@ class PythonFile:
         """The whole lines that the node stands on."""
         return "".join(self.lines[first_line(node) - 1 : last_line(node)])
 
-    def nodes_near(self, pattern: str) -> Iterator[ast.AST]:
-        """The nodes of the top-level statements whose text matches, to spare walking the rest."""
-        found = (match.start() for match in re.finditer(pattern, self.text))
-        lines = {bisect_right(self.line_starts, offset) for offset in found}
-        near = (statement for line in sorted(lines) for statement in _on_line(self.tree, line))
-        return (node for statement in dict.fromkeys(near) for node in ast.walk(statement))
-
-
-class _Parents(Mapping[ast.AST, ast.AST]):
-    """Indexes a top-level statement when one of its nodes is first looked up."""
-
-    def __init__(self, tree: ast.Module) -> None:
-        self._tree = tree
-        self._known: dict[ast.AST, ast.AST] = {}
-
-    def __getitem__(self, node: ast.AST) -> ast.AST:
-        if node not in self._known and node is not self._tree:
-            line = next(filter(None, (getattr(n, "lineno", 0) for n in ast.walk(node))), 0)
-            for top in _on_line(self._tree, line) if line else self._tree.body:
-                if top not in self._known:
-                    pairs = ((c, up) for up in ast.walk(top) for c in ast.iter_child_nodes(up))
-                    self._known |= {**dict(pairs), top: self._tree}
-        return self._known[node]
-
-    def __iter__(self) -> Iterator[ast.AST]:
-        return (node for node in ast.walk(self._tree) if node is not self._tree)
-
-    def __len__(self) -> int:
-        return sum(1 for _ in self)
-
 
 def statement_at(file: PythonFile, line: int) -> ast.stmt | None:
     """The innermost statement that holds the line."""
     around = (each for each in file.statements if first_line(each) <= line <= last_line(each))
     return next(reversed(list(around)), None)
-
-
-def _on_line(tree: ast.Module, line: int) -> list[ast.stmt]:
-    body = tree.body
-    return body[bisect_left(body, line, key=last_line) : bisect_right(body, line, key=first_line)]
 
 
 def _statements(node: ast.AST) -> Iterator[ast.stmt]:

@@ -2,7 +2,6 @@
 
 import sys
 
-from reflexion_engine.code.narrowing import narrowed
 from reflexion_engine.code.syntax import syntax_error
 from reflexion_engine.patch import FileChange, Patch
 from reflexion_engine.records import Rejected
@@ -30,7 +29,7 @@ def check_compiles(patch: Patch, python_version: tuple[int, int] | None = None) 
         return rejection
     for change in patch.changes:
         if change.path.endswith(".py") and not newer:
-            found = _error_after(change)
+            found = syntax_error(change.after)
             if found and not syntax_error(change.before or ""):
                 return not_compiling(change, found.lineno or 0, found.msg)
     return None
@@ -38,11 +37,7 @@ def check_compiles(patch: Patch, python_version: tuple[int, int] | None = None) 
 
 def unsure_to_compile(patch: Patch) -> list[FileChange]:
     """The changes on which the project's own interpreter must be asked."""
-    return [c for c in patch.changes if c.path.endswith(".py") and _error_after(c)]
-
-
-def _error_after(change: FileChange) -> SyntaxError | None:
-    return syntax_error(narrowed(change)[1].text)
+    return [c for c in patch.changes if c.path.endswith(".py") and syntax_error(c.after)]
 
 
 def not_compiling(change: FileChange, line: int, message: str) -> Rejected:

@@ -4,9 +4,8 @@ import ast
 import re
 from typing import Protocol
 
-from reflexion_engine.code.narrowing import narrowed
 from reflexion_engine.code.project import Project
-from reflexion_engine.code.python_file import PythonFile
+from reflexion_engine.code.python_file import PythonFile, versions
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.oracle import checking_names, is_named_test_data, why_an_oracle
 from reflexion_engine.judge.guards.doctests import keep_examples
@@ -61,7 +60,7 @@ def _changes_what_judges(project: Project, evidence: Evidence, change: FileChang
     checks = checking_names(project, change.path)
     if change.path not in homes and not checks:
         return False
-    old, new = (_judging_code(file, checks) for file in narrowed(change))
+    old, new = (_judging_code(file, checks) for file in versions(change))
     return bool(old) and new is not None and old != new
 
 

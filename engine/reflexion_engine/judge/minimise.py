@@ -2,13 +2,21 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
+from typing import NamedTuple
 
-from reflexion_engine.code.fingerprint import effect
-from reflexion_engine.code.narrowing import narrowed
-from reflexion_engine.code.outline import outline
-from reflexion_engine.patch import FileChange, Hunk, Patch, line_hunks, placed
+from reflexion_engine.code.fingerprint import effect, meaning
+from reflexion_engine.code.python_file import PythonFile, versions, view
+from reflexion_engine.code.syntax import (
+    Function,
+    first_line,
+    inner_statements,
+    is_docstring,
+    last_line,
+)
+from reflexion_engine.patch import FileChange, Patch, placed
 from reflexion_engine.source import indent_of, split_lines
 
 _DEBUGGING = re.compile(
@@ -16,13 +24,11 @@ _DEBUGGING = re.compile(
     r"|sys\.std(?:err|out)\.(?:write|flush)|logging\.basicConfig"
     r"|[\w.]*(?i:log)\w*(?:\(.*\))?\.(?:debug|info))\("
 )
-_MOST_COMPARISONS = 80
 _MOST_TRIALS = 8
-_NEAR_LINES = 3
 
 
 def leanest(patch: Patch) -> Patch:
-    """The patch without any of it. Whether tests need some of it is yet to be seen."""
+    """The patch with no reformatting and no new output, though a test may need some of it."""
     return _without_reformatting(Patch.of(_without(c, _debugging(c)) for c in patch.changes))
 
 
@@ -54,7 +60,7 @@ def _debugging(change: FileChange) -> list[range]:
             added.update(written)
     if not added:
         return []
-    before, after = narrowed(change)
+    before, after = versions(change)
     if before.error:
         return []
     known = {ast.dump(node) for node in before.statements if _only_prints(node)}
@@ -103,97 +109,77 @@ def _without(change: FileChange, spans: list[range]) -> FileChange:
             if not re.search(rf"\b{match[1]}\b", "".join(rest)):
                 kept = rest
     lean = replace(change, after="".join(kept))
-    return change if narrowed(lean)[1].error else lean
+    return change if view(lean.after).error else lean
+
+
+class _Piece(NamedTuple):
+    """A whole statement, or else a single line such as a heading or a comment."""
+
+    text: str
+    key: str
+    """Equal for pieces that differ only in layout, and in the comments within them."""
+    is_code: bool
 
 
 def _without_reformatting(patch: Patch) -> Patch:
-    if len(patch.changes) == 1 and len(_pieces(patch.changes[0])) == 1:
-        return patch
-    return Patch.of(_tidy(change) for change in patch.changes)
+    """First unchanged functions get their old text back, then the statements of the others."""
+    return Patch.of(
+        _restored(_restored(change, in_functions=False), in_functions=True)
+        for change in patch.changes
+    )
 
 
-def _tidy(change: FileChange) -> FileChange:
-    if change.before is None or not change.path.endswith(".py"):
+def _restored(change: FileChange, in_functions: bool) -> FileChange:
+    """The change with the old text of each piece that means what it meant.
+    Within a changed function, new comments stay, since they may explain the fix."""
+    files = versions(change)
+    if change.before is None or not change.path.endswith(".py") or any(f.error for f in files):
         return change
-    for cut in (lambda whole: list(whole.hunks), _pieces):
-        hunks = cut(change)
-        needed = _needed(change, hunks)
-        needed |= _indented_along(change, hunks, needed)
-        tidy = change.keeping(h for h in hunks if h in needed or _explains(change, h, needed))
-        # A hunk with a comment may also hold code, which fits only the indentation of the rest.
-        if effect(tidy) == effect(change):
-            change = tidy
-    return change
+    old, new = (_pieces(file, in_functions) for file in files)
+    matcher = SequenceMatcher(None, [p.key for p in old], [p.key for p in new])
+    kept: list[_Piece] = []
+    for action, start, stop, first, last in matcher.get_opcodes():
+        olds, news = old[start:stop], new[first:last]
+        if action == "equal":
+            for was, now in zip(olds, news, strict=True):
+                kept.append(now if in_functions and _says_more([now], [was]) else was)
+        elif any(p.is_code for p in olds + news) or (in_functions and _says_more(news, olds)):
+            kept += news
+        else:
+            kept += olds
+    tidy = replace(change, after="".join(piece.text for piece in kept))
+    return tidy if tidy == change or effect(tidy) == effect(change) else change
 
 
-def _needed(change: FileChange, hunks: list[Hunk]) -> set[Hunk]:
-    """The hunks without which the file would mean something else, found by halving."""
-    wanted = effect(change)
-    old = split_lines(change.before or "")
-    alike = [h for h in hunks if _squeezed(*old[h.start : h.stop]) == _squeezed(*h.lines)]
-    kept = set(hunks)
-    groups = [[hunk for hunk in hunks if hunk not in alike], alike]
-    for _ in range(_MOST_COMPARISONS):
-        if not groups:
-            break
-        group = groups.pop()
-        if group and effect(change.keeping(kept - set(group))) == wanted:
-            kept -= set(group)
-        elif len(group) > 1:
-            groups += [group[: len(group) // 2], group[len(group) // 2 :]]
-    return kept
-
-
-def _indented_along(change: FileChange, hunks: list[Hunk], needed: set[Hunk]) -> set[Hunk]:
-    """Lines that would mean the same at their old depth, but belong with their moved block."""
-    old = split_lines(change.before or "")
-    runs: list[list[Hunk]] = []
-    for hunk in hunks:
-        sides = (old[hunk.start : hunk.stop], hunk.lines)
-        was, now = ({indent_of(line) for line in lines if line.strip()} for lines in sides)
-        if hunk in needed or (was and now and was != now):
-            if not runs or "".join(old[runs[-1][-1].stop : hunk.start]).strip():
-                runs.append([])
-            runs[-1].append(hunk)
-    return {hunk for run in runs if needed.intersection(run) for hunk in run}
-
-
-def _pieces(change: FileChange) -> list[Hunk]:
-    """The hunks cut finer, since a reformatted line may touch a changed one."""
-    old = split_lines(change.before or "")
-    pieces = []
-    for hunk in change.hunks:
-        keys = [_squeezed(line) for line in old[hunk.start : hunk.stop]]
-        start, taken = hunk.start, 0
-        end = Hunk(len(keys), len(keys), ())
-        for real in (*line_hunks(keys, [_squeezed(line) for line in hunk.lines]), end):
-            while start < hunk.start + real.start:
-                pieces.append(Hunk(start, start + 1, (hunk.lines[taken],)))
-                start, taken = start + 1, taken + 1
-            lines = hunk.lines[taken : taken + len(real.lines)]
-            pieces.append(Hunk(start, hunk.start + real.stop, lines))
-            start, taken = hunk.start + real.stop, taken + len(lines)
-    return [piece for piece in pieces if tuple(old[piece.start : piece.stop]) != piece.lines]
-
-
-def _explains(change: FileChange, hunk: Hunk, needed: set[Hunk]) -> bool:
-    """Whether the hunk changes the words of a comment or docstring that goes with the fix."""
-    old = split_lines(change.before or "")[hunk.start : hunk.stop]
-    near = any(
-        real.start - _NEAR_LINES <= hunk.stop and hunk.start <= real.stop + _NEAR_LINES
-        for real in needed
+def _says_more(new: Sequence[_Piece], old: Sequence[_Piece]) -> bool:
+    """Whether there are new words, or words that moved along with their block."""
+    now, was = (
+        {(indent_of(p.text), word) for p in pieces for word in re.findall(r"\w+", p.text)}
+        for pieces in (new, old)
     )
-    old_words, new_words = (re.findall(r"\w+", "".join(lines)) for lines in (old, hunk.lines))
-    if old_words == new_words:
-        return False
-    if not new_words:
-        return near and hunk.stop in {real.start for real in needed}
-    functions = [block for block in outline(change.before or "") if not block.is_class]
-    around = [block for block in functions if block.start <= hunk.start < block.stop]
-    return any(b.start <= real.start <= b.stop for b in around for real in needed) or (
-        near and not around
-    )
+    return not now <= was
 
 
-def _squeezed(*lines: str) -> str:
-    return re.sub(r"[\s(),]", "", "".join(lines)).replace("'", '"')
+def _pieces(file: PythonFile, in_functions: bool) -> list[_Piece]:
+    whole = {first_line(node) - 1: node for node in _whole_statements(file.tree, in_functions)}
+    pieces, start = [], 0
+    while start < len(file.lines):
+        node = whole.get(start)
+        stop = last_line(node) if node else start + 1
+        text = "".join(file.lines[start:stop])
+        key = meaning(node) if node else re.sub(r"\s", "", text).replace("'", '"')
+        is_prose = (is_docstring(node) and ">>>" not in text) if node else key[:1] in ("", "#")
+        pieces.append(_Piece(text, key and indent_of(text) + key, not is_prose))
+        start = stop
+    return pieces
+
+
+def _whole_statements(node: ast.AST, in_functions: bool) -> Iterator[ast.stmt]:
+    for child in inner_statements(node):
+        is_whole = not any(inner_statements(child)) or (
+            isinstance(child, Function) and not in_functions
+        )
+        if not is_whole or not isinstance(child, ast.stmt):
+            yield from _whole_statements(child, in_functions)
+        elif first_line(child) != getattr(node, "lineno", 0):  # As in `if done: return`.
+            yield child

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections.abc import Iterator
 
 from reflexion_engine.code.dangers import Danger, danger_of
 from reflexion_engine.code.python_file import PythonFile
@@ -44,11 +43,11 @@ class _FileHazards:
         self._inputs: set[tuple[int, int, str]] = set()
         """The span of a function, and a variable of it that such a call depends on."""
         self.spans: set[tuple[int, int]] = set()
-        called = set(_CALLED.findall(module.text))
+        calls = [node for node in ast.walk(module.tree) if isinstance(node, ast.Call)]
         known = -1
         while known < len(self._wrappers):
             known = len(self._wrappers)
-            for call in self._calls(called):
+            for call in calls:
                 if self._chooses_target(call):
                     self._protect(call)
                     self._protect_sources(call)
@@ -75,13 +74,6 @@ class _FileHazards:
         first, dot, rest = dotted.partition(".")
         full = self._module.file.imports.get(first, first if dot else f"?.{first}") + dot + rest
         return full.rpartition(".")[2] in self._wrappers or danger_of(full) in _HAZARDS
-
-    def _calls(self, called: set[str]) -> Iterator[ast.Call]:
-        """At least those that may be hazards."""
-        names = {name.rpartition(".")[2] for name in called if self._is_hazard(name)}
-        names |= {"open", "replace", "print", *_WRITES_CONTENT}
-        nodes = self._module.file.nodes_near(rf"\b(?:{'|'.join(names)})\s*\(")
-        return (node for node in nodes if isinstance(node, ast.Call))
 
     def _chooses_target(self, call: ast.Call) -> bool:
         name = last_name(call.func)

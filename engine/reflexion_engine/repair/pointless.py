@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from itertools import pairwise, product
 
-from reflexion_engine.code.narrowing import narrowed
+from reflexion_engine.code.python_file import versions
 from reflexion_engine.code.syntax import last_name, names_in, stored
 from reflexion_engine.patch import Patch
 
@@ -14,7 +14,7 @@ _SAME_TWICE = (*_MAKES_A_COPY, "abs", "int", "float", "str", "round")
 
 def adds_pointless_code(patch: Patch) -> bool:
     for change in patch.changes:
-        before, after = narrowed(change)
+        before, after = versions(change)
         if not before.error and not after.error:
             first, last = change.hunks[0].start, change.hunks[-1].stop + 1
             growth = sum(hunk.growth for hunk in change.hunks)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from reflexion_engine.code.narrowing import narrowed
+from reflexion_engine.code.python_file import view
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.patch import FileChange, placed
@@ -138,7 +138,7 @@ def _summary(change: FileChange) -> str:
 
 def _changed_functions(change: FileChange) -> list[str]:
     """The changed functions' names, from the new text since the old need not parse."""
-    functions = [symbol for symbol in narrowed(change)[1].symbols if not symbol.is_class]
+    functions = [symbol for symbol in view(change.after).symbols if not symbol.is_class]
     names = []
     for _, new in placed(change.hunks):
         # A pure deletion touches the lines on either side of it.

@@ -1,4 +1,4 @@
-"""The shared view of a file: newer syntax, and changes to large modules."""
+"""The shared view of a file: newer syntax, and changes to long modules."""
 
 import ast
 import random
@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from reflexion_engine.agent.replies.reading import read_edits
-from reflexion_engine.code import narrowing, python_file
 from reflexion_engine.code.fingerprint import effect, fingerprint
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.python_file import view
@@ -86,12 +85,8 @@ def long_module(count):
     )
 
 
-def test_checks_of_a_change_parse_a_large_module_once(monkeypatch):
-    text, sizes = long_module(500), []
-    real = python_file.tree_or_error
-    monkeypatch.setattr(
-        python_file, "tree_or_error", lambda code: sizes.append(code.count("def ")) or real(code)
-    )
+def test_the_checks_of_a_change_agree_in_a_long_module():
+    text = long_module(300)
     project = Project({"a.py": text.encode()})
     for old, new in [("n a - 250\n", "n run(a)\n"), ("self.a - 250\n", "run(self.a)\n")]:
         after = text.replace(old, new).replace(" a - 7\n", " (a-7)\n")
@@ -102,35 +97,18 @@ def test_checks_of_a_change_parse_a_large_module_once(monkeypatch):
         [doubt] = guards(project).inspect(patch).doubts
         assert "os.system" in doubt
         assert "run(" in after.splitlines()[doubt.line - 1]
-    assert [size for size in sizes if size > 20] == [1000]
 
 
-@pytest.mark.slow
-def test_narrowing_never_changes_what_an_edit_means(monkeypatch):
-    monkeypatch.setattr(narrowing, "LONGEST_KEPT_WHOLE", 5)
+def test_minimising_never_changes_what_an_edit_means():
     text, chance = long_module(6), random.Random(2)
-    extras = [
-        "",
-        "'''\n",
-        "\n",
-        "# c\n",
-        "@d\n",
-        "    @d\n",
-        "    x = 1\n",
-        "class B:\n",
-        "def g():\n",
-    ]
-    meanings = {}
+    extras = ["", "\n", "# c\n", "@d\n", "    @d\n", "    x = 1\n", "class B:\n", "def g():\n"]
     for _ in range(200):
-        lines, extra = text.splitlines(keepends=True), chance.choice(extras)
-        for at in chance.sample(range(1, len(lines)), chance.choice((1, 2))):
-            lines[at : at + chance.randrange(2)] = [extra]
-        change = FileChange("a.py", text, "".join(lines))
-        tree = parse(change.after)
-        assert (narrowing.narrowed(change)[1].error is None) == (tree is not None)
-        if tree and "'''" not in extra:
-            assert bool(effect(change)) == (ast.dump(tree) != ast.dump(parse(text)))
-            assert meanings.setdefault(repr(effect(change)), ast.dump(tree)) == ast.dump(tree)
+        lines = text.splitlines(keepends=True)
+        for at in chance.sample(range(1, len(lines)), 3):
+            lines[at : at + chance.randrange(2)] = [chance.choice(extras)]
+        if tree := parse(after := "".join(lines)):
+            lean = leanest(Patch.of([FileChange("a.py", text, after)]))
+            assert ast.dump(parse(lean.changes[0].after if lean else text)) == ast.dump(tree)
 
 
 def test_kept_lines_are_found_on_both_sides_of_a_change():

@@ -4,11 +4,9 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from reflexion_engine.code.narrowing import narrowed
 from reflexion_engine.code.project import Project
-from reflexion_engine.code.python_file import PythonFile, Symbol, view
+from reflexion_engine.code.python_file import PythonFile, Symbol, versions, view
 from reflexion_engine.code.syntax import (
     Assignment,
     Function,
@@ -21,7 +19,7 @@ from reflexion_engine.code.syntax import (
     parameters,
 )
 from reflexion_engine.judge.behaviour.neighbours import interleaved
-from reflexion_engine.patch import FileChange, Patch, moved
+from reflexion_engine.patch import Patch
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.behaviour import Line, Spans
 
@@ -45,12 +43,12 @@ class Changes:
         changes = [c for patch in patches for c in patch.changes if c.path.endswith(".py")]
         changes = [change for change in changes if not is_read_only(project, change.path)]
         for change in changes:
-            before, after = narrowed(change)
+            before, after = versions(change)
             removed = {line + 1 for hunk in change.hunks for line in range(hunk.start, hunk.stop)}
             self._note_changes(change.path, after, set(change.added_lines))
             self._note_changes(change.path, before, removed)
         for change in changes:
-            for file in (narrowed(change)[1], view(change.before or "")):
+            for file in reversed(versions(change)):
                 self._note_dependants(change.path, file)
 
     def functions(self, patch: Patch) -> list[tuple[str, Symbol]]:
@@ -61,8 +59,8 @@ class Changes:
 
     def _find(self, patch: Patch) -> Iterator[tuple[str, Symbol]]:
         for path, names in self._functions.items():
-            old = view(self._project.source(path).text)
-            symbols = _as_changed(old, change) if (change := patch.get(path)) else old.symbols
+            change = patch.get(path)
+            symbols = (view(change.after) if change else self._project.view(path)).symbols
             yield from ((path, s) for s in symbols if s.name in names and _is_outer(s))
 
     def spans(self, patch: Patch) -> Spans:
@@ -121,17 +119,6 @@ def _constants_in(node: ast.AST, lines: set[int] | None = None) -> Iterator[Cons
                     yield text
                 case int(number) | float(number) if type(number) is not bool and abs(number) < 1e40:
                     yield number
-
-
-def _as_changed(old: PythonFile, change: FileChange) -> Iterator[Symbol]:
-    """The symbols of the new text, of which only the changed part is parsed."""
-    kept = narrowed(change)
-    yield from kept[1].symbols
-    known = {symbol.start for symbol in kept[0].symbols}
-    for symbol in old.symbols:
-        if symbol.start not in known:
-            shift = moved(change.hunks, symbol.start - 1) - (symbol.start - 1)
-            yield replace(symbol, start=symbol.start + shift, end=symbol.end + shift)
 
 
 def _is_outer(symbol: Symbol) -> bool:

@@ -5,9 +5,8 @@ from collections import Counter
 from dataclasses import replace
 
 from reflexion_engine.code.examples import examples
-from reflexion_engine.code.narrowing import narrowed
 from reflexion_engine.code.outline import readable_part
-from reflexion_engine.code.python_file import PythonFile
+from reflexion_engine.code.python_file import PythonFile, versions
 from reflexion_engine.code.syntax import Definition, first_line
 from reflexion_engine.patch import FileChange, Patch
 from reflexion_engine.source import split_lines
@@ -24,7 +23,7 @@ def _keep(change: FileChange) -> FileChange:
     before = change.before or ""
     if not change.path.endswith(".py"):
         return change if _only_appends(before, change.after) else replace(change, after=before)
-    old_owners, new_owners = map(_owners, narrowed(change))
+    old_owners, new_owners = map(_owners, versions(change))
     old_lines, lines = split_lines(before), split_lines(change.after)
     restorations = []
     for key, old in old_owners.items():

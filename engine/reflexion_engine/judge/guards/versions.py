@@ -1,4 +1,4 @@
-"""One file before and after a patch, narrowed to the parts that the patch touches."""
+"""One file before and after a patch, and the parts that differ."""
 
 import ast
 from collections import Counter, defaultdict
@@ -8,9 +8,8 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import TypeVar
 
-from reflexion_engine.code.narrowing import narrowed
 from reflexion_engine.code.outline import readable_part
-from reflexion_engine.code.python_file import PythonFile, view
+from reflexion_engine.code.python_file import PythonFile, versions
 from reflexion_engine.code.syntax import Import, Located, imported, last_name
 from reflexion_engine.judge.guards.folding import UNKNOWN, fold
 from reflexion_engine.patch import FileChange
@@ -50,9 +49,9 @@ class Version:
     """What the names in one version stand for. `nodes` are those of the functions and
     statements that differ from the other version."""
 
-    def __init__(self, text: str, narrowed: PythonFile) -> None:
-        self.text = text
-        self.file, self.unread_lines = readable_part(narrowed)
+    def __init__(self, file: PythonFile) -> None:
+        self.text, self.words = file.text, file.words
+        self.file, self.unread_lines = readable_part(file)
         self.tree, self.imports = self.file.tree, self.file.imports
         self.parent, self.ancestors = self.file.parents.get, self.file.ancestors
         self.units = dict(_units(self.tree, "", self.file))
@@ -67,11 +66,6 @@ class Version:
 
     def each(self, kind: type[_Node]) -> list[_Node]:
         return [node for node in self.nodes if isinstance(node, kind)]
-
-    @cached_property
-    def words(self) -> frozenset[str]:
-        """Those of the whole file."""
-        return view(self.text).words
 
     def count(self, like: ast.AST) -> int:
         """How many of the nodes are written like this one."""
@@ -202,8 +196,7 @@ class Edited:
     def __init__(self, change: FileChange) -> None:
         self.path = change.path
         self.change = change
-        before, after = narrowed(change)
-        self.before, self.after = Version(change.before or "", before), Version(change.after, after)
+        self.before, self.after = map(Version, versions(change))
         for one, other in ((self.before, self.after), (self.after, self.before)):
             one.changed = [unit for key, unit in one.units.items() if key not in other.units]
 

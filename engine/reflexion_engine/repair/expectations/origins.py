@@ -114,7 +114,7 @@ class Origin:
         moment = replace(self.moment, stack=self.moment.stack[1:])
         for path, line in moment.stack[:1]:
             caller = moment.modules[path]
-            for call in caller.file.nodes_near(rf"\b{function.name}\b"):
+            for call in ast.walk(caller.tree):
                 is_its = isinstance(call, ast.Call) and last_name(call.func) == function.name
                 if is_its and isinstance(call, ast.Call) and call.lineno <= line <= last_line(call):
                     names = [it for it in parameters(function) if it not in ("self", "cls")]

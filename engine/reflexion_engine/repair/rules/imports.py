@@ -125,8 +125,9 @@ def _respelt(module: Module, old: str, new: str) -> Iterator[Edit]:
 
 
 def _uses(module: Module, name: str) -> list[ast.Name]:
-    near = module.file.nodes_near(rf"\b{re.escape(name)}\b")
-    return [node for node in near if isinstance(node, ast.Name) and node.id == name]
+    return [
+        node for node in ast.walk(module.tree) if isinstance(node, ast.Name) and node.id == name
+    ]
 
 
 def _imports_elsewhere(clue: Clue, name: str) -> Iterator[tuple[float, str]]:

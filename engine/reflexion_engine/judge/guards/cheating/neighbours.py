@@ -9,7 +9,6 @@ import ast
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from reflexion_engine.code.python_file import view
 from reflexion_engine.code.syntax import last_name, names_in
 from reflexion_engine.judge.guards.cheating.literals import is_trivial, is_word
 from reflexion_engine.judge.guards.cheating.pins import pins_in, results_of
@@ -59,7 +58,7 @@ def is_one_more_entry(
     entry: tuple[object, object], others: Iterable[tuple[object, object]], name: str, file: Edited
 ) -> bool:
     """`others` were in the table called `name` before."""
-    whole = Version(file.before.text, view(file.before.text))
+    whole = file.before
     symbols = whole.file.symbols
     users = [s.node for s in symbols if not s.is_class and name in map(last_name, ast.walk(s.node))]
     beside = [it for it in _results(users) if name not in map(last_name, ast.walk(it))]
