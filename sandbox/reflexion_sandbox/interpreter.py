@@ -73,7 +73,8 @@ def is_pre_commits(environment: Path) -> bool:
 
 
 def _configured(root: Path, given: Path, options: SandboxOptions) -> Interpreter:
-    path = Path(os.path.abspath(root / given.expanduser()))
+    places = [top / given.expanduser() for top in (root, in_main_checkout(root)) if top]
+    path = Path(os.path.abspath(next(filter(os.path.exists, places), places[0])))
     if path.is_dir():
         path = _executable(path) or path
     elif not path.exists() and len(given.parts) == 1:

@@ -23,6 +23,7 @@ from reflexion_engine.workspace.own_settings import (
     judging_settings,
     project_file_of,
 )
+from reflexion_sandbox.worktrees import in_main_checkout
 from reflexion_server.setting_values import FIELDS, setting_value, unknown_key
 
 CONFIG_VERSION = 1
@@ -71,9 +72,12 @@ def load_settings(
         else:
             values[name], sources[name] = value, str(project_file)
 
-    general, own = _user_tables(root)
     own_origin = f"this project's table in {user_config_file()}"
-    granted = dict(_checked(own, own_origin))
+    granted: dict[str, Any] = {}
+    # A linked worktree is the same project as its main checkout.
+    for folder in filter(None, (in_main_checkout(root), root)):
+        general, own = _user_tables(folder)
+        granted |= {name: _added(name, granted, value) for name, value in _checked(own, own_origin)}
     layers: list[tuple[Mapping[str, object], str]] = [(general, str(user_config_file()))]
     layers.append((granted, own_origin))
     for name in FIELDS:

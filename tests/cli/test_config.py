@@ -7,8 +7,11 @@ import pytest
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import SetSetting, advice, user_config_file
 from reflexion_engine.settings import Settings
+from reflexion_sandbox.interpreter import find_interpreter
+from reflexion_sandbox.request import SandboxOptions
 from reflexion_server.config import grant, load_settings, save_user_settings
 from reflexion_server.roots import find_root
+from tests.support.checkouts import checkout, environment, git, shop_in
 
 
 @pytest.fixture
@@ -177,3 +180,17 @@ def test_the_root_is_the_nearest_project_above_the_tests(project):
     root = project("--- apps/a/setup.cfg\n--- apps/a/tests/pytest.ini\n--- apps/b/test_b.py\n")
     assert find_root(root / "apps/a/tests/pytest.ini") == root / "apps/a"
     assert find_root(root / "apps/b/test_b.py") == root
+
+
+def test_a_worktree_has_the_table_of_its_main_checkout_and_adds_to_it(tmp_path):
+    main = checkout(tmp_path / "main", shop_in("a"))
+    git(main, "worktree", "add", "-q", tree := tmp_path / "tree")
+    environment(main / "a/tools/env")
+    grant(main / "a", known_failures=["t.py::old"], allow_network=True, python="tools/env")
+    grant(tree / "a", known_failures=["t.py::new"])
+    settings = load_settings(tree / "a").settings
+    assert settings.known_failures == ("t.py::old", "t.py::new") and settings.allow_network
+    found = find_interpreter(tree / "a", SandboxOptions(python=Path(settings.python)))
+    assert found.path.is_relative_to(main)
+    assert load_settings(main / "a").settings.known_failures == ("t.py::old",)
+    assert not load_settings(tree).settings.allow_network
