@@ -10,12 +10,15 @@ from urllib.parse import quote
 
 import pytest
 
+from reflexion_engine.events import Finished, WarningRaised
 from reflexion_engine.findings import Finding, SetSetting
 from reflexion_engine.hiding.records import hidden
 from reflexion_engine.records import Doubt, Outcome, Task
 from reflexion_engine.reporting.project_secrets import redactor_for
 from reflexion_engine.run import run_tests
 from reflexion_engine.settings import Settings
+from reflexion_engine.store.runs import RunRecorder
+from tests.support.checkouts import write
 from tests.support.command import reflexion
 from tests.support.git import git
 from tests.support.lsp_client import FULL, LspClient
@@ -183,3 +186,22 @@ def test_a_key_that_the_change_replaces_is_hidden_too(shop):
     (shop / "shop.py").write_text((shop / "shop.py").read_text().replace("count + 1", "count + 2"))
     done = reflexion("verify", "--json", cwd=shop)
     assert "secret" in done.stdout and leaks(done.stdout + done.stderr) == []
+
+
+def test_a_run_that_an_earlier_release_saved_is_shown_without_its_secrets(shop):
+    recorder, test = RunRecorder(shop), f"test_shop.py::test_login[{TOKEN}]"
+    recorder.record(WarningRaised(Finding(f"It got {PASSWORD!r}.")))
+    recorder.record(Finished(Outcome("gave_up", f"It still gives {KEY}.", tests=(test,))))
+    shown = [reflexion("show", *flags, cwd=shop).stdout for flags in ([], ["--json"], ["--list"])]
+    assert all("secret-" in text for text in shown) and leaks("\n".join(shown)) == []
+
+
+@pytest.mark.parametrize("secret", [TOKEN, PASSWORD, "Blue-Tiger-Lamp", "48291736"])
+@pytest.mark.parametrize("place", ["rows.json", "zoo/deep/last.py"])
+def test_no_size_of_file_or_project_lets_a_shown_secret_through(tmp_path, place, secret):
+    filler = "ROW = 'nothing of note'\n" * 4000
+    write(tmp_path, {f"module_{number}.py": filler for number in range(8)})
+    write(tmp_path, {place: f"{filler * 2}DB_PASSWORD = {secret!r}\n"})
+    redactor = redactor_for(Task(tmp_path))
+    shown = redactor.hide(f"Refused {secret} for 'nothing of note'")
+    assert shown == "Refused [secret-1] for 'nothing of note'"

@@ -17,9 +17,14 @@ class Redactor:
     where nothing marks it as one, and so are pieces of it.
     """
 
-    def __init__(self, is_ordinary: Callable[[str], bool] = lambda word: False) -> None:
-        """`is_ordinary` tells a password that is an everyday word too, such as `postgres`."""
-        self._is_ordinary = is_ordinary
+    def __init__(
+        self,
+        is_ordinary: Callable[[str], bool] = lambda word: False,
+        look_up: Callable[[str], Iterable[str]] = lambda text: (),
+    ) -> None:
+        """`is_ordinary` tells a password that is an everyday word too, such as `postgres`.
+        `look_up` gives the secrets from which the values in a text may come."""
+        self._is_ordinary, self._look_up = is_ordinary, look_up
         self._known = KnownSecrets()
         self._placeholders: dict[str, str] = {}
         self._secrets: dict[str, str] = {}
@@ -74,6 +79,7 @@ class Redactor:
                 self._secrets.setdefault(written, written)
             spans = [(start, end) for _, start, end in find_secrets(text, is_python=is_python)]
             self.remember(text[start:end] for start, end in spans)
+            self.remember(self._look_up(text) if path is None else ())
             self._marked[text, is_python] = spans
         return self._marked[text, is_python]
 

@@ -3,49 +3,72 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from itertools import islice
 from pathlib import Path
 from posixpath import basename
 
+from reflexion_engine.hiding.known import SHORTEST_SECRET
 from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.records import Task
 from reflexion_engine.source import decode_text
-from reflexion_engine.workspace.git import GitError, git
 from reflexion_sandbox.secrets import find_secrets, looks_random
 
 _ENV_FILE = re.compile(r"\.env.*|.*\.env|\.flaskenv|\.netrc|\.pypirc")
 _TELLING_NAME = re.compile(r"secret|cred|key|token|passw|setting|config|local|env|\.pem$", re.I)
-_DATA_FILE = re.compile(r"\.(py|ini|cfg|conf|toml|ya?ml|json|properties|xml)$")
+_DATA_FILE = re.compile(r"\.(py|ini|cfg|conf|toml|ya?ml|json|properties|xml|txt|sql|sh)$")
 _TEST_FILE = re.compile(r"(^|/)(tests?/|tests?\.py|test_|conftest\.py)|_test\.py$")
 _GENERATED_VALUE = re.compile(r"""(?m)^(?:export )?\w+(?<!_ID) ?= ?["']?([\w+/=-]{20,})["']?\s*$""")
 _NOT_THE_PROJECTS = {".git", "node_modules", "__pycache__", ".tox", ".nox", "site-packages"}
+_SHOWN_VALUE = re.compile(r"""(?<=["'])[^\s"'\\][^"'\\\n]{5,80}(?=["'])""")
+_RUNS = (re.compile(r"[A-Za-z\d]{6,}"), re.compile(r"[A-Za-z\d!$#%^&*+-]{6,}"))
+_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _MOST_PATHS = 200_000
-_LONGEST_FILE = 100_000
-_MOST_TRACKED_BYTES = 300_000
-_MOST_BYTES = 3_000_000
+_LONGEST_SEARCHED, _SEARCHED_BYTES = 100_000, 500_000
+_KEPT_BYTES = 128 << 20
+"""Beyond this lies a data set. Source and files with telling names come before it."""
+_MOST_PLACES = 20
+"""A value that stands in more is common, and its further places say nothing new."""
+_REACH, _REACH_OF_A_KEY = 300, 4096
+"""How far from a value the name or header that marks it may lie."""
 
 
 def redactor_for(task: Task) -> Redactor:
-    """A redactor that knows the secrets of the user's variables and of the project's files."""
-    texts = {**dict(_likely_files(task.root)), **task.buffers}
-    found = Counter(secret for path, text in texts.items() for secret in secrets_in(path, text))
+    """A redactor that knows the secrets of the user's variables and of the project's files.
 
+    The likeliest files are searched at once, and the others only for the values that are shown.
+    """
+    searched, others, room = dict(task.buffers), {}, _SEARCHED_BYTES
+    for path, text in _likely_files(task.root):
+        if len(text) <= min(_LONGEST_SEARCHED, room):
+            room -= len(text)
+            searched.setdefault(path, text)
+        else:
+            others[path] = text
+    found = Counter(secret for path, text in searched.items() for secret in secrets_in(path, text))
+
+    @cache
     def is_ordinary(word: str) -> bool:
-        uses = (re.findall(rf"\b{word}\b", text) for text in texts.values() if word in text)
+        uses = (re.findall(rf"\b{word}\b", text) for text in searched.values() if word in text)
         return sum(map(len, uses)) > found[word]
 
-    redactor = Redactor(cache(is_ordinary))
+    @cache
+    def secrets_with(value: str) -> list[str]:
+        passages = islice(_passages_with(value, others), _MOST_PLACES)
+        return [it for path, text in passages for it in secrets_in(path, text) if value in it]
+
+    def look_up(text: str) -> list[str]:
+        return [it for value in _values_in(text) for it in secrets_with(value)] if others else []
+
+    redactor = Redactor(is_ordinary, look_up)
     redactor.remember(found)
     return redactor
 
 
 def secrets_in(path: str, text: str) -> list[str]:
-    """The secrets of one file. A long one is data or a lock file, and is not searched."""
-    if len(text) > _LONGEST_FILE:
-        return []
+    """The secrets in the text of a file, or in a passage of it."""
     name = basename(path)
     if len(text.split()) == 1 and "=" not in text.rstrip("=\r\n"):
         text = f"{Path(name).stem.lstrip('.')}={text}"  # Such as `secrets/db_password`.
@@ -58,27 +81,41 @@ def secrets_in(path: str, text: str) -> list[str]:
     return list(filter(looks_random, found)) if _TEST_FILE.search(path) else found
 
 
-def _likely_files(root: Path) -> Iterator[tuple[str, str]]:
-    """Paths and texts, the likeliest first, since a large project is not read whole.
+def _values_in(text: str) -> set[str]:
+    """What may be a secret or a piece of one: what is quoted, and what is no plain word."""
+    quoted = (piece for value in _SHOWN_VALUE.findall(text) for piece in value.split("..."))
+    runs = (run for pattern in _RUNS for run in pattern.findall(text))
+    unusual = (run for run in runs if not _PLAIN_WORD.fullmatch(run))
+    return {value for value in (*quoted, *unusual) if len(value) >= SHORTEST_SECRET}
 
-    Tracked source comes last: whoever can read our output can mostly read that too.
-    """
-    tracked: set[str] = set()
-    with suppress(GitError):
-        tracked = set(os.fsdecode(git(root, "ls-files", "-z")).split("\0"))
+
+def _passages_with(value: str, texts: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    reach = _REACH_OF_A_KEY if looks_random(value) else _REACH
+    for path, text in texts.items():
+        at = -1
+        while (at := text.find(value, at + 1)) >= 0:
+            yield path, text[max(at - reach, 0) : at + reach]
+
+
+def _likely_files(root: Path) -> Iterator[tuple[str, str]]:
+    """Paths and texts, the likeliest to hold a secret first."""
     paths = sorted(islice(_paths(root), _MOST_PATHS), key=lambda path: (path.count("/"), path))
+    env_files = [p for p in (*_paths_above(root), *paths) if _ENV_FILE.fullmatch(basename(p))]
     named = [path for path in paths if _TELLING_NAME.search(path)]
     data = [path for path in paths if _DATA_FILE.search(path)]
-    env_files = [p for p in (*_paths_above(root), *paths) if _ENV_FILE.fullmatch(basename(p))]
-    private = [path for path in (*named, *data) if path not in tracked]
-    public = [path for path in (*named, *data) if path in tracked]
-    for group, room in ((env_files + private, _MOST_BYTES), (public, _MOST_TRACKED_BYTES)):
-        for path in dict.fromkeys(group):
-            with suppress(OSError):
-                file = root / path
-                if file.is_file() and (size := file.stat().st_size) <= min(_LONGEST_FILE, room):
-                    room -= size
-                    yield path, decode_text(file.read_bytes())
+    source = [path for path in data if path.endswith(".py")]
+    room = _KEPT_BYTES
+    for path in dict.fromkeys((*env_files, *named, *source, *data)):
+        with suppress(OSError):
+            file = root / path
+            if file.is_file() and (size := file.stat().st_size) <= room and _is_text(file):
+                room -= size
+                yield path, decode_text(file.read_bytes())
+
+
+def _is_text(file: Path) -> bool:
+    with file.open("rb") as opened:
+        return "\0" not in decode_text(opened.read(1024))
 
 
 def _paths(root: Path) -> Iterator[str]:

@@ -64,7 +64,8 @@ class RunLog:
     def learn_secrets(self, files: Mapping[str, bytes]) -> None:
         """Notes the secrets of files that are not on disk, such as a change's old side."""
         for path, data in files.items():
-            self.redactor.remember(secrets_in(path, decode_text(data)))
+            if b"\0" not in data[:1024]:
+                self.redactor.remember(secrets_in(path, decode_text(data)))
 
     @property
     def next_attempt(self) -> int:
