@@ -19,6 +19,7 @@ from reflexion_sandbox.isolation.base import Backend, View
 from reflexion_sandbox.paths import is_within, outermost
 from reflexion_sandbox.request import SandboxOptions
 from reflexion_sandbox.variables import visible_variables
+from reflexion_sandbox.workspace.private import public_parts
 from reflexion_sandbox.worktrees import in_main_checkout
 
 # `-c` puts the current folder first, where a project's `json.py` could hide the real one.
@@ -67,6 +68,8 @@ class WorkerSpec:
     """The hash seed, unless the user has set one, and the seed of plugins that shuffle tests."""
     is_closed: bool = False
     """No service can be reached, whatever is granted."""
+    is_sealed: bool = False
+    """Of the code outside the project, what git ignores is hidden."""
 
     @cached_property
     def reaches_services(self) -> bool:
@@ -87,7 +90,12 @@ class WorkerSpec:
 
     def sealed(self) -> "WorkerSpec":
         options = replace(self.options, pass_env=(), expose_paths=())
-        return replace(self, options=options, large_files=())
+        return replace(self, options=options, large_files=(), is_sealed=self._has_private_code)
+
+    @cached_property
+    def _has_private_code(self) -> bool:
+        folders = _outside_code(self.root, self.installation)
+        return any(public_parts(folder) != [folder] for folder in folders)
 
     @property
     def guest_copy(self) -> str:
@@ -133,9 +141,10 @@ class WorkerSpec:
     @cached_property
     def view(self) -> View:
         installation = self.installation
+        code = _outside_code(self.root, installation)
         named = (
             *library_folders(self.root, installation),
-            *_outside_code(self.root, installation),
+            *(chain.from_iterable(map(public_parts, code)) if self.is_sealed else code),
             *self.exposed,
         )
         large = (os.path.join(self.root, path) for path, _ in self.large_files)

@@ -6,7 +6,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from reflexion_sandbox.isolation.choice import probe_all
 from tests.engine.behaviour.conftest import Project
+from tests.support.checkouts import checkout
 from tests.support.judging import open_environment
 from tests.support.projects import split_files, write_project
 
@@ -133,3 +135,52 @@ def test_generated_modules_do_not_cost_the_table(lookups):
     table = table_after_editing(lookups, "banner")
     assert ("banner(2)", "'2 1.2 nightly-77!'") in [(row.call, row.after) for row in table.rows]
     assert table.note == ""
+
+
+@pytest.mark.parametrize("argument", ["str(time.time_ns())", "Ticket(f'{time.time_ns()}{NOTE}')"])
+def test_an_argument_that_changes_from_run_to_run_is_not_taken_for_private(opened, argument):
+    tickets = opened(f"""
+        --- note.txt
+        {PRIVATE}
+        --- tickets.py
+        class Ticket(str):
+            pass
+        def label(ticket, seats):
+            return ticket[:4] + "x" * seats
+        --- test_tickets.py
+        import os, time
+        from tickets import Ticket, label
+        NOTE = open("note.txt").read() if os.path.exists("note.txt") else ""
+        def test_label():
+            assert label({argument}, 2)
+        """)
+    table = tickets.compare(("tickets.py", '"x"', '"y"'))
+    assert table.rows and "ignored" not in table.note and "ub4" not in str(table)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("isolation", ["auto", "landlock"])
+def test_what_git_ignores_in_a_sibling_package_is_not_shown(
+    opened, tmp_path_factory, monkeypatch, isolation
+):
+    if isolation != "auto" and not any(p.works for p in probe_all() if p.name == isolation):
+        pytest.skip(f"needs {isolation}")
+    source = "import pathlib\ndef note(n):\n    file = pathlib.Path(__file__).with_name('notes')\n"
+    source += "    return file.read_text().split()[n - 1] if file.exists() else ''\n"
+    files = {".gitignore": "notes\n", "crm/__init__.py": source, "crm/notes": f"test {PRIVATE}"}
+    monkeypatch.setenv("PYTHONPATH", str(checkout(tmp_path_factory.mktemp("sibling"), files)))
+    shop = opened(
+        """
+        --- shop.py
+        import crm
+        def greet(n):
+            return crm.note(n) + "."
+        --- test_shop.py
+        from shop import greet
+        def test_greet():
+            assert greet(1)
+        """,
+        isolation=isolation,
+    )
+    table = shop.compare(("shop.py", '"."', '"!"'))
+    assert any(row.tested for row in table.rows) and "ub4" not in str(table)

@@ -57,6 +57,7 @@ class Comparison:
         self._patch = patch
         self.recording = self._record_reaching(tests)
         self._privacy = Privacy(environment, self.recording)
+        self._public_recording = self._record_in_public()
         # With a patch to data alone, or to code that runs on import, any call may be affected.
         reached = self.recording.reached or {_ANYWHERE: dict.fromkeys(self.recording.results, "")}
         self.calls = {function: _spread(calls) for function, calls in sorted(reached.items())}
@@ -191,14 +192,15 @@ class Comparison:
         found = {with_values(call.source, again): result for call, result in again.results.items()}
         return {call: found.get(with_values(call.source, self.recording)) for call in calls}
 
-    @cached_property
-    def _public_recording(self) -> Recording:
+    def _record_in_public(self) -> Recording:
         """The recording, less the calls and values that the tests took from anything private."""
-        version = self._version(self._patch)
-        stand_in = self._privacy.stand_in(version)
+        version, tests = self._version(self._patch), self.recording.tests
+        stand_in = self._privacy.stand_in(version) if self.recording.results else None
         if stand_in is None:
             return self.recording
-        return self._privacy.public_part(version, self._record(stand_in, self.recording.tests))
+        again = self._record(stand_in, tests)
+        self._privacy.adopt_changing_calls(again, lambda: self._record(version, tests))
+        return self._privacy.public_part(version, again)
 
     def _is_public(self, call: Call) -> bool:
         return call in self._public_recording.results

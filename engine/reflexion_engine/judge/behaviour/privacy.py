@@ -7,27 +7,23 @@ calls are made again in the stand-in, and only what comes out the same there may
 import ast
 import os
 import re
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
 
 from reflexion_engine.code.syntax import parse
 from reflexion_engine.source import SourceText
 from reflexion_engine.workspace.environment import Environment
-from reflexion_engine.workspace.git import GitError, git
 from reflexion_engine.workspace.node_ids import file_of
 from reflexion_sandbox.behaviour import Call, Recording, Version
-from reflexion_sandbox.paths import PYTEST_CONFIGURATION
 from reflexion_sandbox.request import Entry
 from reflexion_sandbox.secrets import environment_secrets, find_secrets
 from reflexion_sandbox.variables import visible_variables
+from reflexion_sandbox.workspace.private import private_files
 
-_BUILT = re.compile(
-    r"(?:\b_version|_pb2|_pb2_grpc)\.py$|\.(?:so|pyd|dylib|dll|mo)(?:\.[\d.]+)?$|\.(?:egg|dist)-info/"
-)
-"""Ignored files that a build makes from the project's own sources."""
 _LARGEST_SEARCHED = 1 << 20
+"""A larger file may hold a secret that we do not know, and so counts as private."""
+_VALUE = re.compile(r"\b_value_(\d*)\b")
 
 
 class Privacy:
@@ -67,6 +63,8 @@ class Privacy:
         for path, data in used.items():
             if path in private:
                 changed[path] = _scrambled_module(data, known, self._got, self._secrets(data))
+            elif len(data) > _LARGEST_SEARCHED:
+                changed[path] = None
             elif path not in self._ignored and self._secrets(data):
                 changed[path] = _scrambled_at(self._places[data], data)
         sandbox = self._environment.sandbox
@@ -84,10 +82,34 @@ class Privacy:
         files = {**version.files, **changed}
         return replace(version, files=files, variables=variables, is_sealed=True)
 
+    def adopt_changing_calls(self, again: Recording, repeat: Callable[[], Recording]) -> None:
+        """A call whose arguments change from run to run, such as the time, has no equal in the
+        stand-in. Its counterpart from there, which holds nothing private, takes its place."""
+        own = self._recording
+        unmatched = _lacking(own, again)
+        changing = unmatched & _lacking(own, repeat()) if unmatched else set()
+        kinds = {(call.callee, call.is_inner) for call in changing}
+        adopted = {call for call in _lacking(again, own) if (call.callee, call.is_inner) in kinds}
+        replaced = {(call.callee, call.is_inner) for call in adopted}
+        for call in changing:
+            if (call.callee, call.is_inner) in replaced:
+                del own.results[call]
+                for calls in own.reached.values():
+                    calls.pop(call, None)
+        if adopted:
+            own.names = {_renumbered(name): it for name, it in again.names.items()} | own.names
+        for call in filter(adopted.__contains__, again.results):
+            twin = Call(_renumbered(call.source), call.callee, call.home, call.is_inner)
+            own.results[twin] = again.results[call]
+            own.unrepeatable |= {twin} if call in again.unrepeatable else set()
+            for function, calls in again.reached.items():
+                if call in calls:
+                    own.reached.setdefault(function, {})[twin] = calls[call]
+
     def public_part(self, version: Version, again: Recording) -> Recording:
         """What the recording has in common with one that was made in the version's stand-in."""
         own = self._recording
-        sources = {_spelt_out(call, again) for call in again.results}
+        unmatched = _lacking(own, again)
         # A test that cannot start in the stand-in may still spell out its arguments.
         project = self._environment.project
         tests = "\n".join(project.source(file).text for file in set(map(file_of, own.tests)))
@@ -96,7 +118,7 @@ class Privacy:
         results = {
             call: result
             for call, result in own.results.items()
-            if _spelt_out(call, own) in sources or _is_written_in(tests, call)
+            if call not in unmatched or _is_written_in(tests, call)
         }
         return replace(
             own,
@@ -108,16 +130,8 @@ class Privacy:
 
     @cached_property
     def _ignored(self) -> set[str]:
-        """Where git cannot say, that is all but the Python and its configuration."""
-        root, files = self._environment.sandbox.root, self._environment.sandbox.snapshot
-        listed = b""
-        with suppress(GitError):
-            listed = git(root, "ls-files", "-z", "--cached", "--recurse-submodules")
-            listed += git(root, "ls-files", "-z", "--others", "--exclude-standard")
-        public = set(os.fsdecode(listed).split("\0"))
-        if public.isdisjoint(files):
-            public = {path for path in files if path.endswith((".py", *PYTEST_CONFIGURATION))}
-        return {path for path in files if path not in public and not _BUILT.search(path)}
+        sandbox = self._environment.sandbox
+        return private_files(sandbox.root, sandbox.snapshot)
 
     def _used(self, version: Version) -> dict[str, bytes]:
         snapshot = self._environment.sandbox.snapshot
@@ -148,6 +162,17 @@ def _other(character: str) -> str:
     return second if character == first else first
 
 
+def _lacking(recording: Recording, other: Recording) -> set[Call]:
+    """The calls of a recording that the other does not have."""
+    sources = {_spelt_out(call, other) for call in other.results}
+    return {call for call in recording.results if _spelt_out(call, recording) not in sources}
+
+
+def _renumbered(source: str) -> str:
+    """With names for its values that no recording gives."""
+    return _VALUE.sub(r"_value_0\1", source)
+
+
 def _spelt_out(call: Call, recording: Recording) -> str:
     """Its source, with the data of each value that has none. A secret one is never shown."""
 
@@ -155,7 +180,7 @@ def _spelt_out(call: Call, recording: Recording) -> str:
         meaning = recording.names.get(found[0], [""])
         return meaning[1] if meaning[0] == "pickle" else meaning[0]
 
-    return re.sub(r"\b_value_\d*\b", data, call.source)
+    return _VALUE.sub(data, call.source)
 
 
 def _is_written_in(text: str, call: Call) -> bool:
@@ -173,7 +198,7 @@ def _scrambled_at(places: Collection[tuple[int, int]], data: bytes) -> bytes:
     characters = list(text := _searched(data))
     for start, end in places:
         characters[start:end] = scrambled(text[start:end])
-    return "".join(characters).encode(errors="surrogateescape") + data[_LARGEST_SEARCHED:]
+    return "".join(characters).encode(errors="surrogateescape")
 
 
 def _searched(data: bytes) -> str:
