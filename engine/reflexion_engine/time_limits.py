@@ -14,3 +14,5 @@ SILENCE_SECONDS = 5.0
 # A first run cannot tell a slow test from a hang. `test_timeout` is the user's way to say.
 HANG_CPU_SECONDS = 6.0
 HANG_WALL_SECONDS = 20.0
+LONG_SUITE_SECONDS = 60.0
+"""From here on, the likeliest tests of a suite run first, and a stop hook runs no others."""

@@ -47,6 +47,14 @@ Ending = Literal["finished", "stopped", "aborted", "usage_error"]
 
 
 @dataclass(frozen=True)
+class Usage:
+    """The project's functions, as `path::name`, that a test or a few quick ones in a row ran."""
+
+    tests: tuple[str, ...]
+    functions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class RunReport:
     """What became of a run.
 
@@ -92,6 +100,8 @@ class RunReport:
     never_exited: bool = False
     covered: Lines | None = None
     """The lines of the request's `cover` that ran. None if a crash or another tracer lost some."""
+    usage: tuple[Usage, ...] = ()
+    """With `cover`. Before Python 3.12 it has gaps where tests compute much."""
 
     @property
     def failed(self) -> tuple[TestResult, ...]:

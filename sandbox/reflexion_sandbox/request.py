@@ -88,7 +88,11 @@ class RunRequest:
     """Node ids to collect, but not to run."""
     last: str | None = None
     """The node id after which to start no further test."""
-    cover: tuple[str, ...] = ()
-    """Files whose executed lines to note over the whole run. Cheap; not together with `trace`."""
+    cover: tuple[str, ...] | None = None
+    """Files whose executed lines to note over the whole run. The functions that tests use are
+    noted too. Cheap; not together with `trace`."""
     bare: bool = False
     """Leave the root off `sys.path`, as `pytest` does and `python -m pytest` does not."""
+    only: tuple[str, ...] = ()
+    """Node ids or files. Of the tests that would run, keep these, in this order. Other files are
+    not collected. Unlike `tests`, this brings in nothing that the user's run leaves out."""

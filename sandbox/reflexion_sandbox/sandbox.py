@@ -3,9 +3,10 @@
 import os
 import posixpath
 import tempfile
-from collections.abc import Hashable, Mapping
-from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager
+from copy import copy as shallow_copy
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
 
@@ -132,14 +133,16 @@ class Sandbox:
     def run(self, request: RunRequest, cancel: Event, follow: Follower | None = None) -> RunReport:
         return self._synced.runner.run(request, cancel, follow)
 
-    def run_aside(self, request: RunRequest, cancel: Event, follow: Follower) -> RunReport:
-        """Run in a second copy, while another thread uses the first. End it before a `sync`."""
-        parts = self._synced
+    @contextmanager
+    def twin(self) -> Iterator["Sandbox"]:
+        """A second copy, which works while another thread uses this one. End it before a `sync`."""
+        parts, twin = self._synced, shallow_copy(self)
         folder = tempfile.mkdtemp(prefix="copy", dir=parts.scratch.path)
         try:
-            copy = os.path.join(folder, os.path.basename(parts.copy))
-            with closing(parts.runner.twin(copy)) as runner:
-                return runner.run(request, cancel, follow)
+            place = os.path.join(folder, os.path.basename(parts.copy))
+            with closing(parts.runner.twin(place)) as runner:
+                twin._parts = replace(parts, copy=place, runner=runner)
+                yield twin
         finally:
             remove_tree(folder)
 

@@ -10,7 +10,8 @@ from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.localise import localise
 from reflexion_engine.diagnose.mentions import Mentions
 from reflexion_engine.diagnose.oracle import fixable_readings
-from reflexion_engine.diagnose.related import nearest_tests, related_files, tests_in
+from reflexion_engine.diagnose.ranking import Ranking, Subject
+from reflexion_engine.diagnose.related import nearest_tests, tests_in
 from reflexion_engine.diagnose.reproduce import (
     Reproduction,
     baseline_request,
@@ -40,10 +41,11 @@ def collect_evidence(
 ) -> Evidence:
     project = environment.project
     mentions = Mentions.of(project, targets)
-    own = [file_of(targets[0].node_id)]
+    own = file_of(targets[0].node_id)
     others = _varied_first(project, targets, reproduction.failures)
     prelude = reproduction.prelude
-    files = related_files(project, own, mentions.names)[:_COVERAGE_FILES]
+    mentioned = Subject((own, *mentions.modules), names=mentions.names, steps_of_callers=0)
+    files = _ranked(environment, own, mentioned)[:_COVERAGE_FILES]
     neighbours = tests_in(project, files)
     related = nearest_tests(neighbours, mentions.wording)[:_COVERAGE_TESTS]
     if len(related) < _COVERAGE_TESTS:
@@ -96,10 +98,14 @@ def collect_evidence(
         code = executed_code(project, traced)
         require_steady(environment, baseline, evidence.target_ids, code, prelude)
     suspects, line_scores = localise(environment, evidence, mentions, neighbours.values())
-    names = {part for suspect in suspects[:5] for part in suspect.function.split(".")}
-    names |= {suspect.file.removesuffix(".py").rpartition("/")[2] for suspect in suspects[:5]}
-    files = related_files(project, own, names | mentions.names)
+    functions = frozenset((suspect.file, suspect.function) for suspect in suspects[:5])
+    paths = tuple(dict.fromkeys(suspect.file for suspect in suspects[:5])) or mentioned.paths
+    files = _ranked(environment, own, Subject(paths, functions, steps_of_callers=1))
     return replace(evidence, suspects=suspects, line_scores=line_scores, related=files)
+
+
+def _ranked(environment: Environment, own: str, subject: Subject) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((own, *Ranking.of(environment, subject).files)))
 
 
 def _needed_first(

@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.python_file import Symbol
 from reflexion_engine.diagnose.evidence import Evidence
-from reflexion_engine.diagnose.related import nearest_tests, related_files, tests_in
+from reflexion_engine.diagnose.ranking import Ranking, Subject
+from reflexion_engine.diagnose.related import nearest_tests, tests_in
 from reflexion_engine.diagnose.tracebacks import Raised, Step
 from reflexion_engine.diagnose.wording import terms
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.records import Suspect
+from reflexion_engine.store.usage import UsageRecord
 from reflexion_engine.workspace.node_ids import file_of
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.report import Failure, Frame, Place, TestResult
@@ -76,7 +78,9 @@ class Crash:
             suspects.setdefault(key, Suspect(*key, frame.line, _SUSPICION ** len(suspects)))
         names = {part for _, function in suspects for part in function.split(".")}
         stem = frames[0].path.removesuffix("/__init__.py").removesuffix(".py").rpartition("/")[2]
-        files = related_files(project, [frames[0].path], {*names, stem})[1:]
+        files = Ranking(
+            project, Subject((frames[0].path,), frozenset(suspects)), UsageRecord()
+        ).files
         files = tuple(sorted(files, key=lambda path: not path.endswith(f"test_{stem}.py")))
         files = files or tuple(p for p in project.python_files if re.search(r"(^|/)test_", p))
         nearest = next(

@@ -1,38 +1,10 @@
-"""Which test files bear on a failure, judged from their text before any of them runs."""
+"""The tests that are most like a failing one."""
 
 import math
-import posixpath
-import re
-from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.wording import rarity, terms
-from reflexion_engine.workspace.scope import is_test_file
-
-_WORD = re.compile(rb"[A-Za-z_]\w{2,}")
-_MOST_READ = 150
-
-
-def related_files(project: Project, own: Sequence[str], names: Collection[str]) -> tuple[str, ...]:
-    """The targets' own files, then other test files by the rare `names` that they mention."""
-    others = [
-        path
-        for path in project.python_files
-        if "test" in path and path not in own and is_test_file(project, path)
-    ]
-    others.sort(key=lambda path: -len(posixpath.commonpath([path, own[0]])))
-    wanted = {name.encode() for name in names}
-    mentions = {
-        path: wanted.intersection(_WORD.findall(project.files[path]))
-        for path in others[:_MOST_READ]
-    }
-    spread = Counter(name for found in mentions.values() for name in found)
-
-    def relevance(path: str) -> float:
-        return sum(math.log(1 + len(mentions) / spread[name]) for name in mentions[path])
-
-    return (*own, *sorted(filter(mentions.get, mentions), key=relevance, reverse=True))
 
 
 def tests_in(project: Project, files: Sequence[str]) -> dict[str, frozenset[str]]:

@@ -31,8 +31,8 @@ class Policy:
     running: tuple[Check, ...] = ()
     edits: EditPolicy = SOURCE_ONLY
     is_for_any_change: bool = False
-    """The change is somebody else's, and not our answer to a failure. Then both sides run whole,
-    and what was found stands when time runs out."""
+    """The change is somebody else's, and not our answer to a failure. Then what was found
+    stands when time runs out."""
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,8 @@ from reflexion_engine.pipeline import opening
 from reflexion_engine.pipeline.job import Job
 from reflexion_engine.pipeline.recalling import Question
 from reflexion_engine.records import Doubt, Outcome
-from reflexion_engine.workspace.environment import NO_PATCH, Environment
+from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.old_side import may_show_the_runner, runner_of
-from reflexion_engine.workspace.suite import Baselines
 from reflexion_sandbox.errors import Cancelled
 from reflexion_sandbox.installation import inspect_installation
 from reflexion_sandbox.report import RunReport
@@ -73,9 +72,7 @@ def _judged(job: Job, question: Question, old: Environment, may_store: bool) -> 
     verdicts.depend_on(inspect_installation(str(sandbox.python), str(sandbox.root)))
     job.log.emit(StageStarted("evaluate"))
     stored = verdicts.run_of(difference.old_tree) if may_store else None
-    if known := _NO_TESTS if difference.is_first else stored:
-        Baselines.of(sandbox).keep(old, NO_PATCH, known)
-    checks = Verifying(difference, job.task.base)
+    checks = Verifying(difference, job.task.base, _NO_TESTS if difference.is_first else stored)
     context = Context(old, Evidence((), asked=job.task.tests), job.budget.seconds_left)
     trial = judge(difference.change, checks.policy, context)
     is_cut = trial.ran_out_of_time and not checks.is_decided
@@ -97,7 +94,11 @@ def _judged(job: Job, question: Question, old: Environment, may_store: bool) -> 
         runs = (difference.old_tree, trial.suite.before), (difference.new_tree, trial.suite.after)
         for tree, run in runs:
             # A stored failure excuses nothing, so there is no use in storing one.
-            if not red_tests(run) and job.log.hidden(run.collected) == run.collected:
+            if (
+                run.ending == "finished"
+                and not red_tests(run)
+                and job.log.hidden(run.collected) == run.collected
+            ):
                 verdicts.keep_run(tree, run)
         verdicts.keep_outcome(question.key, found, trial.suite.after)
     return found
@@ -108,7 +109,13 @@ def _will_last(trial: Trial) -> bool:
     if trial.ran_out_of_time or trial.context.environment.sandbox.reaches_services:
         return False
     suite = trial.suite
-    is_whole = suite.before.ending != "stopped" != suite.after.ending
+    settings = trial.context.environment.settings
+    # A stop hook always cuts a long suite short, and must not pay for the same tree twice.
+    is_whole = (
+        suite.after.ending != "stopped"
+        or bool(trial.objections)
+        or settings.suite_seconds < settings.timeout
+    )
     has_hung = any(result.timed_out for result in suite.after.failed)
     return is_whole and not (has_hung or suite.reruns.flaky or suite.reruns.seen_once)
 

@@ -74,6 +74,12 @@ class Environment:
         """With these files in place of its own."""
         return self._with(NO_PATCH, {**self._tree, **self.base.files(), **files}, ())
 
+    def within(self, sandbox: Sandbox, cancel: Event) -> "Environment":
+        """The same version, in a twin of the sandbox. Nobody hears of its progress."""
+        other = Environment(sandbox, self.settings, cancel, self.base, tree=self._tree)
+        other.held_back = self.held_back
+        return other
+
     def _with(self, base: Patch, tree: Files, held_back: tuple[str, ...]) -> "Environment":
         other = Environment(self.sandbox, self.settings, self.cancel, base, self.on_progress, tree)
         other.project.oracle = self.project.oracle

@@ -1,19 +1,17 @@
 """Runs of the suite as the user runs it, and the baseline: such a run with no patch."""
 
 import math
-import threading
 from collections.abc import Callable, Hashable, Mapping
-from concurrent.futures import Future, wait
 from dataclasses import replace
 from typing import Literal
 from weakref import WeakKeyDictionary
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.patch import Patch
+from reflexion_engine.workspace.aside import Aside
 from reflexion_engine.workspace.environment import NO_PATCH, Environment
 from reflexion_engine.workspace.node_ids import file_of
 from reflexion_engine.workspace.scope import is_test_file
-from reflexion_sandbox.errors import Cancelled
 from reflexion_sandbox.report import Progress, RunReport, TestResult
 from reflexion_sandbox.request import RunRequest
 from reflexion_sandbox.sandbox import Sandbox
@@ -56,31 +54,18 @@ def hangs_again(known: Mapping[str, TestResult], progress: Progress) -> Literal[
 class _EarlyRun:
     """A baseline in a second copy, made while proposers and the judge use the first."""
 
-    def __init__(
-        self, sandbox: Sandbox, request: RunRequest, key: Hashable, known: Mapping[str, TestResult]
-    ) -> None:
-        self.key = key
-        self._known = known
+    def __init__(self, environment: Environment, known: Mapping[str, TestResult]) -> None:
+        self.key = _key(environment)
         self.so_far = RunReport("stopped")
-        self.report: Future[RunReport] = Future()
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run, args=(sandbox, request), daemon=True)
-        self._thread.start()
+        request = as_user(environment)
 
-    def end(self) -> None:
-        self._stop.set()
-        self._thread.join()
-
-    def _run(self, sandbox: Sandbox, request: RunRequest) -> None:
         def follow(progress: Progress) -> Literal["stop", "time_out"] | None:
-            self.so_far = RunReport("stopped", dict(progress.results), progress.collected)
-            return hangs_again(self._known, progress) or past_budget(request, progress)
+            self.so_far = RunReport("stopped", progress.results, progress.collected)
+            return hangs_again(known, progress) or past_budget(request, progress)
 
-        if not self._stop.wait(_DELAY_SECONDS) and self.report.set_running_or_notify_cancel():
-            try:
-                self.report.set_result(sandbox.run_aside(request, self._stop, follow))
-            except Exception as error:
-                self.report.set_exception(error)
+        self.aside = Aside(
+            environment, lambda twin: twin.run(request, follow=follow), _DELAY_SECONDS
+        )
 
 
 class Baselines:
@@ -102,35 +87,28 @@ class Baselines:
         is_under_way = self._early is not None and self._early.key == key
         if not (is_under_way or key in self._kept):
             self.stop()
-            request = replace(as_user(environment), files=environment.files())
-            self._early = _EarlyRun(environment.sandbox, request, key, known)
+            self._early = _EarlyRun(environment, known)
 
     def so_far(self, environment: Environment) -> RunReport:
         """As much of it as is known, without waiting."""
         key, early = _key(environment), self._early
         if early and early.key == key:
-            is_done = early.report.done() and not early.report.exception()
-            return early.report.result() if is_done else early.so_far
+            return early.aside.result or replace(early.so_far, results=dict(early.so_far.results))
         return self._kept.get(key, RunReport("stopped"))
 
     def whole(self, environment: Environment, run: Callable[[], RunReport]) -> RunReport:
         """`run` makes it here and now, if it has not been begun."""
         key, early = _key(environment), self._early
-        if early and early.key == key and not early.report.cancel():
-            while not _has_ended(early.report):
-                if environment.cancel.is_set():
-                    raise Cancelled
-                environment.on_progress(len(early.so_far.results), len(early.so_far.collected))
+        if early and early.key == key and early.aside.has_begun:
+            early.aside.wait(
+                lambda: environment.on_progress(
+                    len(early.so_far.results), len(early.so_far.collected)
+                )
+            )
         self.stop()
         if key not in self._kept:
             self._keep(key, run())
         return self._kept[key]
-
-    def cut_short(self, environment: Environment) -> RunReport:
-        """End it, and give as much of it as is known."""
-        known = self.so_far(environment)
-        self.stop()
-        return known
 
     def keep(self, environment: Environment, patch: Patch, report: RunReport) -> None:
         """The run that confirms one patch is the baseline for the next."""
@@ -139,10 +117,9 @@ class Baselines:
     def stop(self) -> None:
         early, self._early = self._early, None
         if early:
-            early.end()
-            report = early.report
-            if report.done() and not report.cancelled() and not report.exception():
-                self._keep(early.key, report.result())
+            early.aside.end()
+            if early.aside.result:
+                self._keep(early.key, early.aside.result)
 
     def release(self, sandbox: Sandbox) -> None:
         """At the end of a job. A service may be in another state by the next."""
@@ -169,7 +146,3 @@ def _is_quick(project: Project, known: Mapping[str, TestResult]) -> bool:
     unseen = (path for path in project.python_files if "test" in path and path not in seen)
     is_brief = sum(result.seconds for result in known.values()) < _DELAY_SECONDS
     return is_brief and not any(is_test_file(project, path) for path in unseen)
-
-
-def _has_ended(future: "Future[RunReport]") -> bool:
-    return bool(wait([future], timeout=0.05).done)

@@ -30,12 +30,17 @@ class Plan:
         process: Literal["fork", "fresh"] | AsUser = "fresh" if request.cold else "fork"
         if request.as_user:
             process = AsUser(request.seed)
-        recording: Trace | Cover | None = Cover(request.cover) if request.cover else None
+        recording: Trace | Cover | None = None if request.cover is None else Cover(request.cover)
         if request.trace or request.watch:
             recording = Trace(request.trace, request.watch)
         task = RunTests(
             Selection(
-                request.tests, request.first, request.skip, request.last, request.collect_only
+                request.tests,
+                request.first,
+                request.skip,
+                request.last,
+                request.collect_only,
+                request.only,
             ),
             Limits(
                 max_failures=request.max_failures,

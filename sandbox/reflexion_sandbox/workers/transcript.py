@@ -4,6 +4,7 @@ import signal
 from collections import ChainMap
 from collections.abc import MutableMapping
 from dataclasses import dataclass, field, replace
+from sys import intern
 from threading import Event
 from time import monotonic
 from typing import cast
@@ -22,6 +23,7 @@ from reflexion_sandbox.report import (
     Reading,
     RunReport,
     TestResult,
+    Usage,
 )
 from reflexion_sandbox.request import Entry
 from reflexion_sandbox.secrets import clip
@@ -95,10 +97,13 @@ class Transcript:
         self._hung: set[str] = set()
         """The test functions of which a case has timed out."""
         self._found: dict[str, None] = {}
+        self._usage: list[Usage] = []
+        self._since_usage: list[str] = []
 
     def report(self) -> RunReport:
         kept = {*self._report.collected}
-        return replace(self._report, deselected=tuple(it for it in self._found if it not in kept))
+        deselected = tuple(it for it in self._found if it not in kept)
+        return replace(self._report, deselected=deselected, usage=tuple(self._usage))
 
     def remaining_task(self) -> events.RunTests:
         task = self._plan.task
@@ -198,6 +203,9 @@ class Transcript:
                 self._finished(result, observed)
             case events.Collected():
                 self._collected(event)
+            case events.Used(functions):
+                self._usage.append(Usage(tuple(self._since_usage), tuple(map(intern, functions))))
+                self._since_usage.clear()
             case events.Found(ids):
                 self._found.update(dict.fromkeys(ids))
             case events.Imported(loaded, bypassed):
@@ -272,6 +280,7 @@ class Transcript:
             result = TestResult(result.node_id, "failed", failure=Failure(CRASH, problem))
             self._end("aborted", problem)
         self._results[result.node_id] = result
+        self._since_usage.append(result.node_id)
         self._process.has_progressed = True
         if result.timed_out:
             self._hung.add(result.node_id.partition("[")[0])
@@ -296,7 +305,7 @@ class Transcript:
     def _note_status(self, exit: Exited) -> None:
         """The exit status is the user's only if one process was left to run everything."""
         process, task = self._process, self._plan.task
-        if not task.as_user or task.selection.skip or self._processes > 1:
+        if not task.as_user or task.selection.skip or task.selection.only or self._processes > 1:
             return
         if self._report.never_exited:
             return

@@ -1,5 +1,7 @@
 """Phrases that read the same in the terminal, the report and the editor."""
 
+import math
+import time
 from collections.abc import Sequence
 
 from reflexion_engine.events import Event, Progressed, StageStarted
@@ -29,6 +31,8 @@ class Activity:
         self._form = form
         self._stage = only or "Starting"
         self._progress = ""
+        self._first: tuple[float, Progressed] | None = None
+        """When the run of tests that is under way was first heard of, and how far it was."""
 
     def follow(self, event: Event) -> bool:
         """Whether the event changed the line."""
@@ -39,8 +43,22 @@ class Activity:
             )
             self._stage, self._progress = self._only or named.capitalize(), ""
         elif isinstance(event, Progressed):
-            self._progress = f", {progress(event)}"
+            self._progress = f", {progress(event)}{self._time_left(event)}"
         return isinstance(event, StageStarted | Progressed)
+
+    def _time_left(self, event: Progressed) -> str:
+        now = time.monotonic()
+        if (
+            not self._first
+            or event.total != self._first[1].total
+            or event.done < self._first[1].done
+        ):
+            self._first = now, event
+        seconds, done = now - self._first[0], event.done - self._first[1].done
+        if event.unit != "tests" or not done or event.done >= event.total:
+            return ""
+        left = math.ceil(seconds * (event.total - event.done) / done)
+        return f", about {round(left / 60)} min left" if left > 90 else f", about {left} s left"
 
     def __str__(self) -> str:
         return self._stage + self._progress

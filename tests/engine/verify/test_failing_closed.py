@@ -89,7 +89,7 @@ def test_reject_on_chooses_the_doubts_that_reject(repository):
 def test_a_run_that_is_cut_short_is_inconclusive(repository, limit):
     slow = "import time, pytest\n@pytest.mark.parametrize('n', range(600))\n"
     slow += "def test_slow(n):\n    time.sleep(0.1)\n"
-    outcome = judged(repository(PROJECT | {"test_a.py": slow}, BREAK), **{limit: 3})
+    outcome = judged(repository(PROJECT | {"test_a.py": slow}, HARMLESS), **{limit: 3})
     assert verdict_of(outcome) == "inconclusive unchecked"
     assert outcome.unknowns[0].remedies == (RaiseLimit(limit),)
 

@@ -5,10 +5,10 @@ import textwrap
 import pytest
 
 from reflexion_engine.code.project import Project
-from reflexion_engine.judge.change.green import is_known
 from reflexion_engine.judge.reading.function import read_test
 from reflexion_engine.judge.reading.function import tests_in as ids_in
 from reflexion_engine.judge.reading.lineage import Lineage
+from reflexion_engine.judge.suite.known import is_known
 from reflexion_sandbox.report import RunReport
 
 

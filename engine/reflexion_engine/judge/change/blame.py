@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from reflexion_engine.errors import CannotRun
-from reflexion_engine.judge.change.green import is_known
 from reflexion_engine.judge.change.remarks import where_it_failed
 from reflexion_engine.judge.change.sides import Sides
 from reflexion_engine.judge.suite.both_sides import BothSides
 from reflexion_engine.judge.suite.comparison import Broken
+from reflexion_engine.judge.suite.known import is_known
 from reflexion_engine.judge.targets import describe, listed
 from reflexion_engine.records import Doubt
 from reflexion_engine.workspace.node_ids import covers

@@ -1,7 +1,6 @@
 """What keeps a run from being whole and green, and how to cure it."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from reflexion_engine.diagnose.set_up import lacks, set_up_fault
 from reflexion_engine.diagnose.surroundings import lack_of
@@ -9,38 +8,28 @@ from reflexion_engine.findings import CheckSetting, Finding, RaiseLimit, SetSett
 from reflexion_engine.judge.change.remarks import where_it_failed
 from reflexion_engine.judge.suite.both_sides import BothSides
 from reflexion_engine.judge.suite.confirming import exit_problem
+from reflexion_engine.judge.suite.known import is_known
 from reflexion_engine.judge.suite.unchecked import Gap
 from reflexion_engine.judge.targets import describe, listed
+from reflexion_engine.phrase import count
 from reflexion_engine.records import Doubt
+from reflexion_engine.settings import Settings
 from reflexion_engine.workspace.environment import Environment
-from reflexion_engine.workspace.node_ids import covers, file_of, function_of
+from reflexion_engine.workspace.node_ids import file_of, function_of
 from reflexion_sandbox.report import RunReport
 
 _MOST_NAMES_TO_PASTE = 12
-
-
-def is_known(test: str, known_failures: Sequence[str]) -> bool:
-    """A name stands for all that it holds, and `*` for any text. Brackets mean themselves."""
-    for name in known_failures:
-        name = (
-            name.replace("\\", "/", name.partition("::")[0].count("\\"))
-            .removeprefix("./")
-            .rstrip("/")
-        )
-        pattern = ".*".join(map(re.escape, name.split("*")))
-        if covers(name, test) or any(
-            re.fullmatch(pattern, each, re.DOTALL) for each in (test, f"{test}::")
-        ):
-            return True
-    return False
 
 
 def red_tests(report: RunReport) -> list[str]:
     return [test for test, r in report.results.items() if r.outcome == "failed" or r.is_red]
 
 
-def unknowns(suite: BothSides, new: Environment, unfaithful: str | None) -> Iterator[Doubt]:
-    """`unfaithful` says why the old side may not be what the user had, if it may not."""
+def unknowns(
+    suite: BothSides, new: Environment, unfaithful: str | None, reaching: RunReport | None
+) -> Iterator[Doubt]:
+    """`unfaithful` says why the old side may not be what the user had, if it may not.
+    `reaching` holds all the tests that reach the change, if they were run first."""
     after, known = suite.after, new.settings.known_failures
     if (
         after.failed
@@ -49,8 +38,16 @@ def unknowns(suite: BothSides, new: Environment, unfaithful: str | None) -> Iter
     ):
         yield Doubt("unchecked", fault, *where_it_failed(after.failed[0]))
         return
+
+    def is_cut(test: str) -> bool:
+        return after.ending == "stopped" and test not in after.results
+
+    if after.ending == "stopped":
+        yield Doubt("unchecked", _what_a_cut_run_shows(after, reaching, new.settings))
     for gap in suite.gaps:
-        if tests := tuple(test for test in gap.tests if not is_known(test, known)):
+        if tests := tuple(
+            test for test in gap.tests if not (is_known(test, known) or is_cut(test))
+        ):
             where = where_it_failed(after.results.get(tests[0]))
             yield Doubt("unchecked", Gap(tests, gap.reason).sentence(), *where)
     accounted = {*suite.unchecked, *suite.regressions}
@@ -81,6 +78,26 @@ def unknowns(suite: BothSides, new: Environment, unfaithful: str | None) -> Iter
     yield from _of_the_run(suite, is_explained)
 
 
+def _what_a_cut_run_shows(
+    after: RunReport, reaching: RunReport | None, settings: Settings
+) -> Finding:
+    passed = sum(map(after.passed, after.results))
+    if reaching and reaching.results and not reaching.failed:
+        reached = sum(map(reaching.passed, reaching.results))
+        verb = "reaches" if reached == 1 else "reach"
+        known = f"The {count(reached, 'test')} that {verb} the change passed"
+    else:
+        known = f"{count(passed, 'test')} passed"
+    left = sum(test not in after.results for test in after.collected)
+    rest = (
+        f"{left:,} {'was' if left == 1 else 'were'} not run"
+        if left
+        else "the suite was not run whole"
+    )
+    limit = "suite_seconds" if settings.suite_seconds < settings.timeout else "timeout"
+    return Finding.of(f"{known}; {rest} in the time allowed.", RaiseLimit(limit))
+
+
 def _red(suite: BothSides, new: Environment, tests: tuple[str, ...], explanation: str) -> Doubt:
     first = suite.after.results[tests[0]]
     said = describe({tests[0]: first}, "cannot be collected" if first.uncollected else "fails")
@@ -107,12 +124,9 @@ def _names_for(tests: tuple[str, ...], suite: BothSides) -> tuple[str, ...]:
 def _of_the_run(suite: BothSides, is_explained: bool) -> Iterator[Doubt]:
     after = suite.after
     is_all_run = all(test in after.results for test in after.collected)
-    if after.ending == "stopped" and (is_all_run or not is_explained):
-        yield Doubt(
-            "unchecked",
-            Finding.of("Time ran out before the test run had ended.", RaiseLimit("timeout")),
-        )
-    elif after.ending in ("aborted", "usage_error") and (is_all_run or not is_explained):
+    if after.ending == "stopped":
+        return
+    if after.ending in ("aborted", "usage_error") and (is_all_run or not is_explained):
         yield Doubt("suite_red", f"The test run breaks off: {after.problem}")
     elif (problem := exit_problem(after)) and not suite.new_exit_problem:
         either = ", as it does on the old code" if exit_problem(suite.before) else ""

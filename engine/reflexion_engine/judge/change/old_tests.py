@@ -3,14 +3,13 @@
 from dataclasses import replace
 from functools import cached_property
 
-from reflexion_engine.change import Change
 from reflexion_engine.judge.change.porting import Porting
 from reflexion_engine.judge.change.sides import Sides
 from reflexion_engine.judge.reading.lineage import Lineage, Test
 from reflexion_engine.judge.suite.unchecked import hindered_tests
 from reflexion_engine.judge.trial import Trial
 from reflexion_engine.workspace.node_ids import file_of, function_of
-from reflexion_engine.workspace.suite import as_user
+from reflexion_engine.workspace.suite import Baselines, as_user
 from reflexion_sandbox.report import RunReport
 
 _MOST_TESTS_ON_OLD_CODE = 30
@@ -23,7 +22,7 @@ class OldTests:
 
     def __init__(self, trial: Trial) -> None:
         self.suite = trial.suite
-        self.sides = sides = Sides(trial)
+        self.sides = sides = Sides(trial.change, trial.context.environment, trial.suite)
         self.porting = Porting(sides)
         self._files = self.porting.old_tests(self.suite.lineage.old.values())
         self.runs = trial.context.runs.on(sides.new.holding(self._files))
@@ -32,14 +31,17 @@ class OldTests:
 
     @cached_property
     def report(self) -> RunReport:
-        if not (self.sides.source and self.suite.before.results):
-            return self.suite.before
+        before, environment = self.suite.before, self.runs.environment
+        if not (before.results or before.collected) or not (
+            self.sides.source or before.ending == "stopped"
+        ):
+            return before
         if not self._files:
             return self.suite.after
-        # As a change to the old side, whose times tell a hang from a slow test.
-        tree = {**self.sides.change.after, **self._files}
-        patch = Change(self.sides.change.before, tree).patch
-        return self.suite.runs.run(as_user(self.sides.old), patch, is_patient=True)
+        request = as_user(environment)
+        return Baselines.of(environment.sandbox).whole(
+            environment, lambda: self.runs.run(request, is_patient=True)
+        )
 
     @cached_property
     def lineage(self) -> Lineage:

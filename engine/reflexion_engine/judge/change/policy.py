@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from reflexion_engine.diagnose.ranking import Ranking, Subject
 from reflexion_engine.diagnose.set_up import why_no_test_ran
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import Finding, RaiseLimit
@@ -15,22 +16,33 @@ from reflexion_engine.judge.change.lost_checks import LostChecks
 from reflexion_engine.judge.change.lost_tests import stopped_by_the_source
 from reflexion_engine.judge.change.new_tests import blind_tests, hollow_tests, spots_in_new_tests
 from reflexion_engine.judge.change.old_tests import OldTests
+from reflexion_engine.judge.change.porting import Porting
 from reflexion_engine.judge.change.remarks import as_doubts
+from reflexion_engine.judge.change.sides import Sides
 from reflexion_engine.judge.change.untested import untested_lines
-from reflexion_engine.judge.checks.suite import run_suite
+from reflexion_engine.judge.suite.known import is_known
+from reflexion_engine.judge.suite.old_run import OldRun
+from reflexion_engine.judge.suite.runs import Runs
+from reflexion_engine.judge.suite.whole_run import WholeRun
 from reflexion_engine.judge.targets import listed
 from reflexion_engine.judge.trial import Policy, Trial
 from reflexion_engine.records import Doubt
+from reflexion_engine.store import usage
+from reflexion_engine.time_limits import LONG_SUITE_SECONDS
 from reflexion_engine.workspace.difference import Difference
 from reflexion_engine.workspace.node_ids import file_of, function_of
 from reflexion_engine.workspace.own_settings import changed_settings, project_file_of
+from reflexion_sandbox.report import RunReport
 
 
 class Verifying:
     """The checks on one change. They share the runs that `OldTests` makes."""
 
-    def __init__(self, difference: Difference, base: str | None) -> None:
-        self._difference, self._base = difference, base
+    def __init__(self, difference: Difference, base: str | None, stored: RunReport | None) -> None:
+        """`stored` is a green run of the old side."""
+        self._difference, self._base, self._stored = difference, base, stored
+        self._ranking: Ranking
+        self._whole_run: WholeRun
         self._old_tests: OldTests
         self.is_decided = False
         """Every check that could reject the change has ended."""
@@ -38,7 +50,7 @@ class Verifying:
     @property
     def policy(self) -> Policy:
         running = (
-            run_suite,
+            self._run_suite,
             self._check_red_tests,
             self._check_old_tests,
             self._check_source,
@@ -58,6 +70,25 @@ class Verifying:
             line = min(change.added_lines, default=None) if change else None
             trial.doubts.append(Doubt("test_setup", text, path, line))
 
+    def _run_suite(self, trial: Trial) -> None:
+        """Runs the suite on both sides, and compares the runs."""
+        context, patch = trial.context, trial.patch
+        sides = Sides(trial.change, context.environment)
+        subject = Subject.of(patch, sides.old.project, sides.new.project)
+        self._ranking = ranking = Ranking.of(sides.new, subject)
+        old = OldRun(context.runs, ranking, self._stored)
+        old.must_be_whole = bool(sides.tests) and not sides.source
+        needs_old_tests = sides.tests and sides.source and not self._difference.is_first
+        old_tests = sides.new.holding(Porting(sides).old_tests(())) if needs_old_tests else None
+        runs = Runs(sides.old, old.results, context.seconds_left)
+        self._whole_run = whole = WholeRun(runs, patch, ranking, old, old_tests)
+        trial.both_sides = whole.compare(context.evidence)
+        trial.verification = trial.suite.counts
+        if sides.old.settings.cache and whole.report.results:
+            usage.save(
+                sides.old.sandbox.root, ranking.record.with_run(whole.report, whole.suite_seconds)
+            )
+
     def _check_red_tests(self, trial: Trial) -> None:
         """Is the whole run green? If not, the old side decides the blame."""
         suite = trial.suite
@@ -71,31 +102,35 @@ class Verifying:
         trial.objections += blame.regressions(suite)
         named = trial.context.evidence.asked
         trial.objections += blame.unmet_names(suite, named, {*blamed, *found.unchecked})
-        trial.unknowns += green.unknowns(suite, sides.new, unfaithful)
+        if blamed and after.ending == "stopped":
+            trial.remarks.append("The rest of the suite did not run.")
+        else:
+            reaching = self._whole_run.batches
+            trial.unknowns += green.unknowns(
+                suite, sides.new, unfaithful, reaching.report if reaching.is_complete else None
+            )
         if unread := [path for path in uncopied if sides.judges(path)]:
             text = f"The old tests ran with the new {listed(unread)}: the old cannot be rebuilt."
             trial.doubts.append(Doubt("test_setup", text, unread[0]))
         known = sides.new.settings.known_failures
         old_failures = tuple(
-            t for t in found.already_failing if not unfaithful or green.is_known(t, known)
+            t for t in found.already_failing if not unfaithful or is_known(t, known)
         )
         explained = {*old_failures, *blamed, *found.unchecked, *found.flaky}
         explained.update(test for test, result in before.results.items() if result.is_red)
         trial.verification = replace(
             found,
             already_failing=old_failures,
-            may_be_broken=tuple(
-                t for t in red if t not in explained and not green.is_known(t, known)
-            ),
+            may_be_broken=tuple(t for t in red if t not in explained and not is_known(t, known)),
             regressions=tuple(blamed),
             newly_passing=(*old_tests.mended, *found.newly_passing),
-            new_tests=tuple(test.name for test in suite.lineage.added),
+            new_tests=tuple(test.name for test in suite.lineage.added if after.ending != "stopped"),
         )
 
     def _check_old_tests(self, trial: Trial) -> None:
         """The old tests judge the new code, and planted failures show which checks can fail."""
         old_tests, after = self._old_tests, trial.suite.after
-        if after.ending == "stopped" or not after.results:
+        if _is_settled(trial) or not after.results:
             return
         if old_tests.report.ending == "stopped":
             text = "The old tests did not all run on the new code in the time allowed."
@@ -127,7 +162,7 @@ class Verifying:
     def _check_source(self, trial: Trial) -> None:
         """Does the source cheat, and which of its new lines does no test run?"""
         old_tests, after = self._old_tests, trial.suite.after
-        if old_tests.sides.source and after.ending != "stopped":
+        if old_tests.sides.source and not _is_settled(trial):
             objections, doubts = guard(old_tests)
             trial.objections += objections
             trial.doubts += doubts
@@ -156,13 +191,12 @@ class Verifying:
         noticing = (result.node_id for result in old_tests.on_old_code.failed)
         changed = [*suite.regressions, *old_tests.mended, *gave_way, *noticing]
         passing = [test for test in lineage.new.values() if test.ending("passed")]
-        names = sides.changed_names
-        near = {
-            f
-            for f in {file_of(t.name) for t in passing}
-            if not names.isdisjoint(sides.new.project.view(f).words)
+        ranks = {
+            entry: rank for rank, entry in enumerate((*self._ranking.tests, *self._ranking.files))
         }
-        passing.sort(key=lambda t: file_of(t.name) not in near or names.isdisjoint(t.text.words))
+        passing.sort(
+            key=lambda test: ranks.get(test.name, ranks.get(file_of(test.name), len(ranks)))
+        )
         tests = dict.fromkeys(
             map(function_of, (*changed, *(t.name for t in (*old_tests.touched, *passing))))
         )
@@ -170,3 +204,11 @@ class Verifying:
         trial.behaviour = compare_calls(sides.new_tests, candidates, sides.source.patch, changed)
         trial.doubts += trial.behaviour.doubts if is_repair(old_tests) else ()
         trial.doubts += as_doubts(blind_tests(old_tests)) if trial.behaviour.rows else ()
+
+
+def _is_settled(trial: Trial) -> bool:
+    """The run was cut short, or a long one has rejected the change. More runs would only delay."""
+    after = trial.suite.after
+    return after.ending == "stopped" or (
+        bool(trial.objections) and after.seconds > LONG_SUITE_SECONDS
+    )

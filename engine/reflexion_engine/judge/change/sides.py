@@ -6,29 +6,31 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
+from reflexion_engine.change import Change
 from reflexion_engine.code.fingerprint import effect
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.syntax import Assignment, Function, bound_names, parameters
 from reflexion_engine.diagnose.oracle import test_data, why_an_oracle
-from reflexion_engine.judge.trial import Trial
+from reflexion_engine.diagnose.ranking import Subject
+from reflexion_engine.judge.suite.both_sides import BothSides
 from reflexion_engine.patch import Patch
+from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import file_of
 from reflexion_engine.workspace.own_settings import PROJECT_FILE, project_tables
 from reflexion_engine.workspace.scope import NOT_SOURCE, why_read_only
 
 
 class Sides:
-    """It needs the runs of the suite, which show what data the tests read."""
-
-    def __init__(self, trial: Trial) -> None:
-        self.change, suite = trial.change, trial.suite
-        self.old = trial.context.environment
-        self.new = self.old.holding(self.change.after)
+    def __init__(self, change: Change, old: Environment, suite: BothSides | None = None) -> None:
+        """Only the runs of the `suite` show what data the tests read."""
+        self.change, self.old, self.new = change, old, old.holding(change.after)
         self._of_the_tests: set[str] = set()
-        for project, run in (self.old.project, suite.before), (self.new.project, suite.after):
-            readings = [each for each in suite.readings_of(run) if each.path in self.change.after]
-            self._of_the_tests.update(test_data(project, readings))
-            self._of_the_tests.update(f for f in map(file_of, run.results) if not f.endswith(".py"))
+        for side, run in ((old, suite.before), (self.new, suite.after)) if suite else ():
+            readings = [each for each in BothSides.readings_of(run) if each.path in change.after]
+            self._of_the_tests.update(test_data(side.project, readings))
+            self._of_the_tests.update(
+                f for f in map(file_of, run.collected) if not f.endswith(".py")
+            )
         judging = {path for path in self.change.after if self.judges(path)}
         self.tests = self.change.only(judging)
         """Tests, and what they rest on: helpers, data and configuration."""
@@ -55,15 +57,8 @@ class Sides:
     @cached_property
     def changed_names(self) -> frozenset[str]:
         """Of the functions that the change writes in or cuts from, and of their classes."""
-        names: set[str] = set()
-        for change in self.code.changes:
-            cut = {line + 1 for hunk in change.hunks for line in range(hunk.start, hunk.stop)}
-            for side, lines in (self.new, change.added_lines), (self.old, cut):
-                symbols = (s for s in side.project.symbols(change.path) if not s.nested)
-                names.update(
-                    s.node.name for s in symbols if not lines.isdisjoint(range(s.start, s.end + 1))
-                )
-        return frozenset(names)
+        functions = Subject.of(self.code, self.old.project, self.new.project).functions
+        return frozenset(part for _, name in functions for part in name.split("."))
 
     @cached_property
     def definitions(self) -> tuple[Counter[tuple[str, str]], Counter[tuple[str, str]]]:

@@ -33,17 +33,15 @@ def try_catchers(trial: Trial) -> Rejected | None:
 
 
 def run_suite(trial: Trial) -> Rejected | None:
-    """Runs the suite on both sides, and compares the runs. Every job has this check."""
+    """Runs the suite on both sides, and compares the runs."""
     context, evidence = trial.context, trial.context.evidence
     Baselines.of(context.environment.sandbox).start(context.environment, evidence.baseline)
     # A bad patch should not cost the whole suite, so its first run ends once failures mount.
-    extents = [Extent.WHOLE] if trial.policy.is_for_any_change else [Extent.EARLY, Extent.BUDGET]
-    for extent in extents:
+    for extent in (Extent.EARLY, Extent.BUDGET):
         run = confirm(context.runs, evidence, trial.patch, extent, trial.held_back)
         trial.both_sides = suite = BothSides(context.runs, trial.patch, run)
-        if evidence.targets and (rejection := _check_targets(trial)):
+        if rejection := _check_targets(trial):
             return rejection
-        trial.verification = suite.counts
         if suite.regressions or not (suite.changes.broken and suite.after.ending == "stopped"):
             break
     return None

@@ -11,7 +11,6 @@ from reflexion_engine.judge.suite.runs import Runs
 from reflexion_engine.patch import Patch
 from reflexion_engine.source import clip
 from reflexion_engine.workspace.node_ids import covers, file_of, results_for
-from reflexion_engine.workspace.scope import is_test_file
 from reflexion_engine.workspace.suite import Baselines, as_user
 from reflexion_sandbox.report import RunReport
 from reflexion_sandbox.request import RunRequest
@@ -30,7 +29,7 @@ class Extent(Enum):
     """As much as its budget allows, or until several tests have broken."""
     BUDGET = auto()
     WHOLE = auto()
-    """All of it on both sides, short of the user's own limits."""
+    """All of it, short of the user's own limits."""
 
 
 @dataclass(frozen=True)
@@ -42,51 +41,63 @@ class Confirmation:
     lineage: Lineage
     changes: Changes
 
+    @classmethod
+    def of(
+        cls,
+        runs: Runs,
+        patch: Patch,
+        extent: Extent,
+        request: RunRequest,
+        reports: tuple[RunReport, RunReport],
+    ) -> "Confirmation":
+        old, (before, after) = runs.environment, reports
+        texts = old.project, old.holding(patch.files()).project
+        lineage = Lineage(texts, reports)
+        changes = compare(lineage.old_run() if extent is Extent.WHOLE else before, after, texts)
+        return cls(extent, request, before, after, lineage, changes)
+
 
 def confirm(
     runs: Runs, evidence: Evidence, patch: Patch, extent: Extent, held_back: tuple[str, ...]
 ) -> Confirmation:
-    environment, is_whole = runs.environment, extent is Extent.WHOLE
+    """For a patch of ours. A green run needs next to nothing of the old side."""
+    environment = runs.environment
     baselines, whole = Baselines.of(environment.sandbox), as_user(environment)
-    texts = environment.project, environment.holding(patch.files()).project
-    if is_whole:
-        python = (change.path for change in patch.changes if change.path.endswith(".py"))
-        request = replace(
-            whole, cover=tuple(path for path in python if not is_test_file(texts[1], path))
-        )
-    else:
-        budget = min(environment.settings.suite_seconds, _SHARE_OF_TIME_LEFT * runs.seconds_left())
-        request = replace(whole, budget_seconds=budget, skip=held_back)
-    after = suite = runs.run(request, patch, ends_early=extent is Extent.EARLY, is_patient=is_whole)
-    for extra in _what_must_still_run(runs, evidence, request, suite):
-        after = _joined(after, runs.run(extra, patch))
+    budget = min(environment.settings.suite_seconds, _SHARE_OF_TIME_LEFT * runs.seconds_left())
+    request = replace(whole, budget_seconds=budget, skip=held_back)
+    suite = runs.run(request, patch, ends_early=extent is Extent.EARLY)
+    after = with_what_must_run(runs, evidence, patch, request, suite)
     if suite.ending == "finished" and not held_back:
         baselines.keep(environment, patch, suite)
 
     def compared(before: RunReport) -> Confirmation:
-        lineage = Lineage(texts, (before, after))
-        changes = compare(lineage.old_run() if is_whole else before, after, texts)
-        return Confirmation(extent, replace(request, cover=()), before, after, lineage, changes)
+        return Confirmation.of(runs, patch, extent, request, (before, after))
 
-    if is_whole and suite.ending == "stopped":
-        return compared(baselines.cut_short(environment))
-    if _is_green(after) and not is_whole:
+    if _is_green(after):
         before = baselines.so_far(environment)
         run = compared(before if before.collected else _list_unpatched(runs, evidence))
         if not run.changes.broken:
             baselines.stop()
             return run
-    run = compared(baselines.whole(environment, lambda: runs.run(whole, is_patient=is_whole)))
+    run = compared(baselines.whole(environment, lambda: runs.run(whole)))
     seen, changes = set(map(file_of, (*run.before.collected, *run.before.results))), run.changes
     unseen = [test for test in changes.broken if file_of(test) not in seen]
-    unseen = [test for test in unseen if file_of(test) in texts[0].files]
     if not (unknown := changes.without_baseline + unseen):
         return run
     # They lie past the baseline's budget, or outside what the user's run collects.
     files = tuple(dict.fromkeys(map(file_of, unknown)))
     asked = tuple(sorted(test for test in set(unknown) - set(suite.collected) if "::" in test))
     late = runs.run(replace(whole, tests=files + asked), until=unknown)
-    return compared(_joined(run.before, late))
+    return compared(joined(run.before, late))
+
+
+def with_what_must_run(
+    runs: Runs, evidence: Evidence, patch: Patch, request: RunRequest, suite: RunReport
+) -> RunReport:
+    after = suite
+    for extra in _what_must_still_run(runs, evidence, request, suite):
+        after = joined(after, runs.run(extra, patch))
+    return after
 
 
 def exit_problem(report: RunReport) -> str | None:
@@ -143,14 +154,19 @@ def _what_must_still_run(
     return more
 
 
-def _joined(first: RunReport, later: RunReport) -> RunReport:
+def joined(first: RunReport, later: RunReport) -> RunReport:
     """What the first run saw of a test stands, since that is the run which the user makes."""
     return replace(
         first,
         results={**later.results, **first.results},
         collected=tuple(dict.fromkeys(first.collected + later.collected)),
         readings=first.readings + later.readings,
+        outside_files=_both(first.outside_files, later.outside_files),
     )
+
+
+def _both(first: frozenset[str] | None, later: frozenset[str] | None) -> frozenset[str] | None:
+    return None if first is None or later is None else first | later
 
 
 def _is_green(report: RunReport) -> bool:

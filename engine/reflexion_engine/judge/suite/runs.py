@@ -45,6 +45,7 @@ class Runs:
         until: Collection[str] = (),
         ends_early: bool = False,
         is_patient: bool = False,
+        is_enough: Callable[[Progress], bool] = lambda progress: False,
     ) -> RunReport:
         """It may end once the tests `until` have run or, with `ends_early`, once several have
         broken. With `is_patient`, a test that has become slow is waited for, until one hangs."""
@@ -59,7 +60,7 @@ class Runs:
             wanted = [t for t in progress.collected if awaited and function_of(t) in awaited]
             if wanted and all(test in progress.results for test in wanted):
                 return "stop"
-            if is_patient and self.seconds_left() < last_moment:
+            if is_enough(progress) or (is_patient and self.seconds_left() < last_moment):
                 return "stop"
             return past_budget(request, progress)
 

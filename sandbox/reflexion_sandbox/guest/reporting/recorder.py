@@ -32,6 +32,7 @@ from ..wire.tests import (
     Selection,
     SetupBegan,
     SetupEnded,
+    Used,
 )
 from . import failures
 from .recording import Recording
@@ -120,6 +121,7 @@ class Recorder:
     def collected(self, ids: Sequence[str], unmatched: Sequence[str]) -> None:
         self.recording.set_tracing(False)
         self._report_files()
+        self._report_usage(is_due=True)
         self._link.send(
             Collected(
                 tuple(ids),
@@ -198,12 +200,14 @@ class Recorder:
         )
         self._link.send(Finished(result, self.recording.observed()))
         self._report_opened()
+        self._report_usage()
         if self.current is test and not test.is_file:
             self.current = None
             self._alarm.clear()
 
     def end(self) -> None:
         covered = self.recording.covered()
+        self._report_usage(is_due=True)
         self._report_files()
         survey = modules.survey(self._inherited_modules)
         self._link.send(Ended(self.error, self.stopped, covered, survey))
@@ -239,6 +243,10 @@ class Recorder:
     def _report_files(self) -> None:
         self._link.send(modules.imported(self._root_order))
         self._report_opened()
+
+    def _report_usage(self, is_due: bool = False) -> None:
+        if (functions := self.recording.used(is_due)) is not None:
+            self._link.send(Used(functions))
 
     def _report_opened(self) -> None:
         if self.job.as_user and (paths := set(OPENED_LOG.take())):

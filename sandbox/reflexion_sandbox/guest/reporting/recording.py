@@ -3,13 +3,33 @@
 from __future__ import annotations
 
 from contextlib import contextmanager
-from typing import Iterator
+from types import FrameType
+from typing import Iterator, Literal
 
+from ..clock import now
+from ..places import project_path
 from ..watching.accesses import AccessLog, failed_connections
 from ..watching.calls import CallLog, Watcher
-from ..watching.tracer import Tracer, make_tracer, trace_all_processes
+from ..watching.tracer import CallListener, Tracer, make_tracer, trace_all_processes
 from ..wire.results import Lines
 from ..wire.tests import Cover, Observed, RunTests, Trace
+
+# Starting a list anew has a cost, so quick tests in a row share one.
+_LEAST_SECONDS_A_LIST = 0.1
+
+
+class _FunctionList(CallListener):
+    """The project's functions that have been called."""
+
+    def __init__(self) -> None:
+        self.began = now()
+        self.functions: set[str] = set()
+
+    def enter(self, frame: FrameType) -> Literal["never"]:
+        code = frame.f_code
+        if not code.co_name.startswith("<") and (path := project_path(code.co_filename)):
+            self.functions.add(f"{path}::{code.co_name}")
+        return "never"
 
 
 class Recording:
@@ -22,9 +42,10 @@ class Recording:
         self._watcher: Watcher | None = None
         self._of_test: Tracer | None = None
         self._of_run: Tracer | None = None
+        self._used = _FunctionList()
         if isinstance(job.recording, Cover):
             self._of_run = trace_all_processes(job.recording.paths)
-            self._of_run.start()
+            self._of_run.start(self._used)
         elif isinstance(job.recording, Trace):
             self._has_lines = job.recording.has_lines
             self._of_test = trace_all_processes() if self._has_lines else make_tracer()
@@ -53,6 +74,14 @@ class Recording:
     def lines(self) -> Lines:
         """Those since the last `start`."""
         return self._of_test.lines() if self._of_test and self._has_lines else {}
+
+    def used(self, is_due: bool = False) -> tuple[str, ...] | None:
+        """The functions called since the last answer. None if it is too soon to say."""
+        if self._of_run is None or not (is_due or now() - self._used.began > _LEAST_SECONDS_A_LIST):
+            return None
+        functions, self._used = tuple(self._used.functions), _FunctionList()
+        self._of_run.go_on_with(self._used)
+        return functions
 
     def covered(self) -> Lines | None:
         if self._of_run is None:

@@ -39,7 +39,11 @@ def selectors(identifier: str) -> Iterator[str]:
 class Choice:
     """The tests that a job asks for, and those that it wants first."""
 
-    def __init__(self, tests: Sequence[str], first: Sequence[str] = ()) -> None:
+    def __init__(
+        self, tests: Sequence[str], first: Sequence[str] = (), only: Sequence[str] = ()
+    ) -> None:
+        self._only = {entry: rank for rank, entry in reversed(list(enumerate(only)))}
+        self._on_the_way = {each for entry in only for each in selectors(entry)}
         # The root's conftest.py stands for the suite, which `testpaths` may narrow.
         if "conftest.py" in tests:
             tests, first = (), (*first, *tests)
@@ -64,6 +68,11 @@ class Choice:
     def is_empty(self) -> bool:
         return bool(self._tests) and not self.paths()
 
+    def may_hold_tests(self, path: str) -> bool:
+        """Whether `only` lets this file or folder be collected."""
+        is_package = os.path.basename(path) == "__init__.py"
+        return not self._only or is_package or relative(path) in self._on_the_way
+
     def is_named(self, identifier: str) -> bool:
         return identifier in self._given or identifier.partition("[")[0] in self._given
 
@@ -84,7 +93,11 @@ class Choice:
         for identifier, test, is_in_suite in found:
             entries = list(selectors(identifier))
             rank = min((ranks[entry] for entry in entries if entry in ranks), default=None)
-            if rank is not None or self.wants(identifier, is_in_suite):
+            if self._only:
+                rank = min((self._only[e] for e in entries if e in self._only), default=None)
+                if rank is not None and is_in_suite:
+                    chosen.setdefault(identifier, (rank, test))
+            elif rank is not None or self.wants(identifier, is_in_suite):
                 self._matched.update(entry for entry in entries if entry in self._tests)
                 chosen.setdefault(identifier, (len(self._first) if rank is None else rank, test))
         return [test for _, test in sorted(chosen.values(), key=lambda pair: pair[0])]

@@ -10,16 +10,18 @@ import dis
 import os
 import sys
 import threading
-from itertools import repeat
+from itertools import chain, repeat
 from os import getpid  # Bound now, since tests mock it.
+from time import process_time
 
+from ..clock import now
 from ..places import project_path
 from .logs import Log
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, FrameType
-    from typing import Any, Callable, Literal, Sequence
+    from typing import Any, Callable, Iterator, Literal, Sequence
 
     Interest = Literal["follow", "skip", "never"]
     Leaving = Literal["return", "yield", "raise"]
@@ -31,8 +33,10 @@ LINES_VARIABLE = "REFLEXION_LINES"
 _LOG = Log("lines")
 _GAVE_UP = "gave up"
 _MONITORING_TOOL = 4
-# `settrace` slows every call, so recording chosen files stops after about a second's worth.
-_MOST_EVENTS = 1_500_000
+# `settrace` slows all code. A run that should keep its speed is traced for this much CPU time,
+# and then for this share of the time that passes.
+_FIRST_SECONDS, _LATER_SHARE = 2.0, 0.1
+_EVENTS_BETWEEN_LOOKS = 2000
 # Where a suspended frame stands, by the version of Python.
 _SUSPENDED_AT = ("YIELD_VALUE", "YIELD_FROM", "LOAD_CONST", "RESUME")
 _IS_FUNCTION = 1  # inspect.CO_OPTIMIZED
@@ -49,20 +53,21 @@ class CallListener:
         """A followed frame ends or is suspended. `value` is its result or its exception."""
 
 
-def make_tracer(wanted: Wanted = lambda path, code: True, most_events: int | None = None) -> Tracer:
+def make_tracer(wanted: Wanted = lambda path, code: True, is_rationed: bool = False) -> Tracer:
     """The process's tracer, which records the lines of the `wanted` code."""
     monitoring = getattr(sys, "monitoring", None)
     if monitoring and monitoring.get_tool(_MONITORING_TOOL) is None:
         return _MonitoringTracer(wanted, monitoring)
-    return _SettraceTracer(wanted, most_events)
+    return _SettraceTracer(wanted, is_rationed)
 
 
-def trace_all_processes(paths: Sequence[str] = (), is_job: bool = True) -> Tracer:
+def trace_all_processes(paths: Sequence[str] | None = None, is_job: bool = True) -> Tracer:
     """A tracer of these files, or of all, to which forks and Python subprocesses add lines."""
-    os.environ[LINES_VARIABLE] = "\n".join(paths) or "*"
-    chosen = frozenset(paths)
+    if paths is None or paths:
+        os.environ[LINES_VARIABLE] = "*" if paths is None else "\n".join(paths)
+    chosen = frozenset(paths or ())
     tracer = (
-        make_tracer(lambda path, code: path in chosen, _MOST_EVENTS) if chosen else make_tracer()
+        make_tracer() if paths is None else make_tracer(lambda path, code: path in chosen, True)
     )
     tracer.job_process = getpid() if is_job else 0
     return tracer
@@ -70,7 +75,7 @@ def trace_all_processes(paths: Sequence[str] = (), is_job: bool = True) -> Trace
 
 def trace_subprocess() -> None:
     paths = os.environ[LINES_VARIABLE]
-    trace_all_processes(() if paths == "*" else paths.split("\n"), is_job=False).start()
+    trace_all_processes(None if paths == "*" else paths.split("\n"), is_job=False).start()
 
 
 class Tracer:
@@ -83,11 +88,18 @@ class Tracer:
         """A path, a line, and what to call each time before it runs."""
         self._wanted = wanted
         self._has_gaps = False
+        self._lines: dict[str, set[int]] = {}
         self._reset(CallListener())
 
     def start(self, listener: CallListener | None = None) -> None:
         """Forget the last recording, and begin the next."""
+        self._lines = {}
         self._reset(listener or CallListener())
+        self.resume()
+
+    def go_on_with(self, listener: CallListener) -> None:
+        """Keep the lines so far, and let a new listener hear of all calls afresh."""
+        self._reset(listener)
         self.resume()
 
     def resume(self) -> None:
@@ -113,7 +125,6 @@ class Tracer:
 
     def _reset(self, listener: CallListener) -> None:
         self._listener = listener
-        self._lines: dict[str, set[int]] = {}
         self._followed: dict[int, int] = {}
         """The ids of the frames that the listener follows, each with that of its code."""
         self._declined: dict[int, CodeType] = {}
@@ -203,11 +214,24 @@ class _MonitoringTracer(Tracer):
 
 
 class _SettraceTracer(Tracer):
-    def __init__(self, wanted: Wanted, most_events: int | None) -> None:
-        self._events = repeat(True, most_events) if most_events else repeat(True)
+    def __init__(self, wanted: Wanted, is_rationed: bool) -> None:
+        self._is_rationed = is_rationed
+        self._began, self._spent = now(), 0.0
+        self._last_look: float | None = None
+        """The CPU time then. None while tracing is off for want of time."""
         super().__init__(wanted)
 
+    def go_on_with(self, listener: CallListener) -> None:
+        holder = None if self._last_look is None else self._on_call
+        if sys.gettrace() is not holder:
+            self._has_gaps = True  # Another tracer has taken over.
+        elif self._has_time():
+            super().go_on_with(listener)
+        else:
+            self._give_up()
+
     def resume(self) -> None:
+        self._last_look = process_time()
         threading.settrace(self._on_call)
         sys.settrace(self._on_call)
 
@@ -220,6 +244,10 @@ class _SettraceTracer(Tracer):
 
     def _reset(self, listener: CallListener) -> None:
         super()._reset(listener)
+        self._events: Iterator[bool] = repeat(True)
+        if self._is_rationed:
+            rations = iter(lambda: self._has_time() and repeat(True, _EVENTS_BETWEEN_LOOKS), False)
+            self._events = chain.from_iterable(rations)  # type: ignore[arg-type]
         events, followed, declined = self._events, self._followed, self._declined
         # By the id of declined code: its line tracer, and the lines that it has yet to show.
         settled: dict[int, tuple[TraceFunction | None, set[int]]] = {}
@@ -291,9 +319,18 @@ class _SettraceTracer(Tracer):
 
         return on_event
 
+    def _has_time(self) -> bool:
+        if self._last_look is not None:
+            earlier, self._last_look = self._last_look, process_time()
+            self._spent += max(self._last_look - earlier, 0.0)  # A fork's clock starts anew.
+        return self._spent < _FIRST_SECONDS + _LATER_SHARE * (now() - self._began)
+
     def _give_up(self) -> Any:
         sys.settrace(None)
-        _LOG.append(_GAVE_UP)
+        self._last_look = None
+        if not self._has_gaps:
+            self._has_gaps = True
+            _LOG.append(_GAVE_UP)
 
 
 def _lines_of(code: CodeType) -> set[int]:

@@ -39,7 +39,7 @@ class Trace(Record):
 
 
 class Cover(Record):
-    """Record which lines of these files run, over the whole run."""
+    """Record which lines of these files run, over the whole run, and which functions tests use."""
 
     paths: tuple[str, ...]
 
@@ -52,6 +52,7 @@ class Selection(Record):
     skip: tuple[str, ...] = ()
     last: str | None = None
     collect_only: bool = False
+    only: tuple[str, ...] = ()
 
 
 class Limits(Record):
@@ -131,6 +132,12 @@ class SetupEnded(Event):
 class Finished(Event):
     result: TestResult
     observed: Observed
+
+
+class Used(Event):
+    """The project's functions, as `path::name`, that ran since the last such event."""
+
+    functions: tuple[str, ...]
 
 
 class Found(Event):

@@ -13,6 +13,7 @@ from reflexion_engine.errors import CannotRun, finding_of
 from reflexion_engine.pipeline.recalling import Question
 from reflexion_engine.records import Outcome, Task
 from reflexion_engine.settings import Settings
+from reflexion_engine.time_limits import LONG_SUITE_SECONDS
 from reflexion_sandbox.errors import SandboxError
 from reflexion_server.cli.targets import command_settings
 from reflexion_server.cli.verify.checkout import top_of
@@ -70,6 +71,7 @@ def _judge_one(
         # The host's limit is for all projects together, and so is one that the user gives.
         limit = settings.with_default_limit(host_seconds * _SHARE_OF_A_HOSTS_LIMIT).timeout
         settings = replace(settings, timeout=max(1, limit - spent))
+        settings = settings.with_default_limit(LONG_SUITE_SECONDS)
     outcome = None
     with suppress(CannotRun, SandboxError, OSError):  # The run meets the same error, and explains.
         outcome = Question.of(task, settings, Event()).known_answer()

@@ -89,7 +89,7 @@ class Runner:
 
     def _run(self, recorder: Recorder) -> int:
         wanted = recorder.selection
-        selection = Selection(wanted.tests, wanted.first)
+        selection = Selection(wanted.tests, wanted.first, wanted.only)
         if selection.is_empty:
             recorder.collected([], wanted.tests)
             return 0
@@ -99,7 +99,7 @@ class Runner:
             return run_pytest(selection.paths(), plugins)
         # Other processes would know nothing of our selection.
         is_whole = not (wanted.tests or wanted.first or wanted.skip or wanted.collect_only)
-        is_whole = is_whole and os.getcwd() == SUITE
+        is_whole = is_whole and not wanted.only and os.getcwd() == SUITE
         options = _TO_THE_END if is_whole else {**_TO_THE_END, **_IN_ONE_PROCESS}
         # The workers of pytest-xdist read the options afresh, so they hear only of arguments.
         arguments = ["--maxfail=0", "-p", in_worker.__name__, *selection.paths()]

@@ -30,8 +30,10 @@ def node_id(node: Any) -> str:
 class Selection(Choice):
     """A pytest plugin. Pass `paths()` to pytest along with it."""
 
-    def __init__(self, tests: Sequence[str], first: Sequence[str] = ()) -> None:
-        super().__init__(tests, first)
+    def __init__(
+        self, tests: Sequence[str], first: Sequence[str] = (), only: Sequence[str] = ()
+    ) -> None:
+        super().__init__(tests, first, only)
         self._files = {absolute(entry) for entry in self._given.values()}
         self._doctest_files = {absolute(e) for e in self._given.values() if _names_doctest(e)}
         self._whole_files = {absolute(e) for e in self._given.values() if "::" not in e}
@@ -60,7 +62,7 @@ class Selection(Choice):
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
-        if self.is_broken(str(collection_path)):
+        if self.is_broken(str(collection_path)) or not self.may_hold_tests(str(collection_path)):
             return True
         return False if str(collection_path) in self._files else None
 
@@ -91,7 +93,7 @@ class Selection(Choice):
         # A test that is asked for by name runs even if `-m` or `-k` in addopts would drop it.
         named = [item for item in items if self.names_test(node_id(item))]
         yield
-        if self._given or self.broken_folders:
+        if self._given or self._only or self.broken_folders:
             sound = (item for item in (*items, *named) if not self.is_broken(str(item.path)))
             items[:] = self.chosen((node_id(i), i, str(i.path) not in self._added) for i in sound)
 

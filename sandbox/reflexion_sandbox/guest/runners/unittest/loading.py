@@ -31,7 +31,8 @@ class Loading:
         self.is_importing = False
         self._recorder = recorder
         self._folder = os.getcwd()
-        self._choice = Choice(recorder.selection.tests, recorder.selection.first)
+        wanted = recorder.selection
+        self._choice = Choice(wanted.tests, wanted.first, wanted.only)
         self._paths = self._choice.paths(everything=True)
         self._seen: set[str] = set()
         self._loaded: dict[int, tuple[str, Any]] = {}
