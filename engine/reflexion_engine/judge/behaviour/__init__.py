@@ -54,15 +54,14 @@ class Contrast:
 
 
 def compare_behaviour(environment: Environment, evidence: Evidence, patch: Patch) -> Behaviour:
-    """Starts from the targets, and from the other tests that are known to run the changed code.
-    Like `compare_calls`, it raises only `Cancelled`."""
+    """The table for a repair, from its targets and the other tests that run the changed code."""
     return _guarded(environment, evidence, patch, results_changed=True)
 
 
 def compare_calls(
     environment: Environment, tests: Sequence[str], patch: Patch, changed_tests: Sequence[str] = ()
 ) -> Behaviour:
-    """Picks among these tests, files or folders, the likeliest of which come first.
+    """The table for any change, from some of these tests, files or folders, likeliest first.
     `changed_tests` are those whose result the patch changes."""
     tests = list(dict.fromkeys([*changed_tests, *tests]))
     return _guarded(environment, tests, patch, bool(changed_tests))
@@ -71,7 +70,7 @@ def compare_calls(
 def tell_apart(
     environment: Environment, evidence: Evidence, patch: Patch, rivals: Sequence[Patch]
 ) -> tuple[Contrast, ...]:
-    """One for each rival. `compared` is 0 where nothing is known."""
+    """How each rival differs from the patch. `compared` is 0 where nothing is known."""
     found: list[Contrast] = []
     try:
         changes = Changes(environment.project, [patch, *rivals])
@@ -94,7 +93,7 @@ def tell_apart(
 def _guarded(
     environment: Environment, start: Evidence | Sequence[str], patch: Patch, results_changed: bool
 ) -> Behaviour:
-    """The table is advice. Whatever goes wrong with it, the patch stands."""
+    """The table, or a note on what went wrong with it. Only `Cancelled` is raised."""
     try:
         changes = Changes(environment.project, [patch])
         tests = tests_for(start, changes) if isinstance(start, Evidence) else start

@@ -35,33 +35,28 @@ class Changes:
     def __init__(self, project: Project, patches: Sequence[Patch]) -> None:
         self._project = project
         self._functions: defaultdict[str, set[str]] = defaultdict(set)
-        self._found: dict[Patch, list[tuple[str, Symbol]]] = {}
         self.names: set[str] = set()
         """Changed constants, imports and class attributes, and whatever is computed from them."""
         self._constants: defaultdict[tuple[str, str] | None, list[Constant]] = defaultdict(list)
         """By file and function, those on changed lines first. None has those of changed names."""
         changes = [c for patch in patches for c in patch.changes if c.path.endswith(".py")]
         changes = [change for change in changes if not is_read_only(project, change.path)]
-        for change in changes:
-            before, after = versions(change)
+        self._files = [(change, *versions(change)) for change in changes]
+        for change, before, after in self._files:
             removed = {line + 1 for hunk in change.hunks for line in range(hunk.start, hunk.stop)}
             self._note_changes(change.path, after, set(change.added_lines))
             self._note_changes(change.path, before, removed)
-        for change in changes:
-            for file in reversed(versions(change)):
-                self._note_dependants(change.path, file)
+        for change, before, after in self._files:
+            self._note_dependants(change.path, after)
+            self._note_dependants(change.path, before)
 
     def functions(self, patch: Patch) -> list[tuple[str, Symbol]]:
         """The changed functions as they stand with this patch, each with its file."""
-        if patch not in self._found:
-            self._found[patch] = list(self._find(patch))
-        return self._found[patch]
-
-    def _find(self, patch: Patch) -> Iterator[tuple[str, Symbol]]:
+        found = []
         for path, names in self._functions.items():
-            change = patch.get(path)
-            symbols = (view(change.after) if change else self._project.view(path)).symbols
-            yield from ((path, s) for s in symbols if s.name in names and _is_outer(s))
+            file = view(change.after) if (change := patch.get(path)) else self._project.view(path)
+            found += [(path, s) for s in file.symbols if s.name in names and _is_outer(s)]
+        return found
 
     def spans(self, patch: Patch) -> Spans:
         spans: dict[str, list[tuple[int, int]]] = {path: [] for path in self._functions}
@@ -98,13 +93,13 @@ class Changes:
                 self._constants[None] += _constants_in(statement, lines)
 
     def _note_dependants(self, path: str, file: PythonFile) -> None:
-        functions, loose = self._functions[path], _loose_statements(file.tree)
-        assignments = [s for s in loose if isinstance(s, Assignment)]
+        functions = self._functions[path]
+        assignments = [s for s in _loose_statements(file.tree) if isinstance(s, Assignment)]
         for statement in assignments:
-            if _uses(file, statement, self.names | functions):
+            if _used(statement) & (self.names | functions):
                 self.names.update(_bound(statement))
         for symbol in filter(_is_outer, file.symbols):
-            if symbol.name in functions or _uses(file, symbol.node, self.names):
+            if symbol.name in functions or (self.names and self.names & _used(symbol.node)):
                 functions.add(symbol.name)
                 used = _used(symbol.node)
                 for node in (symbol.node, *(s for s in assignments if used & _bound(s))):
@@ -151,18 +146,12 @@ def _inputs(function: ast.AST) -> set[str]:
     return {ast.unparse(n) for n in read if last_name(getattr(n, "value", n)) in given}
 
 
-def _uses(file: PythonFile, statement: ast.stmt, names: set[str]) -> bool:
-    """Looks at the text first, which is far quicker."""
-    text = file.text_of(statement) if names else ""
-    return any(name in text for name in names) and bool(names & _used(statement))
-
-
 def _used(node: ast.AST) -> set[str]:
     return set(map(last_name, ast.walk(node))) - {""}
 
 
 def _without_messages(node: ast.AST) -> Iterator[ast.AST]:
-    """Docstrings, annotations, indexes, remainders and error texts say nothing about inputs."""
+    """The nodes that may tell of inputs: no docstring, annotation, index, remainder or error."""
     yield node
     skipped = [getattr(node, "annotation", None), getattr(node, "returns", None)]
     if isinstance(node, ast.Subscript) and isinstance(getattr(node.slice, "value", ""), int):

@@ -1,9 +1,8 @@
 """Doubts that follow from what the old and the new code did. Each rests on calls that it names."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 from reflexion_engine.judge.behaviour.pairs import TIMEOUT, Pair
 from reflexion_engine.patch import Patch, moved
@@ -47,9 +46,12 @@ class Facts:
 
 
 def suspicions(facts: Facts) -> list[Suspicion]:
-    """At most one of each kind."""
-    found = [suspicion for rule in _RULES for suspicion in islice(rule(facts), 1)]
-    return list({suspicion.kind: suspicion for suspicion in reversed(found)}.values())[::-1]
+    """The first suspicion of each kind."""
+    found: dict[DoubtKind, Suspicion] = {}
+    for rule in (_new_exception, _constant_result, _ignored_input, _dead_branch, _wide_change):
+        if suspicion := next(rule(facts), None):
+            found.setdefault(suspicion.kind, suspicion)
+    return list(found.values())
 
 
 def _new_exception(facts: Facts) -> Iterator[Suspicion]:
@@ -81,11 +83,11 @@ def _constant_result(facts: Facts) -> Iterator[Suspicion]:
 
 
 def _ignored_input(facts: Facts) -> Iterator[Suspicion]:
-    """An input may count only on a path that no call took, so the code must have dropped one."""
+    """An input that the code no longer reads, and that no longer changes the result."""
     groups: defaultdict[str, defaultdict[Call, list[Pair]]] = defaultdict(lambda: defaultdict(list))
     origins = {pair.call: pair for pair in facts.fair if pair.call == pair.origin}
     for pair in facts.fair if facts.no_longer_read else ():
-        if pair.origin in origins and pair.variation.place and not pair.variation.is_paired:
+        if pair.origin in origins and pair.variation.place:
             groups[pair.variation.place][pair.origin].append(pair)
     for by_origin in groups.values():
         alike = [[origins[origin], *pairs] for origin, pairs in by_origin.items()]
@@ -139,12 +141,3 @@ def _wide_change(facts: Facts) -> Iterator[Suspicion]:
             "`{call}` gave {before}, and now gives {after}."
         )
         yield Suspicion("wide_change", text, changed)
-
-
-_RULES: tuple[Callable[[Facts], Iterator[Suspicion]], ...] = (
-    _new_exception,
-    _constant_result,
-    _ignored_input,
-    _dead_branch,
-    _wide_change,
-)

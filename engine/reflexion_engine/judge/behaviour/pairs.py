@@ -12,6 +12,8 @@ TIMEOUT = "Timeout"
 
 @dataclass(frozen=True)
 class Pair:
+    """A call, with its result in each of two versions."""
+
     variation: Variation
     before: Result
     after: Result
@@ -33,7 +35,7 @@ class Pair:
         """The labels of the parts in which the two differ, in a way that can be shown."""
         before, after = self.before, self.after
         if before.raised or after.raised:
-            if self.is_rejected and not (self.tested or self.variation.is_bare):
+            if self.is_rejected and not self.tested:
                 return ()
             return ("",) if before.parts[""] != after.parts[""] else ()
         labels = dict.fromkeys(x for x in (*before.parts, *after.parts) if x not in self.left_out)
@@ -63,7 +65,7 @@ class Pair:
 
     @property
     def is_rejected(self) -> bool:
-        """By both versions."""
+        """Whether both versions raise."""
         return bool(self.before.raised and self.after.raised)
 
     @property

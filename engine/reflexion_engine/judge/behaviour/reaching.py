@@ -1,8 +1,9 @@
 """Chooses the tests to record, so that each changed function is reached if any candidate does."""
 
-import re
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
+from pathlib import PurePosixPath
 from typing import Literal
 
 from reflexion_engine.code.project import Project
@@ -16,14 +17,11 @@ from reflexion_engine.workspace.node_ids import file_of, function_of
 from reflexion_sandbox.report import Progress, TestResult
 from reflexion_sandbox.request import RunRequest
 
-_SEARCH_SECONDS = 5.0
+MOST_SECONDS = 5.0
+"""The time for any one run of the table, however many functions have changed."""
 _TESTS_A_FUNCTION = 2
-_MOST_FILES = 10
-"""In which the callers of one function are looked for."""
-_MOST_READ = 2000
-"""Of the tests, since each of their files is parsed."""
 _Function = tuple[str, Symbol]
-"""With its file."""
+"""A function, after the path of its file."""
 
 
 def tests_for(evidence: Evidence, changes: Changes) -> tuple[str, ...]:
@@ -44,21 +42,25 @@ def tests_for(evidence: Evidence, changes: Changes) -> tuple[str, ...]:
 def likely_tests(
     project: Project, functions: Sequence[_Function], tests: Sequence[str]
 ) -> list[str]:
-    """The tests that name a function or a caller of it. The functions take turns."""
-    tests = tests[:_MOST_READ]
-    bodies = {test: _words_of_test(project, test) for test in tests}
+    """The tests that name a function, then those whose file names its module. The functions take
+    turns."""
+    by_file = defaultdict(list)
+    for test in tests:
+        by_file[file_of(test)].append(test)
     groups = []
-    for _, symbol in functions if len(tests) > 1 else ():
-        own = {_spoken_name(symbol)}
-        callers = _callers(project, own)
-        groups.append([test for names in (own, callers) for test in tests if names & bodies[test]])
+    for path, symbol in functions:
+        name = _spoken_name(symbol)
+        module = PurePosixPath(path.removesuffix("/__init__.py")).stem
+        files = [file for file in by_file if project.view(file).words & {name, module}]
+        near = [test for file in files for test in by_file[file]]
+        groups.append(sorted(near, key=lambda test: not _names(project, test, name)))
     return list(dict.fromkeys(interleaved(*groups)))
 
 
 def tests_that_reach(
     environment: Environment, patch: Patch, functions: Sequence[_Function], tests: Sequence[str]
 ) -> list[str]:
-    """Traces the tests until each function has run, or the time is up."""
+    """Tests that run the functions. Tracing ends when each has run, or the time is up."""
     ordered = tuple(dict.fromkeys([*likely_tests(environment.project, functions, tests), *tests]))
 
     def stop_when_found(progress: Progress) -> Literal["stop"] | None:
@@ -71,8 +73,8 @@ def tests_that_reach(
         first=ordered,
         trace=True,
         blind=environment.sandbox.contained,
-        budget_seconds=_SEARCH_SECONDS,
-        test_seconds=_SEARCH_SECONDS,
+        budget_seconds=MOST_SECONDS,
+        test_seconds=MOST_SECONDS,
     )
     results = environment.run(request, patch, stop_when_found).results.values()
     found = (
@@ -83,25 +85,16 @@ def tests_that_reach(
 
 
 def _spoken_name(symbol: Symbol) -> str:
-    """Callers of a special method name only its class."""
+    """The name that callers use, which for a special method is that of its class."""
     *owners, name = symbol.name.split(".")
     return owners[-1] if owners and name.startswith("__") else name
 
 
-def _callers(project: Project, names: set[str]) -> set[str]:
-    files = (p for p in project.python_files if any(n.encode() in project.files[p] for n in names))
-    symbols = (s for path in islice(files, _MOST_FILES) for s in project.symbols(path))
-    return {_spoken_name(s) for s in symbols if not s.is_class and names & _words(project, s)}
-
-
-def _words_of_test(project: Project, test: str) -> set[str]:
-    name = ".".join(function_of(test).split("::")[1:])
-    symbols = (s for s in project.symbols(file_of(test)) if s.name == name) if name else ()
-    return {word for symbol in symbols for word in _words(project, symbol)}
-
-
-def _words(project: Project, symbol: Symbol) -> set[str]:
-    return set(re.findall(r"\w+", project.text_of(symbol)))
+def _names(project: Project, test: str, word: str) -> bool:
+    """Whether the test's own text holds the word."""
+    file, _, name = function_of(test).partition("::")
+    symbols = project.symbols(file) if word in project.view(file).words else ()
+    return any(word in project.text_of(s) for s in symbols if s.name == name.replace("::", "."))
 
 
 def _runs(result: TestResult, function: _Function) -> bool:

@@ -3,38 +3,28 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
-from itertools import groupby, islice
+from itertools import groupby
 
 from reflexion_engine.judge.behaviour.neighbours import interleaved
 from reflexion_engine.judge.behaviour.pairs import Pair
 from reflexion_engine.judge.behaviour.wording import LONGEST_CALL
 
-_SHORT = 50
 _UNREADABLE = re.compile(r"_value_|<\w+[ >]")
 
 
 def choose(pairs: Iterable[Pair], most: int) -> list[Pair]:
-    """The functions take turns. Calls that no test makes come first, the smallest at the top."""
+    """The pairs to show, for which the functions take turns. Calls that no test makes come first,
+    the smallest at the top."""
+    differing = {pair.call.source: pair for pair in pairs if pair.differing}.values()
     by_callee = defaultdict(list)
-    for pair in _clearest({pair.call.source: pair for pair in pairs if pair.differing}.values()):
+    for pair in sorted(_clearest(differing), key=_oddness):
         by_callee[pair.call.callee].append(pair)
-    groups = sorted(by_callee.values(), key=lambda group: min(map(_oddness, group)))
-    untested = [_varied([p for p in group if not p.tested], most) for group in groups]
-    tested = [_varied([p for p in group if p.tested], most) for group in groups]
-    first = [(one or other)[0] for one, other in zip(untested, tested, strict=True)]
-    # A tested call is usually the purpose of the change, so one is shown if there is room.
-    ranked = [
-        *first,
-        *islice(interleaved(*tested), 1),
-        *interleaved(*untested),
-        *interleaved(*tested),
-    ]
-    chosen = list({pair.call.source: pair for pair in ranked}.values())[:most]
-    return sorted(chosen, key=lambda pair: (pair.tested, pair.size))
+    ranked = interleaved(*(_varied(group, most) for group in by_callee.values()))
+    return sorted(list(ranked)[:most], key=lambda pair: (pair.tested, pair.size))
 
 
 def _clearest(pairs: Iterable[Pair]) -> list[Pair]:
-    """A row that is hard to judge gives way to a clearer one that ran the same changed lines."""
+    """The pairs, less those that are hard to judge where a clearer one ran the same lines."""
     kept: list[Pair] = []
     for _, group in groupby(sorted(pairs, key=_obscurity), _obscurity):
         lines = {line for pair in kept for line in pair.after.lines}
@@ -43,8 +33,8 @@ def _clearest(pairs: Iterable[Pair]) -> list[Pair]:
 
 
 def _varied(pairs: list[Pair], most: int) -> list[Pair]:
-    """Each is the plainest of those that have the least in common with the ones before it."""
-    waiting = {pair.call: (pair, _traits(pair)) for pair in sorted(pairs, key=_oddness)}
+    """One function's pairs, each the plainest of those least like the ones before it."""
+    waiting = {pair.call: (pair, _traits(pair)) for pair in pairs if not pair.tested}
     shown: Counter[Hashable] = Counter()
     chosen: list[Pair] = []
     while waiting and len(chosen) < most:
@@ -52,11 +42,11 @@ def _varied(pairs: list[Pair], most: int) -> list[Pair]:
             waiting.values(), key=lambda it: (it[0].variation.is_odd, [shown[t] for t in it[1]])
         )
         del waiting[pair.call]
-        # Short calls with the same results show where a boundary lies. Long ones are a chore.
-        if not shown[traits[0]] or len(pair.call.source) <= _SHORT:
-            shown.update(traits)
-            chosen.append(pair)
-    return chosen
+        shown.update(traits)
+        chosen.append(pair)
+    # A tested call is usually the purpose of the change, so one comes second.
+    tested = [pair for pair in pairs if pair.tested]
+    return [*chosen[:1], *tested[:1], *chosen[1:], *tested[1:]]
 
 
 def _traits(pair: Pair) -> list[Hashable]:
@@ -66,10 +56,9 @@ def _traits(pair: Pair) -> list[Hashable]:
     return [results, (before.lines, after.lines, before.raised, after.raised), pair.variation.place]
 
 
-def _oddness(pair: Pair) -> tuple[bool, bool, bool, int, str]:
-    """A patch does its harm to plain calls that used to work."""
-    variation, source = pair.variation, pair.call.source
-    return variation.is_odd, bool(pair.before.raised), variation.is_paired, len(source), source
+def _oddness(pair: Pair) -> tuple[bool, bool, int, str]:
+    """A key that puts plain calls first, and of those the ones that used to work."""
+    return pair.variation.is_odd, bool(pair.before.raised), *pair.size[1:]
 
 
 def _obscurity(pair: Pair) -> tuple[bool, bool]:

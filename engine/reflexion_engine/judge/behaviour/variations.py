@@ -5,7 +5,6 @@ take longer to import than this takes to run.
 """
 
 import ast
-import random
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,12 +19,8 @@ from reflexion_sandbox.behaviour import Call, Recording
 
 _MOST_CONSTANTS = 8
 _MOST_PEERS = 4
-_MOST_SLOTS = 24
 _MOST_OPTIONS = 4
-_LONG_LINE = 140
 _YEARS = ("date(0)", "datetime(0)")
-_PAIRED = 5
-"""One variation in this many changes two things, since some faults need both."""
 
 
 @dataclass(frozen=True)
@@ -38,15 +33,13 @@ class Variation:
     place: str = ""
     """Which argument was changed."""
     is_odd: bool = False
-    """It has a negative number or lacks a key, which neither tests nor code lead one to expect."""
-    is_paired: bool = False
-    """Two things were changed."""
-    is_bare: bool = False
-    """It is the origin, less what seems beside the point."""
+    """It has an unexpected negative number, or lacks a key that the code names."""
 
 
 @dataclass(frozen=True)
 class _Edit:
+    """New text for a part of a call's source."""
+
     start: int
     stop: int
     text: str
@@ -57,9 +50,8 @@ class _Edit:
 class _Line:
     """One call's source. Positions are in bytes, as the syntax tree has them."""
 
-    def __init__(self, call: Call, origin: Call) -> None:
-        self.call = call
-        self.origin = origin
+    def __init__(self, call: Call) -> None:
+        self._call = call
         self._bytes = call.source.encode(errors="replace")
         self.statements = tree.body if (tree := parse(call.source)) else []
         self.slots = [slot for statement in self.statements for slot in _slots(statement, "")]
@@ -67,13 +59,10 @@ class _Line:
     def text(self, first: Any, last: Any = None) -> str:
         return self._bytes[first.col_offset : (last or first).end_col_offset].decode()
 
-    def edited(self, *edits: _Edit) -> Variation:
-        source = self._bytes
-        for edit in sorted(edits, key=lambda edit: -edit.start):
-            source = source[: edit.start] + edit.text.encode() + source[edit.stop :]
-        call = replace(self.call, source=source.decode())
-        is_odd = any(edit.is_odd for edit in edits)
-        return Variation(call, self.origin, edits[0].place, is_odd, len(edits) > 1)
+    def edited(self, edit: _Edit) -> Variation:
+        source = self._bytes[: edit.start] + edit.text.encode() + self._bytes[edit.stop :]
+        call = replace(self._call, source=source.decode())
+        return Variation(call, self._call, edit.place, edit.is_odd)
 
 
 class Variations:
@@ -82,24 +71,19 @@ class Variations:
     def __init__(
         self, seen: Iterable[Call], constants: Collection[Constant], recording: Recording
     ) -> None:
-        self._lines = {call: _Line(call, call) for call in seen}
+        self._lines = {call: _Line(call) for call in seen}
         self._recording = recording
         self._numbers = [c for c in constants if not isinstance(c, str)][:_MOST_CONSTANTS]
         self._texts = [c for c in constants if isinstance(c, str)][:_MOST_CONSTANTS]
-        self._chance = random.Random(0)
         self._peers: defaultdict[str, dict[Any, None]] = defaultdict(dict)
-        self._fields: dict[str, set[Any]] = {}
-        """For each place, the keys that the code names and that every dict there has."""
+        """For each place, the values that it has in any of the calls."""
         for line in self._lines.values():
             for place, node in line.slots:
                 if (value := _literal(node)) is not None:
                     self._peers[place][value] = None
-                elif isinstance(node, ast.Dict):
-                    keys = {_literal(key) for key in node.keys if key}
-                    self._fields[place] = keys & self._fields.get(place, set(constants))
 
     def of(self, origins: Sequence[Call], most: int) -> list[Variation]:
-        """Spread evenly over the calls, and over the arguments of each."""
+        """Variations, spread evenly over the calls, and over the arguments of each."""
         found: dict[str, Variation] = {}
         known = {call.source for call in self._lines}
         for variation in interleaved(*(self._around(self._lines[call]) for call in origins)):
@@ -110,25 +94,8 @@ class Variations:
         return list(found.values())
 
     def _around(self, line: _Line) -> Iterator[Variation]:
-        """A call with much in it is also varied in a bare form, which gives shorter rows."""
-        if not (cuts := list(_cuts(line))):
-            return self._of(line)
-        bare = replace(line.edited(*cuts), is_paired=False, is_bare=True)
-        return interleaved([bare], self._of(_Line(bare.call, line.origin)), self._of(line))
-
-    def _of(self, line: _Line) -> Iterator[Variation]:
-        slots = line.slots[::-1]
-        if len(slots) > _MOST_SLOTS:
-            slots = slots[:4] + self._chance.sample(slots[4:], _MOST_SLOTS - 4)
-        groups = [self._edits(line, place, node) for place, node in slots]
-        earlier: list[_Edit] = []
-        for edit in interleaved(*groups, _steps(line), self._options(line)):
-            yield line.edited(edit)
-            earlier.append(edit)
-            if len(earlier) % _PAIRED == 0:
-                apart = [e for e in earlier if e.stop < edit.start or edit.stop < e.start]
-                if apart:
-                    yield line.edited(edit, self._chance.choice(apart))
+        groups = [self._edits(line, place, node) for place, node in reversed(line.slots)]
+        return map(line.edited, interleaved(*groups, _steps(line), self._options(line)))
 
     def _edits(self, line: _Line, place: str, node: ast.expr) -> Iterator[_Edit]:
         start, stop = node.col_offset, node.end_col_offset or 0
@@ -148,15 +115,16 @@ class Variations:
             pairs = [(k, v) for k, v in zip(node.keys, node.values, strict=True) if k]
             for dropped, _ in pairs:
                 text = ", ".join(line.text(k, v) for k, v in pairs if k is not dropped)
-                is_field = _literal(dropped) in self._fields.get(place, ())
-                yield _Edit(start, stop, f"{{{text}}}", place, is_odd=is_field)
+                yield _Edit(
+                    start, stop, f"{{{text}}}", place, is_odd=_literal(dropped) in self._texts
+                )
         else:
             for text in self._collections(line, place, node):
                 yield _Edit(start, stop, text, place)
 
     def _near(self, value: Any, peers: list[Any], others: list[Any]) -> Iterator[Any]:
         alike = [p for p in peers if p != value and _is_number(p) == _is_number(value)]
-        alike = self._chance.sample(alike, min(len(alike), _MOST_PEERS))
+        alike = alike[:: len(alike) // _MOST_PEERS + 1]
         given = [*dict.fromkeys(filter(_is_number, others))][-3:]
         bounds = [*dict.fromkeys(interleaved(self._numbers, given))]
         if isinstance(value, bool):
@@ -186,19 +154,16 @@ class Variations:
         return (f"[{', '.join(found)}]" for found in varied)
 
     def _options(self, line: _Line) -> Iterator[_Edit]:
-        """Arguments that the test leaves at their defaults."""
+        """Edits that give arguments which the test leaves at their defaults."""
         nodes = (node for statement in line.statements[::-1] for node in ast.walk(statement))
-        calls = {
-            last_name(node.func): node for node in [*nodes][::-1] if isinstance(node, ast.Call)
-        }
-        left_out = [
-            (call, name, default)
-            for function, call in reversed(calls.items())
-            for name, default in self._recording.options.get(function, {}).items()
+        groups = (
+            self._option(call, name, default)
+            for call in nodes
+            if isinstance(call, ast.Call)
+            for name, default in self._recording.options.get(last_name(call.func), {}).items()
             if all(keyword.arg != name for keyword in call.keywords)
-        ]
-        groups = [self._option(*option) for option in left_out[:_MOST_OPTIONS]]
-        return interleaved(*groups)
+        )
+        return interleaved(*islice(groups, _MOST_OPTIONS))
 
     def _option(self, call: ast.Call, name: str, default: str) -> Iterator[_Edit]:
         end, comma = (call.end_col_offset or 1) - 1, ", " if call.args or call.keywords else ""
@@ -209,31 +174,6 @@ class Variations:
             if other != value:
                 is_odd = _is_number(other) and other < 0
                 yield _Edit(end, end, f"{comma}{name}={other!r}", place, is_odd)
-
-
-def _cuts(line: _Line) -> Iterator[_Edit]:
-    """Down to one record in a list of them, and in a long line, to what the last call names."""
-    is_long = len(line.call.source) > _LONG_LINE
-    if is_long:
-        steps = zip(line.statements, line.statements[1:], strict=False)
-        for step, after in steps:
-            if isinstance(step, ast.Expr):
-                yield _Edit(step.col_offset, after.col_offset, "", "steps")
-    kept = [s for s in line.statements[:-1] if not (is_long and isinstance(s, ast.Expr))]
-    slots = [slot for statement in (*kept, *line.statements[-1:]) for slot in _slots(statement, "")]
-    named = {_literal(node) for _, node in slots}
-    stop = 0
-    for place, node in slots:
-        text = None
-        if isinstance(node, ast.List) and len(node.elts) > 1 and _literal(node.elts[0]) is None:
-            text = f"[{line.text(node.elts[0])}]"
-        elif isinstance(node, ast.Dict) and is_long:
-            pairs = zip(node.keys, node.values, strict=True)
-            used = [line.text(k, v) for k, v in pairs if k and _literal(k) in named - {None}]
-            text = "{" + ", ".join(used) + "}" if used else None
-        if text and node.col_offset >= stop:
-            stop = node.end_col_offset or 0
-            yield _Edit(node.col_offset, stop, text, place)
 
 
 def _steps(line: _Line) -> Iterator[_Edit]:

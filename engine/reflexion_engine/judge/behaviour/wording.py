@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Sequence
-from typing import Any, cast
 
 from reflexion_engine.code.syntax import parse
 from reflexion_engine.judge.behaviour.pairs import Pair
@@ -92,7 +91,7 @@ def _labelled(label: str, text: str) -> str:
 
 
 def _hidden(text: str, label: str, secrets: Sequence[str]) -> str:
-    """Before anything is cut, since part of a secret could no longer be recognised."""
+    """The text with its secrets masked. It must be whole, since a cut secret goes unnoticed."""
     for secret in secrets:
         text = text.replace(secret, SECRET)
     name = f"{label} = " if label else ""
@@ -121,33 +120,27 @@ def _as_written(source: str, consumed: str) -> str:
     tree = parse(source) if consumed or ".__" in source else None
     if tree is None:
         return source
-    steps = [ast.unparse(_Respell().visit(statement)) for statement in tree.body]
+    steps = [ast.unparse(_Respell().visit(statement)).strip() for statement in tree.body]
     return "; ".join([*steps[:-1], (consumed or "{}").format(steps[-1])])
 
 
 class _Respell(ast.NodeTransformer):
-    """A call of a special method becomes a name that holds its new text."""
-
-    def visit_Expr(self, node: ast.Expr) -> ast.AST:
-        return ast.Expr(self._respelt(self.generic_visit(node.value), is_whole=True))
+    """Turns each call of a special method into the syntax that makes it."""
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        return self._respelt(self.generic_visit(node), is_whole=False)
-
-    def _respelt(self, node: Any, is_whole: bool) -> ast.expr:
-        match node:
-            case ast.Call(ast.Attribute(subject, name), arguments, keywords) if name.startswith(
-                "__"
-            ) and (form := _SPECIAL.get(name.strip("_"))):
-                given = ", ".join(map(ast.unparse, [*arguments, *keywords]))
-                operands = [_operand(part, "item" in name) for part in (subject, *arguments)]
-                text = form.format(*operands, "", "", all=given)
-                return ast.Name(text if is_whole or " " not in form else f"({text})")
-        return cast(ast.expr, node)
+        self.generic_visit(node)
+        match node.func:
+            case ast.Attribute(subject, name) if name[:2] == "__" and name[2:-2] in _SPECIAL:
+                given = ", ".join(map(ast.unparse, [*node.args, *node.keywords]))
+                operands = [_operand(part, "item" in name) for part in (subject, *node.args)]
+                if tree := parse(_SPECIAL[name[2:-2]].format(*operands, "", "", all=given)):
+                    statement = tree.body[0]
+                    return statement.value if isinstance(statement, ast.Expr) else statement
+        return node
 
 
 def _operand(node: ast.expr, is_index: bool) -> str:
     match node:
         case ast.Call(ast.Name("slice"), bounds) if is_index and len(bounds) > 1:
             return ":".join(ast.unparse(bound).replace("None", "") for bound in bounds)
-    return ast.unparse(node)
+    return f"({ast.unparse(node)})"
