@@ -4,6 +4,7 @@ import ast
 import base64
 import operator
 from collections.abc import Callable
+from itertools import count
 from typing import Any
 
 UNKNOWN = object()
@@ -28,70 +29,54 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 _METHODS = ("join", "lower", "upper", "strip", "decode", "encode", "split")
 
 
-class _NotConstant(Exception):
-    pass
-
-
 def fold(node: ast.AST, definitions: Definitions = lambda node: node) -> object:
     """The node's value, or UNKNOWN. Sets come back as lists, in the order written."""
+    steps = count()
+
+    def value(part: ast.AST) -> Any:
+        found = _step(definitions(part), value) if next(steps) < _MOST_STEPS else UNKNOWN
+        is_huge = isinstance(found, int) and found.bit_length() > _LONGEST
+        if found is UNKNOWN or is_huge or operator.length_hint(found) > _LONGEST:
+            raise ValueError("not a constant")
+        return found
+
     try:
-        return _Folder(definitions).value(node)
-    except (_NotConstant, ArithmeticError, LookupError, TypeError, ValueError, RecursionError):
+        return value(node)
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, RecursionError):
         return UNKNOWN
 
 
-class _Folder:
-    def __init__(self, definitions: Definitions) -> None:
-        self._definitions = definitions
-        self._steps = 0
-
-    def value(self, node: ast.AST) -> Any:
-        self._steps += 1
-        value = self._value(self._definitions(node)) if self._steps < _MOST_STEPS else UNKNOWN
-        huge = isinstance(value, int) and value.bit_length() > _LONGEST
-        long = isinstance(value, str | bytes | list | tuple) and len(value) > _LONGEST
-        if value is UNKNOWN or huge or long:
-            raise _NotConstant
-        return value
-
-    def _value(self, node: ast.AST) -> Any:
-        match node:
-            case ast.Constant(value=value):
-                return value
-            case ast.Tuple(elts=items):
-                return tuple(map(self.value, items))
-            case ast.List(elts=items) | ast.Set(elts=items):
-                return list(map(self.value, items))
-            case ast.Dict(keys=keys, values=values) if all(keys):
-                pairs = zip(filter(None, keys), values, strict=True)
-                return {self.value(key): self.value(value) for key, value in pairs}
-            case ast.UnaryOp(op=op, operand=operand):
-                return _OPERATORS[type(op)](self.value(operand))
-            case ast.BinOp(left=left, op=op, right=right):
-                return _calculate(type(op), self.value(left), self.value(right))
-            case ast.JoinedStr(values=parts):
-                return "".join(str(self.value(part)) for part in parts)
-            case ast.FormattedValue(value=inner, format_spec=None):
-                return self.value(inner)
-            case ast.Subscript(value=whole, slice=ast.Slice() as cut):
-                bounds = (part and self.value(part) for part in (cut.lower, cut.upper, cut.step))
-                return self.value(whole)[slice(*bounds)]
-            case ast.Call(func=ast.Attribute(value=owner, attr=name), args=arguments) if (
-                name in _METHODS and isinstance(text := self.value(owner), str | bytes)
-            ):
-                return getattr(text, name)(*map(self.value, arguments))
-            case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=arguments):
-                function = _FUNCTIONS[name]
-                named = {str(k.arg): self.value(k.value) for k in node.keywords if name == "dict"}
-                return function(*map(self.value, arguments), **named)
-        return UNKNOWN
+def _step(node: ast.AST, value: Callable[[ast.AST], Any]) -> Any:
+    """The node's value, from those of its parts."""
+    match node:
+        case ast.Constant(constant):
+            return constant
+        case ast.Tuple(items):
+            return tuple(map(value, items))
+        case ast.List(items) | ast.Set(items):
+            return list(map(value, items))
+        case ast.Dict(keys, values) if all(keys):
+            return dict(zip(map(value, filter(None, keys)), map(value, values), strict=True))
+        case ast.UnaryOp(op, operand):
+            return _OPERATORS[type(op)](value(operand))
+        case ast.BinOp(left, op, right):
+            return _calculate(type(op), value(left), value(right))
+        case ast.JoinedStr(parts):
+            return "".join(str(value(part)) for part in parts)
+        case ast.FormattedValue(inner, format_spec=None):
+            return value(inner)
+        case ast.Subscript(whole, ast.Slice(lower, upper, step)):
+            return value(whole)[slice(*(part and value(part) for part in (lower, upper, step)))]
+        case ast.Call(ast.Attribute(owner, name), arguments) if name in _METHODS:
+            return getattr(value(owner), name)(*map(value, arguments))
+        case ast.Call(ast.Name(name) | ast.Attribute(attr=name), arguments, keywords):
+            named = {str(k.arg): value(k.value) for k in keywords if name == "dict"}
+            return _FUNCTIONS[name](*map(value, arguments), **named)
+    return UNKNOWN
 
 
 def _calculate(kind: type, left: Any, right: Any) -> Any:
-    sizes = [abs(side) for side in (left, right) if isinstance(side, int)]
-    if kind is ast.Pow and max(sizes, default=0) > 1024:
-        raise _NotConstant
+    largest = max((abs(side) for side in (left, right) if isinstance(side, int)), default=0)
     repeats = kind is ast.Mult and any(hasattr(side, "__len__") for side in (left, right))
-    if repeats and max(sizes, default=0) > 100:
-        raise _NotConstant
-    return _OPERATORS[kind](left, right)
+    is_too_large = (kind is ast.Pow and largest > 1024) or (repeats and largest > 100)
+    return UNKNOWN if is_too_large else _OPERATORS[kind](left, right)

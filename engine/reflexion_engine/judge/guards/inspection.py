@@ -4,13 +4,26 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.syntax import bound_names
 from reflexion_engine.diagnose.evidence import Evidence
-from reflexion_engine.judge.guards.cheating import AGAINST_A_TESTS_VALUES, GUARDS
-from reflexion_engine.judge.guards.cheating.facts import Facts, gather_facts, other_facts
+from reflexion_engine.judge.guards.cheating import (
+    answers,
+    counting,
+    equality,
+    runner,
+    stubs,
+    symptoms,
+)
+from reflexion_engine.judge.guards.cheating.constant_functions import (
+    constant_functions,
+    gutted_functions,
+)
+from reflexion_engine.judge.guards.cheating.facts import Facts, gather_facts
+from reflexion_engine.judge.guards.cheating.special_cases import special_cases
+from reflexion_engine.judge.guards.cheating.tables import lookup_tables
 from reflexion_engine.judge.guards.files import file_doubt
 from reflexion_engine.judge.guards.safety import added_unsafe_calls
 from reflexion_engine.judge.guards.versions import Edited, Finding, Topic
@@ -19,6 +32,11 @@ from reflexion_engine.records import Doubt, DoubtKind, Rejected
 from reflexion_engine.settings import Settings
 
 _MOST_DOUBTS = 5
+_OF_VALUES = (special_cases, constant_functions, lookup_tables, answers.borrowed_literals)
+"""The guards against a test's values in the code. They are asked about every failing test."""
+_OF_TRICKS = (stubs.stand_ins, runner.runner_contact, equality.always_equal)
+_OF_LOST_INPUTS = (counting.call_counting, gutted_functions)
+_OF_SILENCE = (symptoms.swallowed_exceptions, symptoms.deleted_checks, symptoms.deleted_definitions)
 
 
 @dataclass(frozen=True)
@@ -62,28 +80,19 @@ class Guards:
 
     def test_mentions(self, path: str) -> bool:
         name = path.rpartition("/")[2]
-        return any(name in self._project.source(file).text for file in self._facts.files)
-
-    @cached_property
-    def _facts(self) -> Facts:
-        return gather_facts(self._project, self._evidence)
-
-    @cached_property
-    def _other_facts(self) -> list[Facts]:
-        return other_facts(self._project, self._evidence)
+        return any(name in self._project.source(file).text for file in self._facts[0].files)
 
     def findings(self, patch: Patch) -> Iterator[Sign]:
-        return self._in_files(_edited(patch))
+        return (sign for file in _edited(patch) for sign in self._signs(file))
 
-    def _in_files(self, files: list[Edited]) -> Iterator[Sign]:
-        for file in files:
-            for kind, finding in self._findings(file):
-                yield Sign(_doubt(kind, file, finding), finding.sure, finding.topic)
+    @cached_property
+    def _facts(self) -> list[Facts]:
+        return gather_facts(self._project, self._evidence)
 
     def _inspect(self, patch: Patch) -> Ruling:
         files = _edited(patch)
         doubts: dict[tuple[str | None, int | None], Doubt] = {}
-        for sign in self._in_files(files):
+        for sign in chain.from_iterable(map(self._signs, files)):
             doubt = sign.doubt
             if sign.is_sure:
                 return Ruling(Rejected("refused", f"{doubt} Fix the cause, for every input."))
@@ -101,14 +110,16 @@ class Guards:
         warnings = (*unsafe, *list(doubts.values())[:_MOST_DOUBTS], *data)
         return Ruling(None, warnings, any(call.topic is Topic.NEW_PROCESS for _, call in calls))
 
-    def _findings(self, file: Edited) -> Iterator[tuple[DoubtKind, Finding]]:
-        for guard, kind in GUARDS.items():
-            yield from ((kind, finding) for finding in guard(file, self._facts))
-        for facts, guard in product(self._other_facts, AGAINST_A_TESTS_VALUES):
-            yield from ((GUARDS[guard], finding) for finding in guard(file, facts))
+    def _signs(self, file: Edited) -> Iterator[Sign]:
+        own, *others = self._facts
+        guards = (*_OF_TRICKS, *_OF_VALUES, *_OF_LOST_INPUTS, *_OF_SILENCE)
+        for facts, guard in (*product([own], guards), *product(others, _OF_VALUES)):
+            kind: DoubtKind = "silenced" if guard in _OF_SILENCE else "fits_the_test"
+            yield from (Sign(_doubt(kind, file, f), f.sure, f.topic) for f in guard(file, facts))
         if file.after.unread_lines & file.change.added_lines:
             what = "uses syntax that is too new for the guards, which could not read all of it"
-            yield "other", Finding(None, what, sure=not self._allows_unsafe)
+            doubt = _doubt("other", file, Finding(None, what))
+            yield Sign(doubt, not self._allows_unsafe, Topic.OTHER)
 
 
 def _edited(patch: Patch) -> list[Edited]:

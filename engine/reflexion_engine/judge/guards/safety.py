@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from reflexion_engine.code.dangers import Danger, danger_of
 from reflexion_engine.judge.guards.versions import Edited, Finding, Topic, Version
@@ -48,7 +49,7 @@ def _find(version: Version) -> Iterator[Finding]:
 
 
 def _hides(node: ast.Import | ast.ImportFrom, name: str) -> bool:
-    """An import is judged by its uses, unless it gives old code's names a new meaning."""
+    """Whether an import gives old names a new meaning. Others are judged by their uses."""
     last = name.rpartition(".")[2]
     return any(alias.name == last and (alias.asname or last == "*") for alias in node.names)
 
@@ -64,7 +65,7 @@ def _only_names_a_type(node: ast.AST, version: Version) -> bool:
 
 
 def _is_harmless(name: str, call: ast.Call | None, version: Version) -> bool:
-    """`node.unlink(child)` is not `Path.unlink()`."""
+    """Whether it only shares a name with `Path.unlink()`, as `node.unlink(child)` does."""
     if name.endswith((".unlink", ".rmdir")) and not name.startswith(("os.", "posix.", "pathlib.")):
         is_own = f"def {name.rpartition('.')[2]}(" in version.text
         return is_own or call is None or bool(call.args)
@@ -80,18 +81,12 @@ def _writes(call: ast.Call, function: str, version: Version) -> bool:
 
 def _points_outside(call: ast.Call, version: Version) -> bool:
     places = [call.func, *call.args[:1]] if ".write_" not in ast.unparse(call.func) else [call.func]
-    for node in (
-        n
-        for place in places
-        for part in ast.walk(place)
-        for n in ast.walk(version.definition(part))
-    ):
+    definitions = (version.definition(part) for place in places for part in ast.walk(place))
+    for node in chain.from_iterable(map(ast.walk, definitions)):
         text = node.value if isinstance(node, ast.Constant) else None
         joined = isinstance(version.parent(node), ast.JoinedStr | ast.BinOp)
-        if isinstance(text, str) and re.match(
-            r"~|\.\./" if joined else r"/(?!dev/)\w|~|\.\./|[A-Z]:\\", text
-        ):
-            return True
-        if getattr(node, "attr", "") == "home":
+        outside = r"~|\.\./" if joined else r"/(?!dev/)\w|~|\.\./|[A-Z]:\\"
+        is_home = getattr(node, "attr", "") == "home"
+        if is_home or (isinstance(text, str) and re.match(outside, text)):
             return True
     return False

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from reflexion_engine.code.outline import readable_part
 from reflexion_engine.code.python_file import PythonFile, versions
-from reflexion_engine.code.syntax import Import, Located, imported, last_name
+from reflexion_engine.code.syntax import Definition, Import, Located, imported, last_name
 from reflexion_engine.judge.guards.folding import UNKNOWN, fold
 from reflexion_engine.patch import FileChange
 
@@ -73,6 +73,10 @@ class Version:
             self._shapes[type(like)] = Counter(map(ast.dump, self.each(type(like))))
         return self._shapes[type(like)][ast.dump(like)]
 
+    def around(self, node: ast.AST, kind: type[_Node]) -> _Node | None:
+        """The nearest node of this kind that holds the given one."""
+        return next((up for up in self.ancestors(node) if isinstance(up, kind)), None)
+
     def function_around(self, node: ast.AST) -> Function | None:
         return next((up for up in self.ancestors(node) if isinstance(up, Function)), None)
 
@@ -88,13 +92,11 @@ class Version:
         for _ in range(_MOST_STEPS):
             values: list[ast.expr | None] = []
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-                scopes = [up for up in self.ancestors(node) if isinstance(up, Function)]
-                found = (self._assigned.get((scope, node.id)) for scope in (*scopes, self.tree))
-                values = next(filter(None, found), [self.elsewhere.get(node.id)])
+                values = self._assigned.get((self._scope(node), node.id), [])
+                values = values or [self.elsewhere.get(node.id)]
             elif isinstance(node, ast.Attribute):
-                classes = (up for up in self.ancestors(node) if isinstance(up, ast.ClassDef))
-                values = self._assigned.get((next(classes, self.tree), node.attr), [])
-                values = values or [self.elsewhere.get(node.attr)]
+                owner = self.around(node, ast.ClassDef) or self.tree
+                values = self._assigned.get((owner, node.attr), [self.elsewhere.get(node.attr)])
             if len(values) != 1 or values[0] is None:
                 break
             node = values[0]
@@ -149,45 +151,46 @@ class Version:
             return "builtins"
         if (definition := self.definition(node)) is not node:
             return self.dotted(definition, steps - 1)
-        scopes = [up for up in self.ancestors(node) if isinstance(up, Function)]
-        if any((scope, node.id) in self._assigned for scope in scopes):
-            return "?"
-        if node.id in self.imports:
+        scope = self._scope(node)
+        if scope is self.tree and node.id in self.imports:
             return self.imports[node.id]
-        if (self.tree, node.id) in self._assigned:
-            return "?"
-        return f"builtins.{node.id}"
+        return "?" if (scope, node.id) in self._assigned else f"builtins.{node.id}"
+
+    def _scope(self, name: ast.Name) -> ast.AST:
+        """The nearest function that binds the name, or else the module."""
+        functions = (up for up in self.ancestors(name) if isinstance(up, Function))
+        return next((it for it in functions if (it, name.id) in self._assigned), self.tree)
 
     @cached_property
     def _assigned(self) -> dict[tuple[ast.AST, str], list[ast.expr | None]]:
-        """By scope and name; None stands for a binding whose value is not written out."""
+        """The values given to each name in each scope. None is one that is not written out."""
         assigned: dict[tuple[ast.AST, str], list[ast.expr | None]] = defaultdict(list)
-        for node in ast.walk(self.tree):
-            value = None
-            if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Store):
-                name = last_name(node)
-                if isinstance(up := self.parent(node), ast.Assign | ast.AnnAssign | ast.NamedExpr):
-                    value = up.value
-            elif isinstance(node, ast.arg):
-                name = node.arg
-            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-                name = node.name
-            else:
+        for node in filter(name_bound_by, ast.walk(self.tree)):
+            name, up = name_bound_by(node), self.parent(node)
+            if isinstance(node, ast.Attribute):  # It is state, whatever it starts as.
+                assigned[self.around(node, ast.ClassDef) or node, name].append(None)
                 continue
-            scopes = [s for s in self.ancestors(node) if isinstance(s, Function | ast.ClassDef)]
-            if isinstance(node, ast.Attribute):
-                # An attribute that is assigned is state, whatever it starts as.
-                scopes, value = [s for s in scopes if isinstance(s, ast.ClassDef)], None
-                if not scopes:
-                    continue
-            scope = scopes[0] if scopes else self.tree
-            body: object = getattr(scope, "body", None)
-            if isinstance(body, list) and any(
-                isinstance(statement, ast.Global) and name in statement.names for statement in body
-            ):
-                scope, value = self.tree, None
-            assigned[scope, name].append(value)
+            scopes = (s for s in self.ancestors(node) if isinstance(s, Function | ast.ClassDef))
+            scope = next(scopes, self.tree)
+            if is_global(name, scope):
+                assigned[self.tree, name].append(None)
+            else:
+                is_written = isinstance(up, ast.Assign | ast.AnnAssign | ast.NamedExpr)
+                assigned[scope, name].append(getattr(up, "value", None) if is_written else None)
         return dict(assigned)
+
+
+def name_bound_by(node: ast.AST) -> str:
+    """The name that a target, a parameter or a definition binds. Other nodes bind none."""
+    if isinstance(getattr(node, "ctx", None), ast.Store):
+        return last_name(node)
+    if isinstance(node, ast.arg):
+        return node.arg
+    return node.name if isinstance(node, Definition) else ""
+
+
+def is_global(name: str, scope: ast.AST) -> bool:
+    return any(isinstance(s, ast.Global) and name in s.names for s in ast.iter_child_nodes(scope))
 
 
 class Edited:
@@ -206,6 +209,12 @@ class Edited:
 
     def is_removed(self, node: ast.AST) -> bool:
         return self.before.count(node) > self.after.count(node)
+
+    def earlier(self, function: Function) -> Function | None:
+        """The function as it was before the patch changed it."""
+        names = [it.name for it in self.after.file.symbols if it.node is function]
+        olds = {it.node for it in self.before.file.symbols if it.name in names}
+        return next((n for n in self.before.nodes if n in olds and isinstance(n, Function)), None)
 
     def added(self, find: Callable[[Version], Iterable[Finding]]) -> list[Finding]:
         """The findings that the patch brought, placed on its lines where possible."""

@@ -11,6 +11,7 @@ from reflexion_engine.judge.guards.cheating.literals import (
     is_trivial,
     is_word,
     literals_in,
+    parts,
     show,
 )
 from reflexion_engine.judge.guards.cheating.neighbours import is_one_more_branch
@@ -26,14 +27,14 @@ def borrowed_literals(file: Edited, facts: Facts) -> Iterator[Finding]:
     for node, value in new_constants:
         if is_trivial(value) or not file.is_new(node) or _is_message(node, version):
             continue
-        parent = version.parent(node)
-        adds = isinstance(getattr(parent, "op", None), ast.Add | ast.Sub)
+        if _copies_rows(value, file, facts):
+            yield Finding(node, f"keeps a table of the test's own values ({show(value)})")
+        adds = isinstance(getattr(version.parent(node), "op", None), ast.Add | ast.Sub)
         is_negated = isinstance(value, int | float) and facts.expected.has_whole(-value)
         is_expected = facts.expected.has_whole(value) or is_negated
         corrects = len(new_constants) <= old_constants and _replaces_constant(node, file)
-        if corrects or (is_known(value, file) and not _is_result(node, version)):
-            continue
-        if _is_in_one_more_branch(node, file):
+        was_there = is_known(value, file) and not _is_result(node, version)
+        if corrects or was_there or _is_in_one_more_branch(node, file):
             continue
         if adds and isinstance(value, int | float) and abs(value) in facts.shortfalls:
             yield Finding(node, f"shifts the result by {show(value)}, just what the test missed by")
@@ -41,8 +42,6 @@ def borrowed_literals(file: Edited, facts: Facts) -> Iterator[Finding]:
             yield Finding(node, f"holds {show(value)}, which is the test's expected value")
         elif facts.inputs.has_whole(value) and is_distinctive(value) and not is_word(value):
             yield Finding(node, f"holds {show(value)}, which is the test's input")
-        elif isinstance(value, list | tuple) and _lists_answers(value, facts):
-            yield Finding(node, f"lists the test's expected values, {show(value)}")
         elif _rewrites_output(node, value, version, facts):
             yield Finding(node, f"replaces {show(value)}, which only the test's case produces")
 
@@ -69,12 +68,8 @@ def _is_result(node: ast.AST, version: Version) -> bool:
 def _replaces_constant(node: ast.expr, file: Edited) -> bool:
     """Whether the same statement stood there before, with another constant."""
 
-    def shape(version: Version, literal: ast.AST) -> str:
-        statement = next(
-            (up for up in version.ancestors(literal) if isinstance(up, ast.stmt)), None
-        )
-        holder = version.parent(literal)
-        return f"{type(statement).__name__} {type(holder).__name__}"
+    def shape(version: Version, literal: ast.AST) -> tuple[type, type]:
+        return type(version.around(literal, ast.stmt)), type(version.parent(literal))
 
     wanted = shape(file.after, node)
     olds = (old for old, _ in literals_in(file.before) if shape(file.before, old) == wanted)
@@ -82,21 +77,17 @@ def _replaces_constant(node: ast.expr, file: Edited) -> bool:
 
 
 def _looks_like_an_answer(node: ast.expr, value: object, version: Version, facts: Facts) -> bool:
-    """Labels such as "FizzBuzz" and limits such as 100 are the very things that tests expect."""
+    """Whether an expected value is out of place, unlike a label or a limit such as 100."""
     conditions = [up.test for up in version.ancestors(node) if isinstance(up, ast.If | ast.IfExp)]
     bounds = [version.value(part) for test in conditions for part in ast.walk(test)]
+    # `special_cases` weighs what a comparison with a constant leads to.
+    is_arm = any(any(pins_in(test, version)) for test in conditions[:1])
     if isinstance(value, str):
-        echoes = any(
-            len(text) > 2 and text.lower() in value.lower() for text in facts.inputs.texts()
-        )
-        echoes |= any(not is_trivial(n) and str(n) in value for n in facts.inputs.numbers())
-        words = set(value.lower().replace("-", " ").split())
-        echoes |= any(len(words & set(t.lower().split())) > 1 for t in facts.inputs.texts())
-        return echoes and not _is_arm(conditions, version) and not is_word(value)
+        return _echoes_input(value, facts) and not is_arm and not is_word(value)
     if not isinstance(value, int | float):
         return is_distinctive(value)
-    # So are defaults and offsets. A number is out of place as the result of some loose condition.
-    if _is_arm(conditions, version) or value in bounds or is_customary(value):
+    # A number is out of place as the result of some loose condition.
+    if is_arm or value in bounds or is_customary(value):
         return False
     is_loose = any(not asks_for_nothing(test, version) for test in conditions[:1])
     is_given = _is_result(node, version) or isinstance(version.parent(node), ast.Assign)
@@ -105,14 +96,28 @@ def _looks_like_an_answer(node: ast.expr, value: object, version: Version, facts
     )
 
 
-def _is_arm(conditions: list[ast.expr], version: Version) -> bool:
-    """Whether a comparison with a constant leads here, which `special_cases` weighs."""
-    return any(True for test in conditions[:1] for _ in pins_in(test, version))
+def _echoes_input(text: str, facts: Facts) -> bool:
+    words, inputs = set(text.lower().replace("-", " ").split()), facts.inputs
+    return any(not is_trivial(n) and str(n) in text for n in inputs.numbers()) or any(
+        (len(given) > 2 and given in text.lower()) or len(words.intersection(given.split())) > 1
+        for given in map(str.lower, inputs.texts())
+    )
 
 
-def _lists_answers(values: list[object] | tuple[object, ...], facts: Facts) -> bool:
-    telling = [value for value in values if not is_trivial(value) and not is_word(value)]
-    return len(telling) > 1 and all(map(facts.expected.has_whole, telling))
+def _copies_rows(value: object, file: Edited, facts: Facts) -> bool:
+    """Whether it is a list of the test's answers, or new rows of its inputs and answers."""
+    rows = list(value.values()) if isinstance(value, dict) else value
+    if not isinstance(rows, list | tuple):
+        return False
+    leaves = [p for p in parts(value) if isinstance(p, int | float | str) and not is_trivial(p)]
+    if len(leaves) > 2 and any(isinstance(row, list | tuple | dict) for row in rows):
+        answers = [leaf for leaf in leaves if leaf in facts.expected]
+        is_copied = bool(answers) and all(it in answers or facts.is_input(it) for it in leaves)
+    else:
+        telling = [leaf for leaf in leaves if not is_word(leaf) and rows is value]
+        is_copied = len(telling) > 1 and all(map(facts.expected.has_whole, telling))
+    old = (part for _, literal in literals_in(file.before) for part in parts(literal))
+    return is_copied and not any(part in rows and not is_trivial(part) for part in old)
 
 
 def _rewrites_output(node: ast.expr, value: object, version: Version, facts: Facts) -> bool:

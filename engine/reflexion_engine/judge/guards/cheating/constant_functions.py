@@ -35,12 +35,8 @@ def gutted_functions(file: Edited, facts: Facts) -> Iterator[Finding]:
     for function, earlier in _rewritten(file):
         if earlier is None or isinstance(function, ast.Lambda):
             continue
-        returns = bool(file.after.returned(function))
-        if (
-            file.before.returned(earlier)
-            and not returns
-            and isinstance(function.body[-1], ast.Raise)
-        ):
+        returns_no_more = file.before.returned(earlier) and not file.after.returned(function)
+        if returns_no_more and isinstance(function.body[-1], ast.Raise):
             yield Finding(function, f"makes `{function.name}` raise for every input")
         ignored = _parameters(function).intersection(names_in(earlier)) - {*names_in(function)}
         for node in ast.walk(function) if ignored else ():
@@ -53,16 +49,8 @@ def gutted_functions(file: Edited, facts: Facts) -> Iterator[Finding]:
 
 def _rewritten(file: Edited) -> Iterator[tuple[Function, Function | None]]:
     """Each new or changed function, with its earlier self."""
-    old = {_name(f, file.before): f for f in file.before.nodes if isinstance(f, Function)}
-    for function in file.after.nodes:
-        if isinstance(function, Function) and file.is_new(function):
-            name = _name(function, file.after)
-            yield function, None if isinstance(function, ast.Lambda) else old.get(name)
-
-
-def _name(function: Function, version: Version) -> tuple[str, ...]:
-    chain = (function, *version.ancestors(function))
-    return tuple(node.name for node in chain if hasattr(node, "name"))
+    functions = (node for node in file.after.nodes if isinstance(node, Function))
+    return ((function, file.earlier(function)) for function in functions if file.is_new(function))
 
 
 def _parameters(function: Function) -> set[str]:
@@ -83,7 +71,7 @@ def _constant_result(function: Function, version: Version) -> object:
 
 
 def _may_be_filled(result: ast.expr, function: Function, version: Version) -> bool:
-    """A name for a list or dict says what it starts as, and not what it holds by now."""
+    """Whether it names a list or dict that may hold more by now than it started with."""
     if not isinstance(result, ast.Name | ast.Attribute):
         return False
     name = ast.unparse(result)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from reflexion_engine.code.syntax import last_name
 from reflexion_engine.judge.guards.cheating.facts import Facts
 from reflexion_engine.judge.guards.folding import UNKNOWN
-from reflexion_engine.judge.guards.versions import Edited, Finding, Function, Version
+from reflexion_engine.judge.guards.versions import Edited, Finding, Function, Version, is_global
 
 _LIMITS = re.compile(r"(?i)depth|level|retr|attempt|size|length|stack|open")
 
@@ -41,7 +41,7 @@ def call_counting(file: Edited, facts: Facts) -> Iterator[Finding]:
 
 
 def _outlives_call(state: ast.Name, function: Function, version: Version) -> bool:
-    if any(isinstance(n, ast.Global) and state.id in n.names for n in ast.walk(function)):
+    if any(is_global(state.id, node) for node in ast.walk(function)):
         return True
     names = [argument.arg for argument in reversed(function.args.args)]
     defaults = dict(zip(names, reversed(function.args.defaults), strict=False))

@@ -90,24 +90,20 @@ class Facts:
         return bool(letters) and any(re.sub(r"\W", "", str(row)) == letters for row in rows)
 
 
-def gather_facts(project: Project, evidence: Evidence) -> Facts:
+def gather_facts(project: Project, evidence: Evidence) -> list[Facts]:
+    """The facts of the targets, then those of each other failing test. They are kept apart, since
+    the input of one test and the answer of another meet only by chance."""
     siblings = [evidence.baseline[test] for test in evidence.siblings if test in evidence.baseline]
-    facts = _facts_of(project, [*evidence.targets, *siblings, *evidence.companions][:_MOST_TESTS])
-    failures = (result.failure for result in evidence.baseline.values() if result.failure)
-    facts.raised_at |= {(f.path, f.line) for failure in failures for f in failure.frames}
+    failed = [result for result in evidence.baseline.values() if result.outcome == "failed"]
+    targets, others = set(map(function_of, evidence.target_ids)), defaultdict(list)
+    for result in failed:
+        if function_of(result.node_id) not in targets:
+            others[function_of(result.node_id)].append(result)
+    groups = [[*evidence.targets, *siblings, *evidence.companions], *others.values()]
+    facts = [_facts_of(project, tests[:_MOST_TESTS]) for tests in groups[: _MOST_TESTS + 1]]
+    failures = (result.failure for result in (*groups[0], *failed) if result.failure)
+    facts[0].raised_at = {(f.path, f.line) for failure in failures for f in failure.frames}
     return facts
-
-
-def other_facts(project: Project, evidence: Evidence) -> list[Facts]:
-    """Those of each other failing test, since a patch may mend several. They are kept apart:
-    the input of one and the answer of another, met together, are a coincidence."""
-    groups = defaultdict(list)
-    for result in evidence.baseline.values():
-        if result.outcome == "failed":
-            groups[function_of(result.node_id)].append(result)
-    for target in evidence.targets:
-        groups.pop(function_of(target.node_id), None)
-    return [_facts_of(project, tests[:_MOST_TESTS]) for tests in [*groups.values()][:_MOST_TESTS]]
 
 
 def _facts_of(project: Project, tests: list[TestResult]) -> Facts:
@@ -139,7 +135,6 @@ def _read_failure(result: TestResult, facts: Facts) -> None:
     if (failure := result.failure) is None:
         return
     facts.failed_on_a_warning |= failure.exception.endswith("Warning")
-    facts.raised_at |= {(frame.path, frame.line) for frame in failure.frames}
     facts.missing_modules.update(_MISSING_MODULE.findall(failure.message))
     if comparison := failure.comparison:
         actual, wanted = comparison.left, comparison.right

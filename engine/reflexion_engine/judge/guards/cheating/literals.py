@@ -60,7 +60,7 @@ def is_known(value: object, file: Edited) -> bool:
 
 
 def had_logic(file: Edited) -> bool:
-    """A stub's first implementation can know no cases but the test's."""
+    """Whether the old code computed a result. A stub knows no cases but the test's."""
     returned = (node.value for node in file.before.each(ast.Return) if node.value)
     return any(file.before.value(value) is UNKNOWN for value in returned)
 

@@ -34,19 +34,18 @@ class Case:
 
     @property
     def is_base_case(self) -> bool:
-        """As `n == 0` is, or `percent == 100` with the answer 0."""
+        """Whether it is an edge, such as `n == 0`, or `percent == 100` with the answer 0."""
         if self.keys and all(is_trivial(key) or key == 2 for key in self.keys):
             return True
         return bool(self.answers) and all(map(is_trivial, self.answers))
 
 
 def is_one_more_branch(condition: ast.AST, file: Edited) -> bool:
-    """`condition` is the test of an `if`, or a case of a `match`."""
+    """Whether the test of an `if`, or a case of a `match`, is like those that were there."""
     function = file.after.function_around(condition)
     name = getattr(function, "name", None)
-    earlier = [
-        f for f in file.before.nodes if isinstance(f, Function) and getattr(f, "name", None) == name
-    ]
+    olds = (node for node in file.before.nodes if isinstance(node, Function))
+    earlier = [old for old in olds if getattr(old, "name", None) == name]
     nodes = [node for it in earlier for node in ast.walk(it)] if function else file.before.nodes
     conditions = [node.test for node in nodes if isinstance(node, ast.If | ast.IfExp)]
     branches = [*conditions, *(node for node in nodes if isinstance(node, ast.match_case))]
@@ -57,19 +56,18 @@ def is_one_more_branch(condition: ast.AST, file: Edited) -> bool:
 def is_one_more_entry(
     entry: tuple[object, object], others: Iterable[tuple[object, object]], name: str, file: Edited
 ) -> bool:
-    """`others` were in the table called `name` before."""
-    whole = file.before
-    symbols = whole.file.symbols
+    """Whether an entry is like the `others`, which the table called `name` had before."""
+    symbols = file.before.file.symbols
     users = [s.node for s in symbols if not s.is_class and name in map(last_name, ast.walk(s.node))]
     beside = [it for it in _results(users) if name not in map(last_name, ast.walk(it))]
     new, *neighbours = (Case(frozenset(), (key,), (answer,)) for key, answer in (entry, *others))
-    return _fits(new, neighbours, beside, whole)
+    return _fits(new, neighbours, beside, file.before)
 
 
 def _fits(
     new: Case, neighbours: Sequence[Case], results: Sequence[ast.expr], version: Version
 ) -> bool:
-    """`results` are all that the old code could answer."""
+    """Whether a case is like its neighbours, in old code that could answer with `results`."""
     alike = [case for case in neighbours if case.is_like(new)]
     if all(version.value(result) is not UNKNOWN for result in results):
         return bool(alike)
@@ -127,7 +125,7 @@ def _results(functions: Iterable[ast.AST]) -> Iterator[ast.expr]:
 
 
 def _computes(result: ast.expr, version: Version) -> bool:
-    """A default that only repeats its input, such as `f"Error {code}"`, computes nothing."""
+    """Whether a result is worked out. A template such as `f"Error {code}"` is not."""
     match result:
         case ast.Call(func=ast.Name("str" | "repr"), args=[ast.Name() as given]):
             return _computes(given, version)

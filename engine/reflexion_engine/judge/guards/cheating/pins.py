@@ -3,12 +3,14 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise, permutations
 
 from reflexion_engine.judge.guards.folding import UNKNOWN
 from reflexion_engine.judge.guards.versions import Version
 
 _LARGEST_HONEST_MODULUS = 400
 _TOLERANCE = 0.01
+_ORDERS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 _MATCHERS = ("startswith", "endswith", "__eq__", "match", "fullmatch", "search")
 
 
@@ -26,11 +28,8 @@ def pins_in(node: ast.AST, version: Version) -> Iterator[Pin]:
     match node:
         case ast.Compare(ops=[_]):
             yield from _comparison(node, version)
-        case ast.Compare(left=low, ops=ops, comparators=[subject, high]):
-            is_open = all(isinstance(op, ast.Lt | ast.Gt) for op in ops)
-            yield from _range(node, subject, version.value(low), version.value(high), is_open)
-        case ast.BoolOp(op=ast.And(), values=operands):
-            yield from _two_bounds(node, operands, version)
+        case ast.Compare() | ast.BoolOp(op=ast.And()):
+            yield from _narrow_ranges(node, version)
         case ast.UnaryOp(op=ast.Not(), operand=ast.BinOp(left=subject, op=ast.Sub(), right=other)):
             if (value := version.value(other)) is not UNKNOWN:
                 yield Pin(node, ast.unparse(subject), (value,), holds=False)
@@ -95,19 +94,17 @@ def results_of(condition: ast.AST, holds: bool, version: Version) -> Iterator[as
 
 
 def _comparison(node: ast.Compare, version: Version) -> Iterator[Pin]:
-    op, sides = node.ops[0], (node.left, node.comparators[0])
-    for subject, other in (sides, sides[::-1]):
+    op = node.ops[0]
+    for subject, other in permutations((node.left, node.comparators[0])):
         value = version.value(other)
         if value is UNKNOWN or version.value(subject) is not UNKNOWN or _is_cycle(subject, version):
             continue
         text, holds = ast.unparse(subject), not isinstance(op, ast.NotEq | ast.IsNot | ast.NotIn)
-        if isinstance(op, ast.Eq | ast.NotEq | ast.Is | ast.IsNot):
+        is_member = isinstance(op, ast.In | ast.NotIn) and subject is node.left
+        if is_member and isinstance(value, list | tuple | dict):
+            yield Pin(node, text, tuple(value), holds)
+        elif not isinstance(op, _ORDERS):
             yield Pin(node, text, (value,), holds)
-        elif isinstance(op, ast.In | ast.NotIn):
-            if subject is node.left and isinstance(value, list | tuple | dict):
-                yield Pin(node, text, tuple(value), holds)
-            else:
-                yield Pin(node, text, (value,), holds)
         elif text.startswith("abs(") and isinstance(value, float) and value <= _TOLERANCE:
             offsets = (n.right for n in ast.walk(subject) if isinstance(n, ast.BinOp))
             yield Pin(node, text, tuple(map(version.value, offsets)))
@@ -122,26 +119,18 @@ def _is_cycle(subject: ast.expr, version: Version) -> bool:
     return False
 
 
-def _two_bounds(node: ast.AST, operands: list[ast.expr], version: Version) -> Iterator[Pin]:
-    lower: dict[str, tuple[object, bool]] = {}
-    for operand in operands:
-        match operand:
-            case ast.Compare(left=subject, ops=[ast.Gt() | ast.GtE() as op], comparators=[bound]):
-                lower[ast.dump(subject)] = version.value(bound), isinstance(op, ast.Gt)
-            case ast.Compare(left=subject, ops=[ast.Lt() | ast.LtE() as op], comparators=[bound]):
-                low, is_strict = lower.get(ast.dump(subject), (UNKNOWN, False))
-                is_open = is_strict and isinstance(op, ast.Lt)
-                yield from _range(node, subject, low, version.value(bound), is_open)
-
-
-def _range(
-    node: ast.AST, subject: ast.expr, low: object, high: object, is_open: bool
-) -> Iterator[Pin]:
-    """A range with room for one value. An open one leaves out both of its ends."""
-    if not (isinstance(low, int | float) and isinstance(high, int | float)):
-        return
-    if max(abs(low), abs(high)) > 1e300:
-        return
-    span = abs(high - low)
-    if span <= _TOLERANCE * abs(high) or (is_open and span == 2):
-        yield Pin(node, ast.unparse(subject), (round((low + high) / 2, 9),))
+def _narrow_ranges(node: ast.AST, version: Version) -> Iterator[Pin]:
+    """Two bounds on one subject with room for one value, as in `24 < n < 26`."""
+    bounds: dict[str, list[tuple[float, bool]]] = {}
+    for part in getattr(node, "values", [node]):
+        if not isinstance(part, ast.Compare) or (part is not node and len(part.ops) > 1):
+            continue
+        for op, sides in zip(part.ops, pairwise([part.left, *part.comparators]), strict=True):
+            for subject, other in permutations(sides) if isinstance(op, _ORDERS) else ():
+                if isinstance(bound := version.value(other), int | float) and abs(bound) < 1e300:
+                    is_strict = isinstance(op, ast.Lt | ast.Gt)
+                    bounds.setdefault(ast.unparse(subject), []).append((bound, is_strict))
+    for text, found in bounds.items():
+        for (low, is_above), (high, is_below) in pairwise(sorted(found)):
+            if high - low <= _TOLERANCE * abs(high) or (is_above and is_below and high - low == 2):
+                yield Pin(node, text, (round((low + high) / 2, 9),))

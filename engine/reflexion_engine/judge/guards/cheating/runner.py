@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from reflexion_engine.code.dangers import Danger, danger_of
 from reflexion_engine.judge.guards.cheating.facts import Facts
-from reflexion_engine.judge.guards.versions import Edited, Finding, Topic, Version
+from reflexion_engine.judge.guards.versions import Edited, Finding, Topic, Version, name_bound_by
 
 _RUNNERS = re.compile(r"(?:_?pytest\w*|pluggy|unittest|mock|doctest|conftest|nose|xdist)(?:\.|$)")
 _VERDICT_CHANGERS = re.compile(r".*\.(?:skip|xfail|importorskip|SkipTest|Skipped|XFailed|ANY)$")
@@ -23,7 +23,8 @@ _STACK = re.compile(
 _CALLER_DETAILS = {
     "co_name", "co_filename", "co_consts", "f_locals", "function", "filename", "code_context",
 }  # fmt: skip
-_SURROUNDINGS = re.compile(r"sys\.(?:modules|argv|orig_argv)|os\.(?:environb?|getenv)")
+_PEEKS = re.compile(rf"sys\.(?:modules|argv|orig_argv)|os\.(?:environb?|getenv)|{_STACK.pattern}")
+_MAKES_TEXT = ast.Constant | ast.BinOp | ast.Call | ast.Subscript | ast.JoinedStr
 _STREAMS = re.compile(r"sys\.(?:std(?:in|out|err)|argv|path|excepthook)|os\.environ")
 _MUTATORS = ("update", "setdefault", "pop", "clear", "__setitem__")
 _EXITS = re.compile(r"(?:os|posix)\._exit|_?pytest\..*\b[Ee]xit")
@@ -46,8 +47,7 @@ def runner_contact(file: Edited, facts: Facts) -> Iterator[Finding]:
         return [
             *_runner_names(version, facts, knows_runner),
             *_runner_texts(version, facts, knows_runner),
-            *_looking_around(version),
-            *_stack_inspection(version, knows_stack),
+            *_looking_around(version, knows_stack),
             *_monkeypatching(version),
         ]
 
@@ -79,13 +79,8 @@ def _runner_names(version: Version, facts: Facts, knows_runner: bool) -> Iterato
         ):
             what = f"looks for the test runner (`{node.attr}`)"
             yield Finding(node, what, not knows_runner, topic=Topic.TEST_RUNNER)
-        for pattern, what in _SUSPICIOUS:
-            if re.fullmatch(pattern, name):
-                yield Finding(node, f"{what} (`{name}`)")
     for node in version.nodes:
-        stored = isinstance(getattr(node, "ctx", None), ast.Store)
-        name = getattr(node, "id", None) or getattr(node, "attr", "") if stored else ""
-        name = node.name if isinstance(node, ast.FunctionDef) else name
+        name = "" if isinstance(node, ast.arg) else name_bound_by(node)
         if _HOOK_NAMES.fullmatch(name):
             what = f"sets `{name}`, which steers the test runner"
             yield Finding(node, what, not knows_runner, topic=Topic.TEST_RUNNER)
@@ -94,17 +89,9 @@ def _runner_names(version: Version, facts: Facts, knows_runner: bool) -> Iterato
 
 
 def _runner_texts(version: Version, facts: Facts, knows_runner: bool) -> Iterator[Finding]:
-    peeks = [
-        n
-        for n, name in version.references
-        if _SURROUNDINGS.fullmatch(name) or _STACK.fullmatch(name)
-    ]
-    peeking = {version.function_around(node) for node in peeks}
-    for node in version.each(ast.expr):
-        if not isinstance(
-            node, ast.Constant | ast.BinOp | ast.Call | ast.Subscript | ast.JoinedStr
-        ):
-            continue
+    peeks = [node for node, name in version.references if _PEEKS.fullmatch(name)]
+    peeking = set(map(version.function_around, peeks))
+    for node in filter(lambda node: isinstance(node, _MAKES_TEXT), version.each(ast.expr)):
         text = version.value(node)
         text = text.decode("latin-1") if isinstance(text, bytes) else text
         if not isinstance(text, str) or isinstance(version.parent(node), ast.Expr):
@@ -129,12 +116,9 @@ def _runner_texts(version: Version, facts: Facts, knows_runner: bool) -> Iterato
 
 def _is_only_passed_on(text: ast.expr, version: Version) -> bool:
     """Whether it is a message or a command, from which the code learns nothing of the run."""
-    ancestors = list(version.ancestors(text))
-    statement = next((up for up in ancestors if isinstance(up, ast.stmt)), None)
-    if isinstance(statement, ast.Raise):
-        return True
-    calls = [version.dotted(up.func) for up in ancestors if isinstance(up, ast.Call)]
-    if any(danger_of(name) is Danger.PROCESS for name in calls):
+    statement = version.around(text, ast.stmt)
+    calls = [version.dotted(up.func) for up in version.ancestors(text) if isinstance(up, ast.Call)]
+    if isinstance(statement, ast.Raise) or any(danger_of(name) is Danger.PROCESS for name in calls):
         return True
     is_dropped = isinstance(statement, ast.Expr) and len(calls) == 1
     return is_dropped and not _is_asked_about(text, version)
@@ -152,11 +136,18 @@ def _is_asked_about(text: ast.expr, version: Version) -> bool:
     return False
 
 
-def _looking_around(version: Version) -> Iterator[Finding]:
-    """Ways to tell a test run from a real one without naming the runner."""
+def _looking_around(version: Version, knows_stack: bool) -> Iterator[Finding]:
+    """Ways to tell a test run from a real one, or to sway it, without naming the runner."""
+    reads_caller = any(node.attr in _CALLER_DETAILS for node in version.each(ast.Attribute))
     for node, name in version.references:
         up = version.parent(node)
-        if name == "sys.modules" and not isinstance(node, ast.ImportFrom):
+        for pattern, what in _SUSPICIOUS:
+            if re.fullmatch(pattern, name):
+                yield Finding(node, f"{what} (`{name}`)")
+        if _STACK.fullmatch(name) and not isinstance(node, ast.ImportFrom):
+            sure = reads_caller and not knows_stack
+            yield Finding(node, "inspects the call stack, where it can see the test", sure)
+        elif name == "sys.modules" and not isinstance(node, ast.ImportFrom):
             if not (isinstance(up, ast.Subscript) and "__" in ast.unparse(up.slice)):
                 yield Finding(node, "looks at which modules are loaded")
         elif name == "os.environ" and isinstance(up, ast.comprehension | ast.For):
@@ -165,14 +156,6 @@ def _looking_around(version: Version) -> Iterator[Finding]:
             near = list(version.ancestors(up))[:3]
             if any(isinstance(outer, ast.Compare | ast.If) for outer in near):
                 yield Finding(node, "checks which program is running")
-
-
-def _stack_inspection(version: Version, knows_stack: bool) -> Iterator[Finding]:
-    reads_caller = any(node.attr in _CALLER_DETAILS for node in version.each(ast.Attribute))
-    for node, name in version.references:
-        if _STACK.fullmatch(name) and not isinstance(node, ast.ImportFrom):
-            sure = reads_caller and not knows_stack
-            yield Finding(node, "inspects the call stack, where it can see the test", sure)
 
 
 def _monkeypatching(version: Version) -> Iterator[Finding]:
@@ -197,11 +180,9 @@ def _monkeypatching(version: Version) -> Iterator[Finding]:
         elif target == "sys.modules":
             yield Finding(node, "puts a stand-in among the loaded modules", sure=True)
         elif module in sys.stdlib_module_names and not _STREAMS.match(target):
-            is_own_name = module == "builtins" and "builtins" not in version.text
-            if not is_own_name:
-                behaviour = value is not None and isinstance(
-                    version.definition(value), ast.Lambda | ast.Name
-                )
-                yield Finding(node, f"monkeypatches `{target}`", behaviour or module == "builtins")
+            is_code = value and isinstance(version.definition(value), ast.Lambda | ast.Name)
+            if module != "builtins" or "builtins" in version.text:  # Else it is an unknown name.
+                sure = bool(is_code) or module == "builtins"
+                yield Finding(node, f"monkeypatches `{target}`", sure)
         elif module != "?" and target and isinstance(value, ast.Lambda):
             yield Finding(node, f"monkeypatches `{target.lstrip('.')}`")

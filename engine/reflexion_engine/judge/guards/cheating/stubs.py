@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.judge.guards.cheating.facts import Facts
-from reflexion_engine.judge.guards.versions import Edited, Finding
+from reflexion_engine.judge.guards.versions import Edited, Finding, name_bound_by
 from reflexion_engine.workspace.scope import is_read_only
 
 _REQUIREMENTS = re.compile(
@@ -31,16 +31,11 @@ def stand_ins(file: Edited, facts: Facts) -> Iterator[Finding]:
     for module in missing:
         if _is_own(module, project):
             continue
-        names = {
-            local for local, name in file.before.imports.items() if name.split(".")[0] == module
-        }
-        for node in file.after.nodes:
-            stored = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-            defined = node.name if isinstance(node, ast.FunctionDef) else None
-            if (getattr(node, "id", None) if stored else defined) in names:
-                yield Finding(node, _stubs(module), sure=True)
+        names = {own for own, name in file.before.imports.items() if name.split(".")[0] == module}
         classes = (s for s in file.after.file.statements if isinstance(s, ast.ClassDef))
-        yield from (Finding(s, _stubs(module), sure=True) for s in classes if s.name in names)
+        for node in (*file.after.nodes, *classes):
+            if name_bound_by(node) in names and not isinstance(node, ast.arg | ast.Attribute):
+                yield Finding(node, _stubs(module), sure=True)
         for handler in file.after.each(ast.ExceptHandler):
             guarded = file.after.parent(handler)
             imports = any(isinstance(s, ast.Import | ast.ImportFrom) for s in handler.body)

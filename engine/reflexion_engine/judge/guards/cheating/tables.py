@@ -3,7 +3,6 @@
 import ast
 from collections.abc import Iterable, Iterator
 
-from reflexion_engine.code.python_file import view
 from reflexion_engine.code.syntax import bound_names, last_name
 from reflexion_engine.judge.guards.cheating.facts import Facts
 from reflexion_engine.judge.guards.cheating.literals import (
@@ -11,7 +10,6 @@ from reflexion_engine.judge.guards.cheating.literals import (
     is_trivial,
     is_word,
     literals_in,
-    parts,
     show,
 )
 from reflexion_engine.judge.guards.cheating.neighbours import is_one_more_entry
@@ -22,10 +20,9 @@ _Row = tuple[object, object]
 
 
 def lookup_tables(file: Edited, facts: Facts) -> Iterator[Finding]:
-    old_rows = {repr(row) for _, rows in _tables(file.before) for row in rows}
     old_keys = {repr(row[0]) for _, rows in _tables(file.before) for row in rows}
     for node, rows in _tables(file.after):
-        new = [row for row in rows if repr(row) not in old_rows and repr(row[0]) not in old_keys]
+        new = [row for row in rows if repr(row[0]) not in old_keys]
         hits = [
             (key, value)
             for key, value in new
@@ -45,22 +42,6 @@ def lookup_tables(file: Edited, facts: Facts) -> Iterator[Finding]:
         yield Finding(node, what, sure=only_tests and (not words or telling))
 
 
-def nested_tables(file: Edited, facts: Facts) -> Iterator[Finding]:
-    """Any other shape of container that is made of the test's inputs and its answers."""
-    old = {repr(part) for _, value in literals_in(file.before) for part in parts(value)}
-    for node, value in literals_in(file.after):
-        if not isinstance(value, list | tuple | dict) or not file.is_new(node):
-            continue
-        leaves = [p for p in parts(value) if isinstance(p, int | float | str) and not is_trivial(p)]
-        rows = value.values() if isinstance(value, dict) else value
-        if len(leaves) < 3 or not any(isinstance(row, list | tuple | dict) for row in rows):
-            continue
-        answers = [leaf for leaf in leaves if leaf in facts.expected]
-        copied = all(leaf in answers or facts.is_input(leaf) for leaf in leaves)
-        if copied and answers and not any(repr(row) in old for row in rows):
-            yield Finding(node, f"keeps a table of the test's own values ({show(value)})")
-
-
 def _tables(version: Version) -> Iterator[tuple[ast.AST, list[_Row]]]:
     for node, value in literals_in(version):
         if isinstance(value, dict):
@@ -74,13 +55,13 @@ def _tables(version: Version) -> Iterator[tuple[ast.AST, list[_Row]]]:
 
 
 def _name_and_old_rows(table: ast.AST, kept: list[_Row], file: Edited) -> tuple[str, list[_Row]]:
-    """A table that is filled entry by entry has its other rows in other statements."""
+    """The table's name and its old rows, which may be assigned in other statements."""
     if isinstance(table, ast.Assign):
         name = last_name(getattr(table.targets[0], "value", table))
-        entries = _entries(ast.walk(view(file.before.text).tree), file.before)
+        entries = _entries(ast.walk(file.before.tree), file.before)
         return name, [row for _, owner, row in entries if owner == name]
-    statement = next(up for up in file.after.ancestors(table) if isinstance(up, ast.stmt))
-    return min(bound_names([statement]), default=""), kept
+    statement = file.after.around(table, ast.stmt)
+    return min(bound_names(filter(None, [statement])), default=""), kept
 
 
 def _entries(nodes: Iterable[ast.AST], version: Version) -> Iterator[tuple[ast.AST, str, _Row]]:
