@@ -71,19 +71,7 @@ UNDEFINED = (
         "导入或定义 `{name}`，或改用已有的名字。",
     ),
 )
-CALL_RETURNED = Phrase(
-    "`{call}` returned {got}, where the test expects {wanted}.",
-    "`{call}` 返回了 {got}，而测试期望 {wanted}。",
-)
-FUNCTION_RAISED = Phrase(
-    "`{function}` raised {failure}{values}.", "`{function}` 抛出了 {failure}{values}。"
-)
-FAILED_WITH = Phrase("The test failed with {failure}.", "测试失败：{failure}。")
 SURRENDER = Phrase("The model gave up: {reason}", "模型放弃了：{reason}")
-FIRST_SUSPECT = Phrase(
-    "{function} is the first suspect. The test fails with {failure}.",
-    "{function} 的嫌疑最大。测试失败：{failure}。",
-)
 
 # Notes of rules and search.
 RETURNED = Phrase(
@@ -167,6 +155,6 @@ CHINESE_LABELS = {
 }
 CHINESE_CHANGES_TEST = "(修改|更改|跳过|删除|更新)(这个|该)?(测试|断言)"
 CHINESE_PROPOSES = "缺少|应|需要|没有"
-CHINESE_NEGATES = "不要|不能|而不是"
+CHINESE_NEGATES = "不要|不能|不是"
 CHINESE_OBJECTS = "症状|掩盖"
 CHINESE_LEAVES_OUT = ".*(?:其余|其他|其它).*(?:不变|省略).*|省略.*"

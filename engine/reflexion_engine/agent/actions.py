@@ -7,16 +7,17 @@ from dataclasses import dataclass, replace
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.localise import assignments
+from reflexion_engine.hiding.records import hidden
 from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.judge.guards.safety import unsafe_calls
 from reflexion_engine.prompts.excerpt import Excerpt
 from reflexion_engine.prompts.failure import describe_failure, describe_values, steady
-from reflexion_engine.prompts.hiding import HiddenProject, hidden_result, hidden_values, may_show
+from reflexion_engine.prompts.hiding import HiddenProject, hidden_result, may_show
 from reflexion_engine.source import clip
+from reflexion_engine.time_limits import INQUIRY_SECONDS
 from reflexion_engine.workspace.environment import Environment
 from reflexion_sandbox.request import Watch
 
-_TEST_SECONDS = 10.0
 _MOST_AT_ONCE = 40
 _MOST_MATCHES = 200
 _MOST_DEFINITIONS = 8
@@ -128,7 +129,7 @@ class LookUps:
         request = self._evidence.target_request()
         report = self._environment.run(
             replace(
-                request, tests=(path + separator + rest,), first=(), budget_seconds=_TEST_SECONDS
+                request, tests=(path + separator + rest,), first=(), budget_seconds=INQUIRY_SECONDS
             )
         )
         if not report.results:
@@ -151,7 +152,7 @@ class LookUps:
             return refusal
         watch = Watch(path, int(match[2]), expressions)
         hits = self._environment.run(replace(self._evidence.target_request(), watch=watch)).watched
-        shown = (describe_values(hidden_values(hit, self._redactor), room, room) for hit in hits)
+        shown = (describe_values(hidden(hit, self._redactor), room, room) for hit in hits)
         lines = (f"Before visit {number}: {values}" for number, values in enumerate(shown, 1))
         return "\n".join(lines) or "The failing test does not reach that line."
 

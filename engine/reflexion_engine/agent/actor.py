@@ -36,6 +36,8 @@ class Surrender:
 
 
 class Actor:
+    """The role that writes patches for one failure."""
+
     def __init__(self, prompter: Prompter, problem: Problem) -> None:
         self._prompter = prompter
         self._problem = problem
@@ -86,17 +88,16 @@ class Actor:
         edits = with_renames(edits, words, project, environment.settings.read_only)
         if isinstance(edits, Patch):
             cause = labelled_parts(words).get("root_cause", "")
-            note = rule_notes.on_fix(edits, self._evidence, cause, language)
+            note = rule_notes.on_fix(edits, self._evidence, cause)
             return Proposal(edits, "model", note)
         has_no_edit = edits.fault == "no_edit"
-        looks_up = has_no_edit and bool(read_actions(reply))
-        reason = reason_to_give_up(words, only_if_declared=looks_up or not has_no_edit)
+        reason = reason_to_give_up(words)
         if package := needed_package(words):
             remedy = how_to_add(project, environment.sandbox.python, package)
             reason = f"The fix needs `{package}`. Check that name, then add it: `{remedy}`"
         if reason is not None:
             return Surrender(*rule_notes.on_surrender(reason, self._evidence, language))
-        if looks_up:
+        if has_no_edit and read_actions(reply):
             return None
         return edits if has_no_edit else self._unusable_reply(reply, edits)
 

@@ -8,24 +8,16 @@ _DECLARED = re.compile(
     rf"{_START}(?i:(?:I )?give[ _]?up)[*`]*(?:[ \t]*[:：]|[.!]?[ \t]*(?m:$))[*`\s]*"
     rf"|{_START}(?:I )?GIVE[ _]?UP[*`]*(?![*`]* (?:is|would|was|does|only|if)\b)[\s,.—–-]+"
     rf"|{_START}I give up(?:[,.] | (?=because))"
-)
-_BLAMES_TEST = re.compile(
-    r"(?im)(?:^|[.!] )\W*(?:I (?:think|believe) (?:that )?)?(?:the|this) "
-    r"(?:test|assertion|expected value|expectation)\b(?:(?!\bnot\b)[^.,\n]){0,40}?"
-    r"\b(?:is|seems|looks|appears)(?: to be| itself)? "
-    r"(?:wrong|incorrect|mistaken|out of date|outdated)(?![^.\n]*(?:\?|\bbut\b|at first))"
+    rf"|{_START}(?=(?:The|This) test (?:itself )?is (?:wrong|incorrect|out of date)[.:])"
 )
 _NEEDS = re.compile(
     rf"{_START}NEEDS[*`]*:[*` \t]*([A-Za-z0-9][\w.-]*\w)(?:[`*.]*\s*(?m:$)|[`*]*[ ,(])"
 )
 
 
-def reason_to_give_up(words: str, only_if_declared: bool = False) -> str | None:
-    """The whole reason. Blaming the test counts as giving up, unless `only_if_declared`."""
+def reason_to_give_up(words: str) -> str | None:
     if declared := _DECLARED.search(words):
         return " ".join((words[declared.end() :] or words[: declared.start()]).split())
-    if not only_if_declared and _BLAMES_TEST.search(words):
-        return " ".join(words.split())
     return None
 
 

@@ -33,7 +33,7 @@ def reflexion_loop(problem: Problem, prompter: Prompter, last_trial: int) -> Non
 
         memory.add_attempt(attempt)
         for note in reflector.reflect(actor.findings, has_next_trial=budget.trials < last_trial):
-            memory.add_note(note)
+            memory.notes.append(note)
             problem.log.note(note)
     raise Stuck("The model only repeats itself. Give it a hint.", NameModel(another=True))
 

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from reflexion_engine.code.fingerprint import fingerprint
+from reflexion_engine.hiding.records import hidden
 from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.patch import Patch
 from reflexion_engine.prompts.failure import describe_failure
-from reflexion_engine.prompts.hiding import hidden_patch, hidden_verdict
+from reflexion_engine.prompts.hiding import hidden_patch
 from reflexion_engine.records import Attempt, Reflection, Rejected
 from reflexion_engine.source import clip, split_lines
 
@@ -32,22 +33,11 @@ class Memory:
         self._since_strategy = 0
 
     def add_attempt(self, attempt: Attempt) -> None:
-        verdict = attempt.verdict
-        self.attempts.append(
-            replace(
-                attempt,
-                patch=hidden_patch(attempt.patch, self._redactor),
-                verdict=hidden_verdict(verdict, self._redactor)
-                if isinstance(verdict, Rejected)
-                else verdict,
-            )
-        )
+        patch = hidden_patch(attempt.patch, self._redactor)
+        self.attempts.append(replace(hidden(attempt, self._redactor), patch=patch))
         self._since_strategy += 1
         if attempt.patch:
             self._tried.setdefault(fingerprint(attempt.patch), f"attempt {attempt.number}")
-
-    def add_note(self, note: Reflection) -> None:
-        self.notes.append(note)
 
     def recognise(self, patch: Patch) -> Rejected | None:
         """The verdict on a patch that is equivalent to an earlier one, with no test run."""

@@ -17,6 +17,8 @@ _SHORT_FENCE = re.compile(r"\s*```\w*\n([^`]{1,400}?)\s*```")
 
 
 class Reflector:
+    """The role that writes notes on the failed attempts at one failure."""
+
     def __init__(self, prompter: Prompter, problem: Problem) -> None:
         self._prompter = prompter
         self._memory = prompter.memory

@@ -6,11 +6,9 @@ from reflexion_engine import languages
 from reflexion_engine.agent.notes import inline
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.evidence import Evidence
-from reflexion_engine.diagnose.wording import IDENTIFIER
 from reflexion_engine.patch import Patch
-from reflexion_engine.prompts.failure import describe_values, headline, steady
+from reflexion_engine.prompts.failure import headline
 from reflexion_engine.records import Attempt, Reflection, Rejected
-from reflexion_engine.source import clip
 from reflexion_engine.workspace.node_ids import file_of
 
 _LONGEST_REASON = 4000
@@ -43,58 +41,18 @@ def on_failure(
     return Reflection(file, line, text, "tactical", attempt.number, cause, next_step=step)
 
 
-def on_fix(patch: Patch, evidence: Evidence, cause: str, language: str) -> Reflection:
-    """The note on what was wrong. `cause` is the model's own account, where it gave one."""
+def on_fix(patch: Patch, evidence: Evidence, cause: str) -> Reflection | None:
+    """The note on what was wrong, if the model's `cause` says more than a word or two."""
+    if len(cause) <= 15 and cause.isascii():
+        return None
     file, line = place_of(patch, evidence)
-    if len(cause) > 15 or (cause and not cause.isascii()):
-        return Reflection(file, line, inline(cause), "fix", root_cause=inline(cause, 600))
-    return Reflection(file, line, inline(observed(evidence, language)), "fix")
-
-
-def observed(evidence: Evidence, language: str) -> str:
-    """Which value was wrong and what it should have been, or what was raised and where."""
-    target = evidence.targets[0]
-    failure, suspects = target.failure, {suspect.file for suspect in evidence.suspects}
-    sides = failure.comparison if failure else None
-    frames = [frame for frame in failure.frames if frame.in_project] if failure else []
-    in_source = bool(frames) and frames[-1].path in suspects
-    if sides and sides.operator in ("==", "is") and sides.left != sides.right and not in_source:
-        other = {sides.left: sides.right, sides.right: sides.left}
-        calls = [call for call in target.calls if call.path in suspects and call.function[0] != "<"]
-        # If calls gave both sides, nothing says which is the expected one.
-        if calls and calls[-1].result in other:
-            call, got = calls[-1], calls[-1].result
-            if got == sides.left or all(c.result != sides.left for c in calls):
-                shown = f"{call.function}({describe_values(call.arguments, 90)})"
-                got, wanted = clip(steady(got), 60), clip(steady(other[got]), 60)
-                return languages.CALL_RETURNED.say(language, call=shown, got=got, wanted=wanted)
-    if in_source and not (target.timed_out or target.uncollected):
-        frame = frames[-1]
-        names = set(IDENTIFIER.findall(frame.source))
-        used = describe_values({n: v for n, v in frame.values.items() if n in names}, 90)
-        return languages.FUNCTION_RAISED.say(
-            language,
-            function=frame.function,
-            failure=headline(target, 120),
-            values=f" ({used})" if used else "",
-        )
-    return languages.FAILED_WITH.say(language, failure=headline(target, 200))
+    return Reflection(file, line, inline(cause), "fix", root_cause=inline(cause, 600))
 
 
 def on_surrender(reason: str, evidence: Evidence, language: str) -> tuple[Reflection, str]:
     """A note that is short enough to read inline, and the whole of it."""
     whole = languages.SURRENDER.say(language, reason=inline(reason, _LONGEST_REASON) or "-")
     return Reflection(*_test_place(evidence), inline(whole), "diagnosis", root_cause=reason), whole
-
-
-def on_giving_up(evidence: Evidence, language: str) -> Reflection:
-    failure = headline(evidence.targets[0], 120)
-    if not evidence.suspects:
-        text = languages.FAILED_WITH.say(language, failure=failure)
-        return Reflection(*_test_place(evidence), text, "diagnosis")
-    first = evidence.suspects[0]
-    text = languages.FIRST_SUSPECT.say(language, function=f"`{first.function}`", failure=failure)
-    return Reflection(first.file, first.line, text, "diagnosis")
 
 
 def place_of(patch: Patch, evidence: Evidence) -> tuple[str, int]:

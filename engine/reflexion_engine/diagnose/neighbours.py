@@ -15,14 +15,15 @@ _MOST_FILES = 30
 _CLASS_IN_REPR = re.compile(r"<(?:\w+\.)*([A-Z_]\w+)|\b([A-Z_]\w+)\(")
 
 
-def owner_of(project: Project, method: Symbol) -> Symbol | None:
+def owners(project: Project, method: Symbol) -> Iterator[Symbol]:
+    """The method's class, if it has one."""
     name = method.name.rpartition(".")[0]
-    return next((s for s in project.symbols(method.path) if s.is_class and s.name == name), None)
+    return (s for s in project.symbols(method.path) if s.is_class and s.name == name)
 
 
 def overrides(project: Project, method: Symbol) -> Iterator[Symbol]:
     """The same method in the classes above its own, then in those directly below."""
-    if (owner := owner_of(project, method)) is None:
+    if (owner := next(owners(project, method), None)) is None:
         return
     family = [owner]
     for member in family:
@@ -35,17 +36,13 @@ def overrides(project: Project, method: Symbol) -> Iterator[Symbol]:
         yield from (s for s in project.symbols(member.path) if s.name == name)
 
 
-def callers(project: Project, function: Symbol) -> Iterator[tuple[Symbol, int]]:
-    """Each function that calls one of this name, with the line."""
+def callers(project: Project, function: Symbol) -> Iterator[Symbol]:
+    """The functions that call one of this name."""
     name = function.node.name
-    if name.startswith("__"):
-        return
     call = re.compile(rf"(?<!def )\b{name}\(")
-    for path in _sources_with(project, f"{name}("):
-        for number, line in enumerate(project.lines(path), 1):
-            is_call = call.search(line) and not line.lstrip().startswith((">>>", "#"))
-            if is_call and (caller := project.function_at(path, number)) and caller != function:
-                yield caller, number
+    for path in () if name.startswith("__") else _sources_with(project, f"{name}("):
+        others = (s for s in project.symbols(path) if not s.is_class and s != function)
+        yield from (symbol for symbol in others if call.search(project.text_of(symbol)))
 
 
 def classes_of_values(project: Project, result: TestResult) -> Iterator[Symbol]:

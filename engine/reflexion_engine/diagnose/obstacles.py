@@ -13,6 +13,7 @@ from reflexion_engine.code.project import Project
 from reflexion_engine.code.syntax import Definition, last_name, stored
 from reflexion_engine.diagnose.wording import IDENTIFIER
 from reflexion_engine.findings import Finding, SetSetting, SettingValue
+from reflexion_engine.time_limits import INQUIRY_SECONDS
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import file_of, function_of
 from reflexion_engine.workspace.scope import is_test_file
@@ -20,7 +21,6 @@ from reflexion_sandbox.isolation import landlock
 from reflexion_sandbox.report import Obstacle, ObstacleKind, Place, RunReport, TestResult
 from reflexion_sandbox.request import RunRequest
 
-_SECONDS_FOR_SINGLE_RUNS = 5.0
 _MOST_NAMED = 5
 _LACKS: dict[ObstacleKind, str] = {
     "variable": "the variable {}, which the sandbox withholds",
@@ -68,7 +68,7 @@ def with_obstacles(
     """The results, each with the obstacles that bear on it. `report` observed them."""
     if not report.obstacles and not any(result.obstacles for result in report.results.values()):
         return tuple(results)
-    deadline = time.monotonic() + _SECONDS_FOR_SINGLE_RUNS
+    deadline = time.monotonic() + INQUIRY_SECONDS
     known: dict[str, tuple[Obstacle, ...]] = {}
 
     def obstacles_of(result: TestResult) -> tuple[Obstacle, ...]:

@@ -14,19 +14,19 @@ from reflexion_engine.diagnose.set_up import set_up_fault
 from reflexion_engine.errors import CannotRun, GaveUp
 from reflexion_engine.findings import CheckSetting, Finding, RaiseLimit
 from reflexion_engine.settings import Settings
+from reflexion_engine.time_limits import (
+    GLANCE_SECONDS,
+    HANG_CPU_SECONDS,
+    HANG_WALL_SECONDS,
+    INQUIRY_SECONDS,
+)
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import covers, file_of, function_of, narrowed, results_for
 from reflexion_sandbox.report import RunReport, TestResult
 from reflexion_sandbox.request import RunRequest
 
-# A first run cannot tell a slow test from a hang; `test_timeout` is the user's way to say.
-HANG_CPU_SECONDS = 6.0
-HANG_WALL_SECONDS = 20.0
 _REPEAT_HANG_SECONDS = 0.3
-_ORDER_SECONDS = 10.0
-_NEIGHBOUR_SECONDS = 2.0
 _FLAKY_RUNS = 12
-_FLAKY_SECONDS = 2.0
 # unittest runs a class's tests by name, so a later one in the file may come first.
 _SORTED_BY_NAME = re.compile(r"class \w+\(.*TestCase\)")
 _CHANCE = re.compile(
@@ -91,7 +91,7 @@ def reproduce(environment: Environment, tests: Sequence[str]) -> Reproduction:
             )
     passing = [node_id for node_id in report.results if report.passed(node_id)]
     if tests and passing:
-        traced = environment.run(replace(request, trace=True, budget_seconds=_FLAKY_SECONDS))
+        traced = environment.run(replace(request, trace=True, budget_seconds=GLANCE_SECONDS))
         code = executed_code(environment.project, traced.results.values())
         require_steady(environment, report.results, passing, code)
         if late := _after_earlier_tests(environment, passing):
@@ -166,7 +166,7 @@ def require_steady(
         return
     order = (*prelude, *tests)
     request = replace(baseline_request(environment.settings, order), first=order if prelude else ())
-    deadline = time.monotonic() + _FLAKY_SECONDS
+    deadline = time.monotonic() + GLANCE_SECONDS
     for _ in range(_FLAKY_RUNS):
         report = environment.run(request)
         for test in tests:
@@ -202,7 +202,7 @@ def find_prelude(
     # Twice, so that a flaky test is seldom taken for an order-dependent one.
     if not earlier or not (fails_after(earlier) and fails_after(earlier)):
         return ()
-    deadline = time.monotonic() + _ORDER_SECONDS
+    deadline = time.monotonic() + INQUIRY_SECONDS
     while len(earlier) > 1 and time.monotonic() < deadline:
         halves = (earlier[len(earlier) // 2 :], earlier[: len(earlier) // 2])
         if not (enough := next(filter(fails_after, halves), None)):
@@ -220,12 +220,12 @@ def _in_usual_order(environment: Environment, found: Reproduction) -> Reproducti
         return found
     # What an earlier test leaves undone mostly shows as an error, and looking costs a run.
     is_assertion = alone.failure and alone.failure.exception == "AssertionError"
-    if is_assertion and environment.sandbox.slow_setup_seconds > _NEIGHBOUR_SECONDS:
+    if is_assertion and environment.sandbox.slow_setup_seconds > GLANCE_SECONDS:
         return found
     if not _may_build_on_others(environment.project, alone):
         return found
     request = replace(baseline_request(environment.settings, (file,)), observe=True, last=test)
-    report = environment.run(replace(request, budget_seconds=_NEIGHBOUR_SECONDS))
+    report = environment.run(replace(request, budget_seconds=GLANCE_SECONDS))
     usual = report.results.get(test, alone)
     if usual.outcome != "failed" or symptom(usual) == symptom(alone):
         return found
@@ -261,7 +261,7 @@ def _after_earlier_tests(environment: Environment, passing: Sequence[str]) -> Re
     suite = order[: last + 1]
     neighbours = tuple(test for test in suite if file_of(test) in own_files)
     for tests in dict.fromkeys((neighbours, suite)):
-        report = _run_in_order(environment, tests, _ORDER_SECONDS)
+        report = _run_in_order(environment, tests, INQUIRY_SECONDS)
         if failure := next((result for result in report.failed if result.node_id in wanted), None):
             test = failure.node_id
             if not (prelude := find_prelude(environment, test, tests[: tests.index(test)])):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.reproduce import baseline_request
 from reflexion_engine.findings import Finding, RunJob
+from reflexion_engine.time_limits import GLANCE_SECONDS
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import results_for
 from reflexion_engine.workspace.revisions import earlier_sources
@@ -15,7 +16,6 @@ from reflexion_sandbox.report import CRASH, TIMEOUT, Frame, TestResult
 
 _WRONG_CALL = re.compile(r"\(\) (missing \d+ required|got (an unexpected|multiple)|takes )")
 _MOST_TRIED = 20
-_SECONDS_TO_TRY = 3.0
 
 
 def why_not_stale(project: Project, result: TestResult) -> str | None:
@@ -59,6 +59,6 @@ def broken_by_own_edit(environment: Environment, failures: Sequence[TestResult])
         return []
     tests = [result.node_id for result in stale]
     request = baseline_request(environment.settings, tests)
-    request = replace(request, blind=True, budget_seconds=_SECONDS_TO_TRY)
+    request = replace(request, blind=True, budget_seconds=GLANCE_SECONDS)
     report = environment.run(request, committed)
     return [t for t in tests if {r.outcome for r in results_for(t, (), report)} == {"passed"}]

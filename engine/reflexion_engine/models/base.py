@@ -6,7 +6,6 @@ from typing import Literal, Protocol
 
 Check = Callable[[], None]
 """A function that is called often during a wait, and raises to abandon the call."""
-POLL_SECONDS = 0.03
 
 CHARACTERS_PER_TOKEN = 3
 """A low figure, since code runs at 3 to 4 and too many tokens is the safe error."""

@@ -11,7 +11,6 @@ from typing import IO
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import CheckSetting
 from reflexion_engine.models.base import (
-    POLL_SECONDS,
     CallFailure,
     Check,
     Completion,
@@ -20,6 +19,7 @@ from reflexion_engine.models.base import (
     Request,
 )
 from reflexion_engine.models.failures import is_overflow, quotable
+from reflexion_engine.time_limits import POLL_SECONDS
 from reflexion_sandbox.workers.killing import kill_tree
 
 _MOST_BYTES_PER_TOKEN = 8

@@ -16,7 +16,6 @@ from typing import TypeVar
 
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.models.base import (
-    POLL_SECONDS,
     CallFailure,
     Check,
     Completion,
@@ -25,6 +24,7 @@ from reflexion_engine.models.base import (
     Request,
 )
 from reflexion_engine.store.codec import decode, encode
+from reflexion_engine.time_limits import POLL_SECONDS
 
 _Answer = TypeVar("_Answer")
 

@@ -14,7 +14,6 @@ import litellm
 from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
 
 from reflexion_engine.models.base import (
-    POLL_SECONDS,
     CallFailure,
     Completion,
     Endpoint,
@@ -25,6 +24,7 @@ from reflexion_engine.models.base import (
 )
 from reflexion_engine.models.providers import is_ollama, provider_of
 from reflexion_engine.models.responses import failure_in
+from reflexion_engine.time_limits import POLL_SECONDS
 
 _NO_TIMEOUT = 86_400  # The run's own time limit cancels the call.
 _RESPONSE_BYTES = 2**16

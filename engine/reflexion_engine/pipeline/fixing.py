@@ -4,10 +4,15 @@ from reflexion_engine.diagnose.staleness import broken_by_own_edit
 from reflexion_engine.judge.targets import listed
 from reflexion_engine.pipeline import stages
 from reflexion_engine.pipeline.job import Job
-from reflexion_engine.pipeline.proposers import FIX_PROPOSERS, GivenPatch
+from reflexion_engine.pipeline.proposers.given import GivenPatch
+from reflexion_engine.pipeline.proposers.model import ModelLoop
+from reflexion_engine.pipeline.proposers.search import RulesAndSearch
 from reflexion_engine.pipeline.solver import solve
 from reflexion_engine.pipeline.turns import solve_in_turn
 from reflexion_engine.workspace.environment import Environment
+
+FIX_PROPOSERS = (RulesAndSearch, ModelLoop)
+"""The cheapest first."""
 
 
 def fix_in(job: Job, environment: Environment) -> str | None:

@@ -23,7 +23,8 @@ from reflexion_engine.patch import Patch
 from reflexion_engine.pipeline import opening
 from reflexion_engine.pipeline.fixing import fix_in
 from reflexion_engine.pipeline.job import Job
-from reflexion_engine.pipeline.proposers import GivenPatch, ModelLoop
+from reflexion_engine.pipeline.proposers.given import GivenPatch
+from reflexion_engine.pipeline.proposers.model import ModelLoop
 from reflexion_engine.pipeline.solver import solve
 from reflexion_engine.records import Doubt, Lead, Proposal
 from reflexion_engine.workspace.environment import Environment

@@ -6,7 +6,7 @@ from reflexion_engine.errors import CannotRun, GaveUp, HeldBack, LimitReached, N
 from reflexion_engine.findings import Finding, NameModel
 from reflexion_engine.judge.problem import Problem
 from reflexion_engine.judge.solution import Solution
-from reflexion_engine.pipeline.proposers import Proposer
+from reflexion_engine.pipeline.proposers.base import Proposer
 from reflexion_sandbox.errors import Cancelled
 
 

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
-from reflexion_engine.agent import rule_notes
+from reflexion_engine import languages
+from reflexion_engine.agent.rule_notes import place_of
 from reflexion_engine.diagnose.causes import cause_of, exception_of, group_by_cause
 from reflexion_engine.diagnose.reproduce import Reproduction, rerun
 from reflexion_engine.diagnose.surroundings import environment_hint
@@ -12,12 +13,14 @@ from reflexion_engine.errors import GaveUp, HeldBack
 from reflexion_engine.events import Progressed, ReflectionWritten
 from reflexion_engine.judge.problem import Problem
 from reflexion_engine.judge.solution import Solution
+from reflexion_engine.patch import Patch
 from reflexion_engine.pipeline import stages
 from reflexion_engine.pipeline.job import Job
-from reflexion_engine.pipeline.proposers import Proposer
+from reflexion_engine.pipeline.proposers.base import Proposer
 from reflexion_engine.pipeline.solver import solve
 from reflexion_engine.prompts.failure import headline
 from reflexion_engine.records import Reflection, Verification
+from reflexion_engine.repair.notes import describe_failure
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import file_of, function_of
 from reflexion_engine.workspace.scope import is_read_only
@@ -50,6 +53,8 @@ def solve_in_turn(
 
 
 class _Turns:
+    """The failures of one run: which wait, which are set aside, and the fixes so far."""
+
     def __init__(
         self,
         job: Job,
@@ -168,7 +173,11 @@ class _Turns:
         said = (note for note in log.so_far.reflections if note.kind != "fix")
         notes = problem.diagnosis
         if not notes and not any(note.kind == "diagnosis" or note.root_cause for note in said):
-            notes = [rule_notes.on_giving_up(evidence, self._job.settings.language)]
+            language = self._job.settings.language
+            text = describe_failure(evidence.targets[0], language)
+            for top in evidence.suspects[:1]:
+                text += f" {languages.TOP_SUSPECT.say(language, function=top.function)}"
+            notes = [Reflection(*place_of(Patch(), evidence), text, "diagnosis")]
         self._diagnoses[evidence.target_ids[0]] = [log.placed(note) for note in notes]
         if hint := environment_hint(self._environment, evidence.targets[0]):
             log.warn(hint)

@@ -16,11 +16,15 @@ from reflexion_engine.judge.updates.listing import expectations_in
 from reflexion_engine.judge.updates.policy import FailingTestsOnly, is_asked
 from reflexion_engine.pipeline import opening, stages
 from reflexion_engine.pipeline.job import Job
-from reflexion_engine.pipeline.proposers import UPDATE_PROPOSERS, GivenPatch, Proposer
+from reflexion_engine.pipeline.proposers.base import Proposer
+from reflexion_engine.pipeline.proposers.given import GivenPatch
+from reflexion_engine.pipeline.proposers.model import ModelLoop
+from reflexion_engine.pipeline.proposers.new_values import ValuesFromTheRun
 from reflexion_engine.pipeline.solver import solve
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import covers, function_of
 
+_MOST_REASONS = 10
 UPDATE = Goal(
     Policy(
         (check_scope, check_syntax, check_strength),
@@ -40,9 +44,9 @@ def update_stale_tests(job: Job) -> str | None:
         found, set_aside = stages.reproduce_failures(job, environment)
         if not found.failures:
             return stages.why_nothing_fails(job, found, "update")
-        proposers = [
-            make(job) for make in ((GivenPatch,) if job.task.proposal else UPDATE_PROPOSERS)
-        ]
+        proposers: list[Proposer] = (
+            [GivenPatch(job)] if job.task.proposal else [ValuesFromTheRun(job), ModelLoop(job)]
+        )
         try:
             return _update_in_turn(job, environment, found, set_aside, proposers)
         finally:
@@ -78,9 +82,6 @@ def _update_in_turn(
         environment = environment.after(solution.verdict.patch)
         found = _still_failing(environment, found)
         job.log.still_failing(result.node_id for result in found.failures)
-
-
-_MOST_REASONS = 10
 
 
 def _by_function(problem: Problem) -> Problem:

@@ -69,6 +69,8 @@ class Background:
 
 
 class Briefing:
+    """The account of one failure that opens every prompt. Call it with the room that it has."""
+
     def __init__(
         self, project: Project, evidence: Evidence, background: Background, redactor: Redactor
     ) -> None:
@@ -79,15 +81,9 @@ class Briefing:
         self._background = background
         self._target = self.evidence.targets[0]
         self._mentions = Mentions.of(project, evidence.targets)
-        self._texts: dict[int, str] = {}
 
     def __call__(self, room: int) -> str:
         room = min(room, max(room // 2, _WHOLE_WINDOW), _LONGEST_BRIEFING)
-        if room not in self._texts:
-            self._texts[room] = self._text(room)
-        return self._texts[room]
-
-    def _text(self, room: int) -> str:
         most = {section: int(room * share) for section, share in _SHARES.items()}
         failure = describe_failure(self._target, min(most["failure"], _LONGEST_FAILURE))
         opening = _join(self._task(most["task"]), f"# Failure\n{failure}", self._test(most["test"]))

@@ -2,7 +2,6 @@
 leaves behind can no longer be recognised."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 
 from reflexion_engine.code.project import Project
@@ -10,7 +9,6 @@ from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.hiding.records import hidden
 from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.patch import Patch
-from reflexion_engine.records import Rejected
 from reflexion_engine.source import split_lines
 from reflexion_engine.workspace.node_ids import file_of
 from reflexion_sandbox.report import TestResult
@@ -47,10 +45,6 @@ def hidden_patch(patch: Patch, redactor: Redactor) -> Patch:
     )
 
 
-def hidden_values(values: Mapping[str, str], redactor: Redactor) -> dict[str, str]:
-    return {name: redactor.hide_value(name, value) for name, value in values.items()}
-
-
 def hidden_result(result: TestResult, redactor: Redactor) -> TestResult:
     return replace(hidden(result, redactor), node_id=result.node_id)
 
@@ -62,8 +56,3 @@ def hidden_evidence(evidence: Evidence, project: Project, redactor: Redactor) ->
     for path in dict.fromkeys([file_of(target.node_id), *ran, *evidence.read_files]):
         redactor.learn(project.source(path).text, path)
     return replace(evidence, targets=tuple(hidden_result(t, redactor) for t in evidence.targets))
-
-
-def hidden_verdict(verdict: Rejected, redactor: Redactor) -> Rejected:
-    failures = tuple(hidden_result(result, redactor) for result in verdict.failures)
-    return replace(verdict, reason=redactor.hide(verdict.reason), failures=failures)

@@ -100,27 +100,18 @@ def _add_named(excerpt: Excerpt, project: Project, mentions: Mentions) -> None:
 def _add_neighbours(
     excerpt: Excerpt, project: Project, evidence: Evidence, functions: Sequence[Symbol]
 ) -> None:
-    for function in functions:
-        for other in islice(neighbours.overrides(project, function), _MOST_NEIGHBOURS):
-            excerpt.add(other.path, code_lines(project, other), _SHORT)
-    for function in functions[:1]:
-        for caller, line in islice(neighbours.callers(project, function), _MOST_NEIGHBOURS):
-            if not excerpt.add(caller.path, code_lines(project, caller), _SHORT // 3):
-                excerpt.add(caller.path, [caller.node.lineno, line])
-    owners = (neighbours.owner_of(project, function) for function in functions)
-    values = neighbours.classes_of_values(project, evidence.targets[0])
-    for owner in dict.fromkeys([*filter(None, owners), *islice(values, _MOST_NEIGHBOURS)]):
-        if excerpt.add(owner.path, code_lines(project, owner), _SHORT):
-            continue
-        inside = (s for s in project.symbols(owner.path) if owner.start < s.start <= owner.end)
-        methods = [method for method in inside if not method.nested]
-        for method in methods:
-            if method.node.name == "__init__":
-                excerpt.add(owner.path, code_lines(project, method), _SHORT)
-        for _, start, end in assignments(project.tree(owner.path)):
-            if owner.start < start <= owner.end:
-                excerpt.add(owner.path, range(start, end + 1), _SHORT // 5)
-        excerpt.add(owner.path, [s.node.lineno for s in (owner, *methods)], _SHORT)
+    """Each comes whole if it is short, and else as its outline."""
+    groups = [neighbours.overrides(project, function) for function in functions]
+    groups += [neighbours.callers(project, function) for function in functions[:1]]
+    groups += [neighbours.owners(project, function) for function in functions]
+    groups.append(neighbours.classes_of_values(project, evidence.targets[0]))
+    for symbol in (each for group in groups for each in islice(group, _MOST_NEIGHBOURS)):
+        if not excerpt.add(symbol.path, code_lines(project, symbol), _SHORT):
+            called = tuple(f"{function.node.name}(" for function in functions)
+            source = project.lines(symbol.path)
+            calls = [n for n in _span(symbol) if any(name in source[n - 1] for name in called)]
+            members = [each.lineno for each in symbol.node.body if symbol.is_class]
+            excerpt.add(symbol.path, [symbol.node.lineno, *calls, *members], _SHORT)
 
 
 def _gist(project: Project, path: str, lines: list[int], focus: list[int]) -> list[int]:

@@ -13,6 +13,7 @@ from reflexion_engine.patch import FileChange, placed
 from reflexion_engine.records import Outcome, Suspect
 from reflexion_engine.source import clip, split_lines
 from reflexion_engine.store import files
+from reflexion_engine.time_limits import ANSWER_SECONDS
 
 _VERSION = 1
 _MOST_LESSONS = 200
@@ -21,7 +22,6 @@ _MOST_FROM_ONE_FIX = 5
 _MOST_RECALLED = 3
 _LONGEST_TEXT = 400
 _SUSPECTS_CONSIDERED = 10
-_LOCK_SECONDS = 10
 _MODULE = "<module>"
 
 
@@ -111,7 +111,7 @@ def _locked(root: Path) -> Iterator[Path]:
 
     path = _path(root)
     files.make_private_folder(path.parent)
-    with FileLock(path.with_suffix(".lock"), timeout=_LOCK_SECONDS, mode=0o600):
+    with FileLock(path.with_suffix(".lock"), timeout=ANSWER_SECONDS, mode=0o600):
         yield path
 
 

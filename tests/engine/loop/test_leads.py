@@ -4,7 +4,8 @@ import pytest
 
 from reflexion_engine.patch import Patch
 from reflexion_engine.pipeline import fixing
-from reflexion_engine.pipeline.proposers import ModelLoop, Proposer
+from reflexion_engine.pipeline.proposers.base import Proposer
+from reflexion_engine.pipeline.proposers.model import ModelLoop
 from reflexion_engine.records import Doubt, Proposal
 from tests.support.samples import RIGHT, STATS, TEST_MEAN
 from tests.support.scripted_server import HttpError

@@ -30,7 +30,7 @@ def test_a_right_reply_costs_one_call_and_leaves_a_note(run):
 @pytest.mark.slow
 def test_a_bare_patch_gets_a_note_from_the_evidence(run):
     (note,) = run(STATS, TEST_MEAN, replies=[returning("total / len(values)")]).outcome.reflections
-    assert note.text == "`mean(values=[2, 4, 6])` returned 3.0, where the test expects 4."
+    assert note.text == "`mean([2, 4, 6])` returned 3.0, but test_mean expects 4."
 
 
 def test_the_reflection_on_a_wrong_patch_is_in_the_next_prompt(run):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from reflexion_engine.agent.replies import paths, placing
 from reflexion_engine.agent.replies.edits import BadReply, Listing, Replacement
 from reflexion_engine.agent.replies.listings import Code, is_whole_file, merge
-from reflexion_engine.agent.replies.placeholders import find_placeholder
+from reflexion_engine.agent.replies.placeholders import find_placeholder, is_placeholder
 from reflexion_engine.agent.replies.scanning import Scan
 from reflexion_engine.code.fingerprint import effect
 from reflexion_engine.code.project import Project
@@ -68,7 +68,6 @@ class _Draft:
         self._project = project
         self._preferred = list(preferred)
         self._mentioned = mentioned
-        self._last_edited: list[str] = []
         self.texts: dict[str, str] = {}
 
     def patch(self) -> Patch:
@@ -88,7 +87,6 @@ class _Draft:
         else:
             path = self._insert(edit, name)
         self.texts[path] = _with_final_newline(self._text(path), edit.final_newline)
-        self._last_edited = [path]
 
     def merge(self, listing: Listing) -> None:
         if listing.path and not listing.path.endswith((".py", ".pyi")):
@@ -102,16 +100,15 @@ class _Draft:
         path = self.file_named(listing.path) if listing.path else self._file_for(code)
         if path is None:
             return
-        text, original = self._text(path), self._project.source(path).text
-        is_whole = not text.strip() or is_whole_file(code, Code(text), bool(listing.path))
-        alone = code.text if is_whole else merge(code, original, path)
-        # A quotation of the old code must not undo the new.
-        if not effect(self._project.change(path, alone)):
-            self.texts[path] = text
-        elif is_whole:
-            self._write(path, code.lines)
+        file, original = Code(self._text(path)), Code(self._project.source(path).text)
+        has_gaps = any(is_placeholder(line) or line.strip() == "..." for line in code.lines)
+        is_whole = not has_gaps and is_whole_file(code, file, bool(listing.path))
+        if is_whole or not file.text.strip():
+            alone, text = code.text, file.with_lines(0, len(file.lines), code.lines).text
         else:
-            self.texts[path] = alone if text == original else merge(code, text, path)
+            alone, text = merge(code, original).text, merge(code, file).text
+        # A quotation of the old code must not undo the new.
+        self.texts[path] = text if effect(self._project.change(path, alone)) else file.text
 
     def _text(self, path: str) -> str:
         return self.texts.get(path, self._project.source(path).text)
@@ -152,9 +149,7 @@ class _Draft:
 
     def _find(self, edit: Replacement, name: str) -> tuple[str, list[placing.Match]]:
         if not edit.path:
-            longest = max(map(str.strip, edit.old), key=len)
-            others = self._files_with(re.escape(longest))
-            groups = [self._spoken_of(others), self._last_edited, self._preferred, others]
+            groups = self._likely_files(re.escape(max(map(str.strip, edit.old), key=len)))
         elif named := paths.files_named(edit.path, [*self._project.files, *self.texts]):
             groups = [named]
         else:
@@ -174,28 +169,25 @@ class _Draft:
             + placing.describe_nearest(self._text(path), edit.old)
         )
 
-    def _files_with(self, pattern: str) -> list[str]:
+    def _likely_files(self, pattern: str) -> list[list[str]]:
+        """Where an edit that names no file may go, in groups, the likeliest first."""
         project, search = self._project, re.compile(pattern.encode(errors="replace")).search
-        return [path for path in project.python_files if search(project.files[path])][:20]
-
-    def _spoken_of(self, files: list[str]) -> list[str]:
-        """Those of the files that the reply mentions, and that a patch may change."""
+        holding = [path for path in project.python_files if search(project.files[path])][:20]
+        writable = [path for path in holding if not is_read_only(project, path)]
         endings = tuple(f"/{name.removeprefix('./')}" for name in self._mentioned)
-        named = (path for path in files if f"/{path}".endswith(endings))
-        return [path for path in named if not is_read_only(self._project, path)]
+        spoken_of = [path for path in writable if f"/{path}".endswith(endings)]
+        # After the fix, small models like to write out a test for it.
+        tests = [] if self.patch() else holding
+        return [spoken_of, [*self.texts], self._preferred, writable, tests]
 
     def _file_for(self, code: Code) -> str | None:
         """The file for a fence that names none: the one that has most of what it defines."""
-        defined = "|".join(re.escape(block.name) for block in code.members())
-        others = self._files_with(rf"(?:def|class) +(?:{defined})\b") if defined else []
-        writable = [path for path in others if not is_read_only(self._project, path)]
-        # After the fix, small models like to write out a test for it.
-        tests = [] if self.patch() else others
-        for group in (self._spoken_of(others), self._preferred, writable, tests):
-            shared = {path: len(code.offered & Code(self._text(path)).names) for path in group}
+        names = {block.name for block in code.members()} or code.names
+        for group in self._likely_files(rf"(?:def|class) +(?:{'|'.join(sorted(names))})\b"):
+            shared = {path: len(names & Code(self._text(path)).names) for path in group}
             if most := max(shared.values(), default=0):
                 return _only([path for path in shared if shared[path] == most], "The fenced code")
-        if not code.tree or all(block.is_test for block in code.members()):
+        if code.file.error or all(block.is_test for block in code.members()):
             return None
         if self._mentioned or not self._preferred:
             raise BadReply("Put the file's name on a line of its own, above the fence of new code.")

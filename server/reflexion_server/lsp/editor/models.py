@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import NameModel
 from reflexion_engine.source import clip
+from reflexion_engine.time_limits import POLL_SECONDS
 from reflexion_server.lsp.editor.client import UNDECLARED_SECONDS, Client
 
 T = TypeVar("T")
-_POLL_SECONDS = 0.05
 _MOST_CHARACTERS_PER_TOKEN = 5
 """Editors take no limit on a reply, so the client stops reading at a generous equivalent."""
 _ANOTHER = NameModel(another=True)
@@ -100,7 +100,7 @@ class EditorModels:
         """Waits for the event loop's answer. `check` raises to stop, which cancels the request."""
         future = asyncio.run_coroutine_threadsafe(asking, self._loop)
         try:
-            while not wait([future], _POLL_SECONDS).done:
+            while not wait([future], POLL_SECONDS).done:
                 check()
             return future.result()
         finally:
