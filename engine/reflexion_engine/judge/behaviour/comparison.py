@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
-from time import time
 
 from reflexion_engine.code.python_file import Symbol
 from reflexion_engine.judge.behaviour.changes import Changes
@@ -13,7 +12,7 @@ from reflexion_engine.judge.behaviour.examples import doctest_calls
 from reflexion_engine.judge.behaviour.neighbours import interleaved
 from reflexion_engine.judge.behaviour.pairs import TIMEOUT, Pair
 from reflexion_engine.judge.behaviour.privacy import Privacy
-from reflexion_engine.judge.behaviour.reaching import likely_tests, tests_that_reach
+from reflexion_engine.judge.behaviour.reaching import MOST_SECONDS, tests_that_reach
 from reflexion_engine.judge.behaviour.variations import Variation, Variations
 from reflexion_engine.judge.behaviour.wording import with_values
 from reflexion_engine.patch import Patch
@@ -21,15 +20,12 @@ from reflexion_engine.workspace.environment import NO_PATCH, Environment
 from reflexion_sandbox.behaviour import Call, Line, Recording, Result, Trial, Version
 
 # Budgets, in CPU seconds.
-_TEST_SECONDS = 0.4
-"""For the first look at the tests, and for each test that was chosen."""
+_SHARE_SECONDS = 0.4
+"""For a test that is recorded, or for all the calls of one changed function."""
 _SEEN_SECONDS = 0.15
 """For one of the tests' calls."""
-_CALL_SECONDS = 0.02
+_VARIED_SECONDS = 0.02
 """For a varied call, on top of a few times what the tests' calls take."""
-_FUNCTION_SECONDS = 0.4
-"""For the calls of one changed function."""
-_MOST_SECONDS = 5.0
 
 _FIRST_TESTS = 30
 # For each changed function.
@@ -62,14 +58,13 @@ class Comparison:
         reached = self.recording.reached or {_ANYWHERE: dict.fromkeys(self.recording.results, "")}
         self.calls = {function: _spread(calls) for function, calls in sorted(reached.items())}
         """By the first line of a changed function, the tests' calls in which it runs."""
-        self._seconds = min(_FUNCTION_SECONDS * len(self.calls), _MOST_SECONDS)
+        self._seconds = min(_SHARE_SECONDS * len(self.calls), MOST_SECONDS)
         self._plan: dict[Trial, Variation] = {}
         self._results: dict[Trial, Result] = {}
         """With the patch."""
-        self._started = int(time())
 
     def pairs(self, other: Patch) -> list[Pair]:
-        """`before` is with `other`. Empty if no call can be made outside its test."""
+        """The calls that can be made outside their tests, with `other` as `before`."""
         if not self._environment.sandbox.contained or not any(self._repeatable.values()):
             return []
         seen = dict.fromkeys(interleaved(*self._repeatable.values()))
@@ -93,10 +88,8 @@ class Comparison:
 
         Each is made again in a new process, with other seeds and after other calls. Only what the
         arguments decide comes out the same each time."""
-        afters = self._repeats(self._patch, pairs)
-        unsure = [p for p in pairs if p.before.raised == TIMEOUT or self._may_show_the_clock(p)]
-        befores = self._repeats(other, unsure)
-        checked = (p.confirmed(befores.get(p.call, [p.before]), afters[p.call]) for p in pairs)
+        afters, befores = self._repeats(self._patch, pairs), self._repeats(other, pairs)
+        checked = (pair.confirmed(befores[pair.call], afters[pair.call]) for pair in pairs)
         return [pair for pair in checked if pair and pair.differing]
 
     def public(self, pairs: Sequence[Pair], other: Patch) -> list[Pair]:
@@ -168,9 +161,7 @@ class Comparison:
     def _record_reaching(self, tests: Sequence[str]) -> Recording:
         """The likeliest tests for a moment, and with them those that reach what these do not."""
         version, names = self._version(self._patch), sorted(self.changes.names)
-        likely = likely_tests(self._environment.project, self.changes.functions(self._patch), tests)
-        tests = list(dict.fromkeys(interleaved(tests, likely)))
-        first = version.record(tests[:_FIRST_TESTS], names, _TEST_SECONDS)
+        first = version.record(tests[:_FIRST_TESTS], names, _SHARE_SECONDS)
         has_run_all = first.has_run_all and len(tests) <= _FIRST_TESTS
         if has_run_all or not (unreached := self.unreached(first)):
             return first
@@ -180,7 +171,7 @@ class Comparison:
         return self._record(version, chosen) if found else first
 
     def _record(self, version: Version, tests: Sequence[str], seed: int = 0) -> Recording:
-        seconds = min(_TEST_SECONDS * (len(tests) + 1), _MOST_SECONDS)
+        seconds = min(_SHARE_SECONDS * (len(tests) + 1), MOST_SECONDS)
         return version.record(tests, sorted(self.changes.names), seconds, seed)
 
     def _in_tests(
@@ -216,16 +207,6 @@ class Comparison:
             public = replace(pair, left_out=pair.left_out | effects) if is_seen else None
         return public if public and public.differing else None
 
-    def _may_show_the_clock(self, pair: Pair) -> bool:
-        """A clock that counts seconds may have ticked between the versions, and not since. That
-        is ruled out for a result that is still what the test got before either was run."""
-        if pair.before.raised or int(time()) == self._started:
-            return False
-        in_test = self.recording.results.get(pair.origin)
-        alone = self._results.get(Trial(pair.origin, _SEEN_SECONDS))
-        is_same = in_test and alone and in_test.parts[""][0] == alone.parts[""][0]
-        return not is_same or any(label[:1].isalpha() for label in pair.differing)
-
     @cached_property
     def _repeatable(self) -> dict[Line, list[Call]]:
         """By function, the calls to make again: the tests', inner ones, and its doctests."""
@@ -248,7 +229,7 @@ class Comparison:
     def _planned(
         self, seen: Collection[Call], befores: dict[Trial, Result]
     ) -> dict[Trial, Variation]:
-        """Half of the variations are near what the patch changes, half near what it keeps."""
+        """The calls to make. Half vary what the patch changes, and half what it keeps."""
         made = {trial.call: result for trial, result in befores.items() if not result.is_missing}
         results = self.recording.results
         changed = {
@@ -265,13 +246,13 @@ class Comparison:
             constants = self.changes.constants(self._patch, function)
             shares.append(Variations(calls, constants, self._public_recording).of(origins, share))
         times = sorted(result.seconds for result in made.values() if result.raised != TIMEOUT)
-        seconds = _CALL_SECONDS + 4 * (times[len(times) // 2] if times else 0)
+        seconds = _VARIED_SECONDS + 4 * (times[len(times) // 2] if times else 0)
         plan = {Trial(call, _SEEN_SECONDS): Variation(call, call) for call in seen}
         varied = (variation for variation in interleaved(*shares) if variation.call not in seen)
         return plan | {Trial(variation.call, seconds): variation for variation in varied}
 
     def _faithful(self, results: dict[Trial, Result]) -> dict[Trial, Result]:
-        """A call that gives something else than it did in its test lacks that test's setting."""
+        """The results, less those around a call that gives something else outside its test."""
         faithful = {
             trial.call
             for trial, result in results.items()
@@ -292,12 +273,12 @@ class Comparison:
             return evaluate(trials, 3 * self._seconds)
 
     def _repeats(self, patch: Patch, pairs: Sequence[Pair]) -> dict[Call, list[Result | None]]:
-        """Slow calls are made again just once."""
+        """The results of making each call again with other seeds, or just once if it is slow."""
         trials = [
             Trial(pair.call, _SEEN_SECONDS, seed)
             for seed in _SEEDS
             for pair in reversed(pairs)
-            if seed == _SEEDS[0] or pair.before.seconds + pair.after.seconds < _CALL_SECONDS / 4
+            if seed == _SEEDS[0] or pair.before.seconds + pair.after.seconds < _VARIED_SECONDS / 4
         ]
         results = self._evaluate(self._version(patch), self.recording, trials)
         return {p.call: [results.get(t) for t in trials if t.call == p.call] for p in pairs}
@@ -323,6 +304,6 @@ def _is_faithful(call: Call, in_test: Result | None, alone: Result) -> bool:
 
 
 def _is_misspelt(pair: Pair) -> bool:
-    """Such as `parse(text)[3]`, once the text has been varied and there are only two parts."""
+    """Whether varying broke the call itself, as in `parse(text)[3]` with only two parts left."""
     is_lookup = pair.before.is_shallow and pair.before.raised in ("IndexError", "KeyError")
     return not pair.tested and (pair.after.is_shallow or is_lookup)

@@ -1,19 +1,17 @@
 """Chooses the tests to record, so that each changed function is reached if any candidate does."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import islice
-from pathlib import PurePosixPath
 from typing import Literal
 
-from reflexion_engine.code.project import Project
 from reflexion_engine.code.python_file import Symbol
 from reflexion_engine.diagnose.evidence import Evidence
+from reflexion_engine.diagnose.ranking import Ranking, Subject
 from reflexion_engine.judge.behaviour.changes import Changes
 from reflexion_engine.judge.behaviour.neighbours import interleaved
 from reflexion_engine.patch import Patch
 from reflexion_engine.workspace.environment import NO_PATCH, Environment
-from reflexion_engine.workspace.node_ids import file_of, function_of
+from reflexion_engine.workspace.node_ids import file_of
 from reflexion_sandbox.report import Progress, TestResult
 from reflexion_sandbox.request import RunRequest
 
@@ -39,29 +37,17 @@ def tests_for(evidence: Evidence, changes: Changes) -> tuple[str, ...]:
     return tuple(dict.fromkeys(tests)) or evidence.related or evidence.asked
 
 
-def likely_tests(
-    project: Project, functions: Sequence[_Function], tests: Sequence[str]
-) -> list[str]:
-    """The tests that name a function, then those whose file names its module. The functions take
-    turns."""
-    by_file = defaultdict(list)
-    for test in tests:
-        by_file[file_of(test)].append(test)
-    groups = []
-    for path, symbol in functions:
-        name = _spoken_name(symbol)
-        module = PurePosixPath(path.removesuffix("/__init__.py")).stem
-        files = [file for file in by_file if project.view(file).words & {name, module}]
-        near = [test for file in files for test in by_file[file]]
-        groups.append(sorted(near, key=lambda test: not _names(project, test, name)))
-    return list(dict.fromkeys(interleaved(*groups)))
-
-
 def tests_that_reach(
     environment: Environment, patch: Patch, functions: Sequence[_Function], tests: Sequence[str]
 ) -> list[str]:
     """Tests that run the functions. Tracing ends when each has run, or the time is up."""
-    ordered = tuple(dict.fromkeys([*likely_tests(environment.project, functions, tests), *tests]))
+    subject = Subject(
+        tuple({path: 0 for path, _ in functions}),
+        frozenset((path, symbol.name) for path, symbol in functions),
+    )
+    ranking = Ranking.of(environment, subject)
+    ranks = {entry: rank for rank, entry in enumerate((*ranking.tests, *ranking.files))}
+    ordered = tuple(sorted(tests, key=lambda t: ranks.get(t, ranks.get(file_of(t), len(ranks)))))
 
     def stop_when_found(progress: Progress) -> Literal["stop"] | None:
         results = progress.results.values()
@@ -82,19 +68,6 @@ def tests_that_reach(
         for function in functions
     )
     return list(dict.fromkeys(interleaved(*found)))
-
-
-def _spoken_name(symbol: Symbol) -> str:
-    """The name that callers use, which for a special method is that of its class."""
-    *owners, name = symbol.name.split(".")
-    return owners[-1] if owners and name.startswith("__") else name
-
-
-def _names(project: Project, test: str, word: str) -> bool:
-    """Whether the test's own text holds the word."""
-    file, _, name = function_of(test).partition("::")
-    symbols = project.symbols(file) if word in project.view(file).words else ()
-    return any(word in project.text_of(s) for s in symbols if s.name == name.replace("::", "."))
 
 
 def _runs(result: TestResult, function: _Function) -> bool:
