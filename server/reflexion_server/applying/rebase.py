@@ -31,6 +31,11 @@ def rebase(change: FileChange, current: str | None) -> FileChange | None:
     )
 
 
+def same_lines(one: str | None, other: str | None) -> bool:
+    """Whether two texts are equal but for their line endings."""
+    return bare_lines(one or "") == bare_lines(other or "")
+
+
 def _collide(one: Hunk, other: Hunk) -> bool:
     both_insert_here = one.start == one.stop == other.start == other.stop
     return both_insert_here or (one.start < other.stop and other.start < one.stop)

@@ -13,49 +13,39 @@ from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import user_config_file
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Outcome
+from reflexion_engine.time_limits import ANSWER_SECONDS
 from reflexion_server.lsp.editor.arguments import Argument
-from reflexion_server.lsp.editor.client import UNDECLARED_SECONDS, printable
+from reflexion_server.lsp.editor.client import printable
 from reflexion_server.lsp.editor.messages import CloseReason
 from reflexion_server.lsp.editor.paths import path_of
-from reflexion_server.lsp.editor.state import Editor
-from reflexion_server.lsp.notes.board import Board
 from reflexion_server.lsp.notes.marks import Mark
 from reflexion_server.lsp.patches.delivery import Delivery
 from reflexion_server.lsp.patches.offer import Offer, rows_of
 from reflexion_server.lsp.runs import remedies
-from reflexion_server.lsp.runs.engine import Engine
-from reflexion_server.lsp.runs.history import FixRun, History
-from reflexion_server.lsp.runs.jobs import Jobs
+from reflexion_server.lsp.runs.history import FixRun
 from reflexion_server.lsp.runs.reports import write_report
 from reflexion_server.lsp.runs.target import JobName
+from reflexion_server.lsp.services import Services
 from reflexion_server.lsp.targets.choosing import find_target
 from reflexion_server.lsp.workflows.consent import Consent
 from reflexion_server.lsp.workflows.fixing import Fixing, Request
-from reflexion_server.lsp.workflows.resuming import Resuming
 from reflexion_server.lsp.workflows.setup import Setup
-from reflexion_server.lsp.workflows.testing import Tally, Testing
-from reflexion_server.lsp.workflows.verifying import Verifying
+from reflexion_server.lsp.workflows.testing import Tally, run_target
+from reflexion_server.lsp.workflows.verifying import verify
 from reflexion_server.outcome_json import outcome_json
 
 _NO_REVIEW = "No fix is waiting for review."
 
 
 class Commands:
-    def __init__(self, editor: Editor, engine: Engine, jobs: Jobs, board: Board) -> None:
-        self._editor = editor
-        self._client = editor.client
-        self._jobs = jobs
-        self._board = board
-        self._history = History()
-        self.delivery = Delivery(editor, engine, jobs, board)
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._editor, self._client = services.editor, services.editor.client
+        self._jobs, self._board = services.jobs, services.board
+        self.delivery = Delivery(services)
         self.reviews = self.delivery.reviews
-        self.resuming = Resuming(editor, jobs, self._history, self.delivery)
-        self._fixing = Fixing(
-            editor, engine, jobs, board, self._history, self.delivery, Consent(editor.client)
-        )
-        self._setup = Setup(editor, engine, jobs)
-        self._verifying = Verifying(editor, engine, jobs, board, self._history)
-        self.testing = Testing(editor, engine, jobs, board)
+        self._fixing = Fixing(services, self.delivery, Consent(self._client))
+        self._setup = Setup(services.editor, services.engine, services.jobs)
         self._handlers: dict[str, Callable[[Argument], Awaitable[object]]] = {
             "reflexion.fix": partial(self._start, "fix"),
             "reflexion.updateTests": partial(self._start, "update_tests"),
@@ -93,7 +83,7 @@ class Commands:
 
     async def _perform(self, request: Request, token: types.ProgressToken | None = None) -> Outcome:
         if request.target.job == "verify":
-            return await self._verifying.verify(request.target, token)
+            return await verify(self._services, request.target, token)
         return await self._fixing.fix(request, token)
 
     async def _run(self, argument: Argument) -> object:
@@ -102,7 +92,7 @@ class Commands:
         except CannotRun as error:
             self._client.say("error", str(error))
             return Tally(0, 0, str(error))
-        return await self.testing.run(target, argument.token)
+        return await run_target(self._services, target, argument.token)
 
     async def _cancel(self, argument: Argument) -> object:
         cancelled = self._jobs.stop(lambda job: argument.id in (None, job.id))
@@ -166,7 +156,7 @@ class Commands:
 
     async def _choose_model(self, argument: Argument) -> object:
         # With no id, or that of a choice that failed, it is the last fix that may be waiting.
-        run = self._find_run(argument.id) or self._history.find(None)
+        run = self._find_run(argument.id) or self._services.history.find(None)
         waits = run and run.outcome and remedies.wants_model(run.outcome)
         root = run.target.root if run else self._editor.workspace.first_folder() or Path.home()
         return await self._set_up(lambda: self._setup.choose_model(root), run if waits else None)
@@ -231,14 +221,14 @@ class Commands:
     async def _open(self, uri: str) -> None:
         if self._client.can.show_document:
             params = types.ShowDocumentParams(uri=uri, take_focus=True)
-            await self._client.ask(types.WINDOW_SHOW_DOCUMENT, params, UNDECLARED_SECONDS)
+            await self._client.ask(types.WINDOW_SHOW_DOCUMENT, params, ANSWER_SECONDS)
         else:
             self._client.say("info", f"The report is in {path_of(uri)}")
 
     def _find_run(self, run_id: str | None) -> FixRun | None:
         """A run from the history, or from a note that has outlasted its place there."""
         noted = (note.run for note in self._board.notes if note.run.id == run_id)
-        return self._history.find(run_id) or next(noted, None)
+        return self._services.history.find(run_id) or next(noted, None)
 
     async def _turn_down(self, offer: Offer, reason: CloseReason) -> None:
         run = offer.run

@@ -8,33 +8,28 @@ from typing import Any
 
 from lsprotocol import types
 
+from reflexion_engine.time_limits import ANSWER_SECONDS
 from reflexion_server.lsp.commands import Commands
-from reflexion_server.lsp.editor.client import UNDECLARED_SECONDS
 from reflexion_server.lsp.editor.connection import Connection
 from reflexion_server.lsp.editor.documents import Document
 from reflexion_server.lsp.editor.paths import path_of
 from reflexion_server.lsp.editor.state import Editor
 from reflexion_server.lsp.editor.workspace import SECTION
-from reflexion_server.lsp.notes.board import Board
 from reflexion_server.lsp.notes.hover import hover
-from reflexion_server.lsp.runs.engine import Engine
-from reflexion_server.lsp.runs.jobs import Jobs
+from reflexion_server.lsp.services import Services
 from reflexion_server.lsp.targets.actions import code_actions, code_lenses
-from reflexion_server.lsp.targets.choosing import tests_in
+from reflexion_server.lsp.workflows.resuming import resume
 from reflexion_server.lsp.workflows.setup import use_key
-
-_WIND_DOWN_SECONDS = 10.0
-_PRELOAD_SECONDS = 1.0
-"""The requests that follow `initialized` go ahead of importing the engine."""
+from reflexion_server.lsp.workflows.testing import file_saved
 
 
 class Handlers:
     def __init__(self, connection: Connection, params: types.InitializeParams) -> None:
         self._editor = editor = Editor(connection, params)
-        self._board = board = Board(editor)
-        self._engine = Engine(editor.models)
-        self._jobs = Jobs(editor.client)
-        self._commands = Commands(editor, self._engine, self._jobs, board)
+        self._services = services = Services(editor)
+        self._board = board = services.board
+        self._jobs = services.jobs
+        self._commands = Commands(services)
         self._errands: set[asyncio.Task[Any]] = set()
 
         handle = connection.take_over
@@ -52,13 +47,12 @@ class Handlers:
         handle("reflexion/key", lambda params: use_key(getattr(params, "key", None)))
         # pygls' own dispatch leaves a command running when its request is cancelled.
         handle(types.WORKSPACE_EXECUTE_COMMAND, self._commands.execute)
-        connection.prepare(types.CodeActionRequest, types.CodeAction)
 
     async def wind_down(self) -> None:
         self._commands.delivery.saved.enabled = False
-        await self._jobs.close(_WIND_DOWN_SECONDS)
+        await self._jobs.close(ANSWER_SECONDS)
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._engine.close(), _WIND_DOWN_SECONDS)
+            await asyncio.wait_for(self._services.engine.close(), ANSWER_SECONDS)
 
     def _initialized(self, params: object) -> None:
         if self._editor.client.can.configuration_registration:
@@ -69,14 +63,11 @@ class Handlers:
             self._tell(
                 types.CLIENT_REGISTER_CAPABILITY, types.RegistrationParams(registrations=[wanted])
             )
-        asyncio.get_running_loop().call_later(_PRELOAD_SECONDS, self._engine.preload)
-        self._in_background(self._commands.resuming.resume())
+        self._in_background(resume(self._services, self._commands.delivery))
 
     def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
         item = params.text_document
         self._put(Document(item.uri, item.text, item.version))
-        if path := path_of(item.uri):
-            tests_in(path, self._editor)  # Cached for the first code action.
 
     def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
         if params.content_changes:
@@ -93,7 +84,7 @@ class Handlers:
     def _saved(self, params: types.DidSaveTextDocumentParams) -> None:
         self._editor.workspace.forget_settings()
         if path := path_of(params.text_document.uri):
-            self._in_background(self._commands.testing.file_saved(path))
+            self._in_background(file_saved(self._services, path))
 
     def _closed(self, params: types.DidCloseTextDocumentParams) -> None:
         if path := path_of(params.text_document.uri):
@@ -113,7 +104,7 @@ class Handlers:
         for folder in params.event.added:
             workspace.add_folder(folder.uri)
         if params.event.added:
-            self._in_background(self._commands.resuming.resume())
+            self._in_background(resume(self._services, self._commands.delivery))
         gone = [path for folder in params.event.removed if (path := path_of(folder.uri))]
         self._jobs.stop(lambda job: workspace.folder_of(job.target.root) in gone)
         self._commands.reviews.supersede(lambda target: workspace.folder_of(target.root) in gone)
@@ -126,7 +117,7 @@ class Handlers:
 
     def _tell(self, method: str, params: object) -> None:
         """Send a request whose answer does not matter."""
-        self._in_background(self._editor.client.ask(method, params, UNDECLARED_SECONDS))
+        self._in_background(self._editor.client.ask(method, params, ANSWER_SECONDS))
 
     def _in_background(self, errand: Coroutine[Any, Any, object]) -> None:
         # pygls never forgets the task of an async notification handler.

@@ -14,9 +14,6 @@ from pygls.protocol import LanguageServerProtocol
 
 from reflexion_server.lsp.editor.messages import Level, Notification
 
-UNDECLARED_SECONDS = 10.0
-"""How long to wait for an answer to a request that the client did not say it handles."""
-
 _MESSAGE_TYPES = {
     "info": types.MessageType.Info,
     "warning": types.MessageType.Warning,

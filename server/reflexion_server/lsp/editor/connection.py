@@ -44,12 +44,6 @@ class Connection(LanguageServer):
         """Handle a method ahead of pygls' own handler."""
         self.protocol.fm.features[method] = handler
 
-    def prepare(self, *kinds: type) -> None:
-        """Build the converters of these message types now, instead of during their first use."""
-        for kind in kinds:
-            self.protocol._converter.get_structure_hook(kind)
-            self.protocol._converter.get_unstructure_hook(kind)
-
     async def listen(self, incoming: int, outgoing: int) -> int:
         """Handle messages until `stop`, a signal or the end of input."""
         loop = asyncio.get_running_loop()

@@ -6,7 +6,7 @@ They differ when the editor sends a BOM, or ignores the file's coding line.
 from dataclasses import dataclass, replace
 
 from reflexion_engine.source import SourceText
-from reflexion_server.applying.lines import same_lines
+from reflexion_server.applying.rebase import same_lines
 
 _BOM = "\N{ZERO WIDTH NO-BREAK SPACE}"
 

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import NameModel
 from reflexion_engine.source import clip
-from reflexion_engine.time_limits import POLL_SECONDS
-from reflexion_server.lsp.editor.client import UNDECLARED_SECONDS, Client
+from reflexion_engine.time_limits import ANSWER_SECONDS, POLL_SECONDS
+from reflexion_server.lsp.editor.client import Client
 
 T = TypeVar("T")
 _MOST_CHARACTERS_PER_TOKEN = 5
@@ -47,7 +47,7 @@ class EditorModels:
     async def available(self) -> list[LentModel]:
         if not self._client.can.models:
             return []
-        answer = await self._client.ask("reflexion/models", {}, UNDECLARED_SECONDS)
+        answer = await self._client.ask("reflexion/models", {}, ANSWER_SECONDS)
         return [
             LentModel(
                 item["id"],

@@ -7,8 +7,9 @@ from lsprotocol import types
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.records import Task
 from reflexion_engine.settings import Settings, setting_name
+from reflexion_engine.time_limits import ANSWER_SECONDS
 from reflexion_server.config import LoadedSettings, load_settings
-from reflexion_server.lsp.editor.client import UNDECLARED_SECONDS, Client
+from reflexion_server.lsp.editor.client import Client
 from reflexion_server.lsp.editor.documents import Documents
 from reflexion_server.lsp.editor.paths import path_of, spelt_path_of
 from reflexion_server.roots import find_root
@@ -95,7 +96,7 @@ class Workspace:
         scope = self._folders[folder] if folder else root.as_uri()
         item = types.ConfigurationItem(scope_uri=scope, section=SECTION)
         params = types.ConfigurationParams(items=[item])
-        answer = await self._client.ask(types.WORKSPACE_CONFIGURATION, params, UNDECLARED_SECONDS)
+        answer = await self._client.ask(types.WORKSPACE_CONFIGURATION, params, ANSWER_SECONDS)
         values = answer[0] if isinstance(answer, list) and answer else None
         return _values(values) if values else self._pushed
 

@@ -1,6 +1,5 @@
 """Publishes notes and failures as diagnostics, and keeps them on their lines."""
 
-import itertools
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from reflexion_engine.patch import line_hunks
 from reflexion_engine.source import bare_lines
 from reflexion_server.lsp.editor.client import printable
 from reflexion_server.lsp.editor.state import Editor
-from reflexion_server.lsp.notes.marks import DoubtMark, FailedTest, Mark, Note, Pin, pins_of
+from reflexion_server.lsp.notes.marks import FailedTest, Mark, Note, Pin
 
 SOURCE = "reflexion"
 _MOST_MARKS = 500
@@ -24,7 +23,6 @@ class Board:
         self._lines: dict[Path, list[str]] = {}
         """The text that the pins in each file refer to."""
         self._published_as: dict[Path, str] = {}
-        self._numbers = itertools.count(1)
 
     @property
     def notes(self) -> list[Note]:
@@ -36,9 +34,6 @@ class Board:
     def failures_at(self, path: Path, line: int) -> list[FailedTest]:
         failures = (mark for mark in self._marks if isinstance(mark, FailedTest))
         return [mark for mark in failures if (mark.pin.path, mark.pin.line) == (path, line)]
-
-    def new_id(self) -> str:
-        return f"note-{next(self._numbers)}"
 
     def pin(self, path: Path, line: int, text_then: str | None) -> Pin:
         """Pin a line of the file as it was, for a mark that is added straight away."""
@@ -60,7 +55,7 @@ class Board:
         marks = [mark for mark in self._marks if mark not in removed] + added
         self._marks, oldest = marks[-_MOST_MARKS:], marks[:-_MOST_MARKS]
         self._publish({mark.pin.path for mark in (*removed, *added, *oldest)})
-        pinned = {pin.path for mark in self._marks for pin in pins_of(mark)}
+        pinned = {pin.path for mark in self._marks for pin in mark.pins}
         self._lines = {path: lines for path, lines in self._lines.items() if path in pinned}
         return len(removed)
 
@@ -73,7 +68,7 @@ class Board:
         hunks = list(line_hunks(old, new))
         affected = set()
         for mark in self._marks:
-            for pin in pins_of(mark):
+            for pin in mark.pins:
                 if pin.path == path:
                     before = pin.line
                     pin.follow(old, hunks)
@@ -83,14 +78,6 @@ class Board:
         self._publish(affected)
 
     def diagnostic(self, mark: Mark) -> types.Diagnostic:
-        code, severity = "failure", types.DiagnosticSeverity.Error
-        if isinstance(mark, Note):
-            code, severity = "note", types.DiagnosticSeverity.Information
-        elif isinstance(mark, DoubtMark):
-            code, severity = (
-                mark.kind,
-                severity if mark.rejects else types.DiagnosticSeverity.Warning,
-            )
         related = [
             types.DiagnosticRelatedInformation(
                 location=types.Location(
@@ -103,8 +90,8 @@ class Board:
         return types.Diagnostic(
             range=self.range_of(mark.pin),
             message=printable(mark.message),
-            severity=severity,
-            code=code,
+            severity=mark.severity,
+            code=mark.code,
             source=SOURCE,
             related_information=related or None,
             data={"id": mark.id},

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lsprotocol.types import DiagnosticSeverity
+
 from reflexion_engine.records import Outcome, Reflection
 from reflexion_engine.source import clip
 from reflexion_sandbox.report import Frame, Place, TestResult
 from reflexion_server.lsp.editor.documents import Baseline
 from reflexion_server.lsp.notes.board import Board
-from reflexion_server.lsp.notes.marks import DoubtMark, FailedTest, Link, Note, Pin
+from reflexion_server.lsp.notes.marks import FailedTest, Link, Mark, Note, Pin
 from reflexion_server.lsp.runs.history import FixRun
 from reflexion_server.lsp.runs.remedies import worded
 
@@ -32,33 +34,40 @@ class Marker:
             links += self._traceback(_project_frames(failed))
         pin = self._pin(reflection.file, reflection.line)
         message = f"{heading(reflection)}: {reflection.text}"
-        return Note(self.board.new_id(), pin, tuple(links), message, reflection, run)
+        return Note(
+            root=run.target.root,
+            pin=pin,
+            message=message,
+            links=links,
+            reflection=reflection,
+            run=run,
+        )
 
     def failures(self, results: Sequence[TestResult]) -> list[FailedTest]:
         return [self._failure(result) for result in results[:_MOST_FAILURES]]
 
-    def findings(self, outcome: Outcome) -> list[DoubtMark]:
-        root, found = self.baseline.root, []
-        for doubt in list(dict.fromkeys(outcome.objections + outcome.unknowns + outcome.doubts))[
-            :_MOST_FAILURES
-        ]:
-            if doubt.file:
-                pin, rejects = self._pin(doubt.file, doubt.line or 1), doubt in outcome.objections
-                text = worded(doubt, self.board.client_can)
-                found.append(
-                    DoubtMark(self.board.new_id(), pin, (), text, root, doubt.kind, rejects)
-                )
-        return found
+    def findings(self, outcome: Outcome) -> list[Mark]:
+        doubts = list(dict.fromkeys(outcome.objections + outcome.unknowns + outcome.doubts))
+        error, warning = DiagnosticSeverity.Error, DiagnosticSeverity.Warning
+        return [
+            Mark(
+                root=self.baseline.root,
+                pin=self._pin(doubt.file, doubt.line or 1),
+                message=worded(doubt, self.board.client_can),
+                code=doubt.kind,
+                severity=error if doubt in outcome.objections else warning,
+            )
+            for doubt in doubts[:_MOST_FAILURES]
+            if doubt.file
+        ]
 
     def _failure(self, result: TestResult) -> FailedTest:
         frames, place = _project_frames(result), _place_of_test(result)
         own = next((frame for frame in reversed(frames) if frame.path == place.path), None)
         pin = self._pin(place.path, own.line if own else place.line)
         links = self._traceback([frame for frame in frames if frame is not own])
-        root = self.baseline.root
-        return FailedTest(
-            self.board.new_id(), pin, links, _what_failed(result), root, result.node_id
-        )
+        root, message = self.baseline.root, _what_failed(result)
+        return FailedTest(root=root, pin=pin, message=message, links=links, node_id=result.node_id)
 
     def _traceback(self, frames: list[Frame]) -> tuple[Link, ...]:
         # Endless recursion repeats the same few frames.

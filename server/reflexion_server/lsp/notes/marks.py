@@ -1,14 +1,19 @@
 """What the board holds: notes and failures, pinned to lines that move."""
 
 import difflib
-from dataclasses import dataclass
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+
+from lsprotocol.types import DiagnosticSeverity
 
 from reflexion_engine.patch import Hunk, moved
 from reflexion_engine.records import Reflection
 from reflexion_server.lsp.runs.history import FixRun
 
 _MOST_COMPARED = 50
+_numbers = itertools.count(1)
 
 
 @dataclass(eq=False)
@@ -33,44 +38,35 @@ class Link:
     label: str
 
 
-@dataclass(frozen=True, eq=False)
-class Note:
-    id: str
+@dataclass(eq=False, kw_only=True)
+class Mark:
+    """A diagnostic in one project. One of no subclass is what `verify` holds against a change."""
+
+    root: Path
     pin: Pin
-    links: tuple[Link, ...]
     message: str
+    code: str
+    severity: DiagnosticSeverity = DiagnosticSeverity.Error
+    links: Sequence[Link] = ()
+    id: str = field(default_factory=lambda: f"note-{next(_numbers)}")
+
+    @property
+    def pins(self) -> list[Pin]:
+        return [self.pin, *(link.pin for link in self.links)]
+
+
+@dataclass(eq=False, kw_only=True)
+class Note(Mark):
     reflection: Reflection
     run: FixRun
+    code: str = "note"
+    severity: DiagnosticSeverity = DiagnosticSeverity.Information
 
 
-@dataclass(frozen=True, eq=False)
-class FailedTest:
-    id: str
-    pin: Pin
-    links: tuple[Link, ...]
-    message: str
-    root: Path
+@dataclass(eq=False, kw_only=True)
+class FailedTest(Mark):
     node_id: str
-
-
-@dataclass(frozen=True, eq=False)
-class DoubtMark:
-    """What `verify` holds against the user's changes."""
-
-    id: str
-    pin: Pin
-    links: tuple[Link, ...]
-    message: str
-    root: Path
-    kind: str
-    rejects: bool
-
-
-Mark = Note | FailedTest | DoubtMark
-
-
-def pins_of(mark: Mark) -> list[Pin]:
-    return [mark.pin, *(link.pin for link in mark.links)]
+    code: str = "failure"
 
 
 def _closest(line: str, offset: int, hunk: Hunk) -> int:

@@ -2,23 +2,25 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from reflexion_engine.records import Task
 from reflexion_server.applying.files import is_read_only
-from reflexion_server.applying.proof import MOST_PROOFS, NotYet
-from reflexion_server.lsp.editor.state import Editor
-from reflexion_server.lsp.notes.board import Board
+from reflexion_server.applying.proof import MOST_PROOFS, NotYet, Spoiled
+from reflexion_server.applying.state import ProjectState
+from reflexion_server.display.wording import Activity
 from reflexion_server.lsp.notes.marks import FailedTest
 from reflexion_server.lsp.patches import edits
 from reflexion_server.lsp.patches.offer import Offer
-from reflexion_server.lsp.patches.proof import Prover
 from reflexion_server.lsp.patches.reviews import Reviews
 from reflexion_server.lsp.patches.saved import SavedWork
 from reflexion_server.lsp.patches.undo import AppliedFixes
 from reflexion_server.lsp.runs import wording
 from reflexion_server.lsp.runs.ending import CANCELLED, Ending
-from reflexion_server.lsp.runs.engine import Engine
-from reflexion_server.lsp.runs.jobs import Job, Jobs
+from reflexion_server.lsp.runs.history import FixRun
+from reflexion_server.lsp.runs.jobs import Job
+from reflexion_server.lsp.services import Services
 
 _TYPING_SECONDS = 0.4
 """Editors hold back changes for about half of this, so the text is known only after a pause."""
@@ -29,23 +31,28 @@ _NOT_PROVED = {
 
 
 class Delivery:
-    def __init__(self, editor: Editor, engine: Engine, jobs: Jobs, board: Board) -> None:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._editor = editor = services.editor
         self.saved = SavedWork(enabled=editor.client.can.previews)
         self.reviews = Reviews(editor, self.saved)
-        self.applied = AppliedFixes(editor, engine, board)
-        self.prover = Prover(editor, engine)
-        self._editor = editor
-        self._jobs = jobs
-        self._board = board
+        self.applied = AppliedFixes(services)
+
+    async def look(self, run: FixRun) -> tuple[Task, ProjectState]:
+        """The project as it is now. The buffers are read last, so none is a keystroke behind."""
+        bare = Task(run.target.root, run.target.tests)
+        state = await self._services.engine.call(lambda: ProjectState.read(bare, run.settings))
+        task = self._services.task(run.target)
+        return task, state.with_buffers(task.buffers)
 
     async def deliver(self, offer: Offer, job: Job) -> Ending:
         """The end of a fix: open the review, or apply at once."""
         can, target = self._editor.client.can, offer.run.target
         doubted = offer.outcome.doubts or offer.run.raised_doubts
         ending = None
-        if not can.review or (offer.settings.auto_apply and not doubted):
+        if not can.review or (offer.run.settings.auto_apply and not doubted):
             ending = await self._land(offer, job)
-        elif offer.proof.misfits(self.prover.task(target)):
+        elif offer.proof.misfits(self._services.task(target)):
             ending = await self._prove(offer, job)
         if ending and (offer.closed or job.cancel.is_set()):
             return ending
@@ -83,7 +90,7 @@ class Delivery:
         for proofs in range(MOST_PROOFS + 1):
             if job:
                 await self._wait_for_pause(offer)
-            task, now = await self.prover.look(offer.run.target, offer.settings)
+            task, now = await self.look(offer.run)
             if offer.closed or (job and job.cancel.is_set()):
                 return CANCELLED
             try:
@@ -118,15 +125,30 @@ class Delivery:
     async def _prove(self, offer: Offer, job: Job | None) -> Ending | None:
         """Returns why the patch cannot be applied, or None once it fits and is proved."""
         if job:
-            ending = await self.prover.prove(offer, job)
+            ending = await self._prove_again(offer, job)
         else:
-            work = self._jobs.start(
-                "verify", offer.run.target, lambda own: self.prover.prove(offer, own)
-            )
-            ending = await work.wait()
-        if ending.status == "stale":
-            self.reviews.close(offer, "stale")
+            work = partial(self._prove_again, offer)
+            ending = await self._services.jobs.start("verify", offer.run.target, work).wait()
         return None if ending.status == "fixed" else ending
+
+    async def _prove_again(self, offer: Offer, job: Job) -> Ending:
+        run, engine = offer.run, self._services.engine
+        job.activity = Activity("Testing the patch again with your edits")
+        job.report(str(job.activity))
+        task, now = await self.look(run)
+        try:
+            task = offer.proof.task_for_again(task)
+            again = await engine.run(run.target.job, task, run.settings, job.follow, job.cancel)
+            if again.status == "cancelled":
+                return CANCELLED
+            offer.proof = offer.proof.renewed(task, now, again)
+        except NotYet as error:
+            return wording.kept(str(error))
+        except Spoiled as error:
+            self.reviews.close(offer, "stale")
+            message = f"{error} Run Reflexion fix again to retry."
+            return Ending("stale", message, "warning", ("retry",))
+        return Ending("fixed", "The fix holds with your edits.", "quiet")
 
     async def _hand_over(self, offer: Offer, job: Job | None) -> Ending | None:
         """Sends the edit. None if the editor refused because the text has just changed."""
@@ -153,7 +175,7 @@ class Delivery:
         reviewed = offer.applying and self._editor.client.can.review
         self.reviews.close(offer, "applied")
         fixed = wording.fixed_tests(outcome, target)
-        self._board.update(
+        self._services.board.update(
             remove=lambda mark: (
                 isinstance(mark, FailedTest)
                 and mark.root == target.root
@@ -162,7 +184,7 @@ class Delivery:
             )
         )
         for path in paths:
-            self._board.follow(path)
+            self._services.board.follow(path)
         ending = wording.applied(outcome, target, reviewed)
         ending = edits.ask_to_save(self._editor, offer.run.id, ending, paths, unsaved, needed)
         if offer.applying:

@@ -9,8 +9,9 @@ from lsprotocol import types
 
 from reflexion_engine.patch import Patch, line_hunks
 from reflexion_engine.source import split_lines
+from reflexion_engine.time_limits import ANSWER_SECONDS
 from reflexion_server.display.wording import some
-from reflexion_server.lsp.editor.client import UNDECLARED_SECONDS, Client, one_line
+from reflexion_server.lsp.editor.client import Client, one_line
 from reflexion_server.lsp.editor.file_text import FileText
 from reflexion_server.lsp.editor.messages import Applied, Expected, GuardedEdit
 from reflexion_server.lsp.editor.state import Editor
@@ -33,7 +34,7 @@ async def send_edit(
     params: object = types.ApplyWorkspaceEditParams(edit=edit, label=label)
     if client.can.review:
         params = GuardedEdit(label, edit, expected)
-    patience = None if client.can.apply_edit else UNDECLARED_SECONDS
+    patience = None if client.can.apply_edit else ANSWER_SECONDS
     answer = await client.ask(types.WORKSPACE_APPLY_EDIT, params, patience)
     if not isinstance(answer, dict):
         return NO_ANSWER

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import ChangedCall, Doubt, Outcome
-from reflexion_engine.settings import Settings
 from reflexion_server.applying.proof import Proof
 from reflexion_server.display.wording import GUESS_WARNING, expectation, guess_title, remarks
 from reflexion_server.lsp.editor import messages
@@ -29,8 +28,9 @@ _NOTES = {
 
 @dataclass(eq=False)
 class Offer:
+    """A run's patch or leads, waiting for the user's word."""
+
     run: FixRun
-    settings: Settings
     proof: Proof
     """Replaced when the patch is proved again."""
     state: messages.ReviewState = "proved"
@@ -128,7 +128,7 @@ def describe(offer: Offer, editor: Editor) -> messages.Review:
             for number, lead in leads
         ],
         expectations=[_exact(expectation(each)) for each in outcome.expectations],
-        actions=list(remedies.cures(outcome, offer.settings, can)),
+        actions=list(remedies.cures(outcome, offer.run.settings, can)),
     )
 
 

@@ -10,7 +10,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from filelock import BaseFileLock, FileLock
 
 from reflexion_engine.hiding.records import hidden
 from reflexion_engine.records import Task
@@ -20,9 +21,6 @@ from reflexion_server.applying.proof import Proof
 from reflexion_server.applying.state import ProjectState
 from reflexion_server.lsp.runs.history import FixRun
 from reflexion_server.lsp.runs.target import JobName
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 log = logging.getLogger(__name__)
 _VERSION = 1
@@ -99,16 +97,14 @@ def _folder() -> Path:
     return files.user_folder("state") / "reviews"
 
 
-def _lock(path: Path) -> "BaseFileLock":
+def _lock(path: Path) -> BaseFileLock:
     """Locks a record. Raises OSError if a live server holds it."""
-    from filelock import FileLock
-
     lock = FileLock(path.with_suffix(".lock"), timeout=0, mode=0o600)
     lock.acquire()
     return lock
 
 
-def _remove(path: Path, lock: "BaseFileLock") -> None:
+def _remove(path: Path, lock: BaseFileLock) -> None:
     path.unlink(missing_ok=True)
     lock.release()
     path.with_suffix(".lock").unlink(missing_ok=True)

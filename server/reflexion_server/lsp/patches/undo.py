@@ -6,15 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reflexion_engine.patch import FileChange, Patch
-from reflexion_server.applying.lines import same_lines
-from reflexion_server.applying.rebase import rebase
-from reflexion_server.lsp.editor.state import Editor
-from reflexion_server.lsp.notes.board import Board
+from reflexion_engine.store import lessons
+from reflexion_server.applying.rebase import rebase, same_lines
 from reflexion_server.lsp.notes.marks import Note
 from reflexion_server.lsp.patches import edits
 from reflexion_server.lsp.patches.offer import Offer
 from reflexion_server.lsp.runs.ending import Ending
-from reflexion_server.lsp.runs.engine import Engine
+from reflexion_server.lsp.services import Services
 
 _MOST_FIXES = 20
 
@@ -29,10 +27,8 @@ class _AppliedFix:
 
 
 class AppliedFixes:
-    def __init__(self, editor: Editor, engine: Engine, board: Board) -> None:
-        self._editor = editor
-        self._engine = engine
-        self._board = board
+    def __init__(self, services: Services) -> None:
+        self._editor, self._engine, self._board = services.editor, services.engine, services.board
         self._fixes: deque[_AppliedFix] = deque(maxlen=_MOST_FIXES)
 
     async def add(self, offer: Offer) -> None:
@@ -40,8 +36,8 @@ class AppliedFixes:
         fix = _AppliedFix(offer, dict(zip(edits.paths_of(patch, root), patch.changes, strict=True)))
         fix.landed = {path for path in fix.changes if not self._is_unpatched(fix, path)}
         self._fixes.append(fix)
-        if offer.settings.cache and offer.run.target.job == "fix":
-            await self._engine.remember_lesson(root, offer.outcome)
+        if offer.run.settings.cache and offer.run.target.job == "fix":
+            await self._engine.call(lambda: lessons.remember(root, offer.outcome))
 
     def take_back(self, offer: Offer) -> asyncio.Future[None]:
         """Forgets the lesson of a patch that the user does not want. The future ends with that."""
@@ -52,7 +48,7 @@ class AppliedFixes:
                 isinstance(mark, Note) and mark.run is run and mark.reflection.kind == "fix"
             )
         )
-        return self._engine.forget_lesson(run.target.root, offer.outcome)
+        return self._engine.call(lambda: lessons.forget(run.target.root, offer.outcome))
 
     def follow(self, path: Path) -> None:
         """Notice the editor's own undo and redo."""

@@ -10,21 +10,28 @@ from typing import TypeVar
 
 from lsprotocol import types
 
+from reflexion_engine.errors import CannotRun
+from reflexion_engine.events import Event
+from reflexion_engine.time_limits import SILENCE_SECONDS
+from reflexion_sandbox.errors import Cancelled
+from reflexion_server.display.wording import Activity
 from reflexion_server.lsp.editor.client import Client, one_line
 from reflexion_server.lsp.editor.messages import Ended, RunKind, Running
 from reflexion_server.lsp.runs.ending import CANCELLED, Ending
 from reflexion_server.lsp.runs.progress import Progress
 from reflexion_server.lsp.runs.target import Target
+from reflexion_server.lsp.runs.wording import cannot_run
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-_TICK_SECONDS = 5.0
 
 
 Work = Callable[["Job"], Awaitable[Ending]]
 
 
 class Job:
+    """One piece of long work, with its progress and its ending."""
+
     def __init__(
         self, job_id: str, kind: RunKind, target: Target, progress: Progress, jobs: "Jobs"
     ) -> None:
@@ -33,6 +40,7 @@ class Job:
         self.target = target
         self.title = one_line(_title(kind, target))
         self.message = ""
+        self.activity = Activity()
         self.reported_at = time.monotonic()
         self.progress = progress
         self.cancel = threading.Event()
@@ -44,6 +52,11 @@ class Job:
     def report(self, message: str) -> None:
         self.message, self.reported_at = one_line(message), time.monotonic()
         self._jobs.report(self, self.message)
+
+    def follow(self, event: Event) -> None:
+        """Reports the stage that an event of the engine's starts or advances."""
+        if self.activity.follow(event):
+            self.report(str(self.activity))
 
     def stop(self) -> None:
         self.cancel.set()
@@ -124,6 +137,10 @@ class Jobs:
                 await job.unless_cancelled(asyncio.wait(ahead))
             job.started = True
             ending = CANCELLED if job.cancel.is_set() else await work(job)
+        except Cancelled:
+            ending = CANCELLED
+        except CannotRun as error:
+            ending = cannot_run(error.finding, self._client.can)
         except Exception as error:
             log.exception("%s failed", job.title)
             message = f"Internal error: {error!r}. Please report it, with the server's log."
@@ -136,29 +153,17 @@ class Jobs:
     async def _tick(self, job: Job) -> None:
         """Shows the time passing while a model's call or a slow test sends no event."""
         while True:
-            await asyncio.sleep(_TICK_SECONDS)
-            if (silence := time.monotonic() - job.reported_at) >= _TICK_SECONDS:
+            await asyncio.sleep(SILENCE_SECONDS)
+            if (silence := time.monotonic() - job.reported_at) >= SILENCE_SECONDS:
                 self.report(job, f"{job.message} ({silence:.0f} s)")
 
     def _announce(self, job: Job, ending: Ending) -> None:
         message = one_line(ending.message)
         job.progress.end(ending.status.replace("_", " ").capitalize())
         if self._client.can.status:
-            status, level, actions = ending.status, ending.level, list(ending.actions)
-            active = len(self._tasks)
-            self._client.send(
-                Ended(
-                    job.id,
-                    job.kind,
-                    job.title,
-                    message,
-                    active,
-                    status,
-                    level,
-                    actions,
-                    setting=ending.setting,
-                )
-            )
+            about = job.id, job.kind, job.title, message, len(self._tasks)
+            end = ending.status, ending.level, list(ending.actions)
+            self._client.send(Ended(*about, *end, setting=ending.setting))
         elif not self._closed:
             self._client.say(ending.level, message)
 

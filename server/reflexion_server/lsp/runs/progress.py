@@ -4,9 +4,8 @@ import uuid
 
 from lsprotocol import types
 
+from reflexion_engine.time_limits import GLANCE_SECONDS
 from reflexion_server.lsp.editor.client import Client
-
-_CREATE_SECONDS = 3.0
 
 
 class Progress:
@@ -22,7 +21,7 @@ class Progress:
             if not self._client.can.progress:
                 return
             params = types.WorkDoneProgressCreateParams(token=self.token)
-            await self._client.ask(types.WINDOW_WORK_DONE_PROGRESS_CREATE, params, _CREATE_SECONDS)
+            await self._client.ask(types.WINDOW_WORK_DONE_PROGRESS_CREATE, params, GLANCE_SECONDS)
         self._begun = True
         self._send(types.WorkDoneProgressBegin(title=title, cancellable=True))
 

@@ -8,6 +8,7 @@ from reflexion_engine.store import files
 from reflexion_server.display.verdict import as_markdown
 from reflexion_server.lsp.editor.client import printable
 from reflexion_server.lsp.runs.history import FixRun
+from reflexion_server.report import render_report
 
 _VERSION = 1
 _MOST_FILES = 20
@@ -22,8 +23,6 @@ class Report:
 
 def write_report(run: FixRun, outcome: Outcome) -> Report:
     """Writes a run's report to the cache. Raises OSError."""
-    from reflexion_server.report import render_report
-
     text = (
         as_markdown(outcome) if run.target.job == "verify" else render_report(outcome, run.events)
     )

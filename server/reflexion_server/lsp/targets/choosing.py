@@ -8,8 +8,7 @@ from reflexion_server.lsp.editor.paths import path_of
 from reflexion_server.lsp.editor.state import Editor
 from reflexion_server.lsp.notes.board import Board
 from reflexion_server.lsp.runs.target import Target
-from reflexion_server.lsp.targets.discovery import FoundTest, find_tests, innermost_test
-from reflexion_server.lsp.targets.naming import naming_of
+from reflexion_server.lsp.targets.discovery import FoundTest, Naming, find_tests, innermost_test
 
 
 def find_target(argument: Argument, editor: Editor, board: Board) -> Target:
@@ -29,13 +28,15 @@ def find_target(argument: Argument, editor: Editor, board: Board) -> Target:
             return Target(failures[0].root, (failures[0].node_id,))
         if test := innermost_test(tests_in(path, editor), argument.line):
             return Target(root, (f"{file}::{test.name}",))
-    if path.is_dir() or naming_of(root).is_test_file(path) or tests_in(path, editor):
+    if path.is_dir() or Naming.of(root).is_test_file(path) or tests_in(path, editor):
         return Target(root, (file,))
     return Target(root)
 
 
 def tests_in(path: Path, editor: Editor) -> tuple[FoundTest, ...]:
-    naming = naming_of(editor.workspace.root_of(path))
+    if path.suffix != ".py":
+        return ()
+    naming = Naming.of(editor.workspace.root_of(path))
     is_test_file = naming.is_test_file(path)
     if not (is_test_file or path.match("test*.py")):
         return ()

@@ -7,7 +7,8 @@ from pathlib import Path
 from lsprotocol import types
 
 from reflexion_engine.store import files
-from reflexion_server.lsp.editor.client import UNDECLARED_SECONDS, Client
+from reflexion_engine.time_limits import ANSWER_SECONDS
+from reflexion_server.lsp.editor.client import Client
 
 log = logging.getLogger(__name__)
 _VERSION = 1
@@ -38,7 +39,7 @@ class Consent:
             message=_QUESTION,
             actions=[types.MessageActionItem(title=title) for title in _ANSWERS],
         )
-        patience = None if self._client.can.questions else UNDECLARED_SECONDS
+        patience = None if self._client.can.questions else ANSWER_SECONDS
         choice = await self._client.ask(types.WINDOW_SHOW_MESSAGE_REQUEST, params, patience)
         return _ANSWERS.get(str(choice.get("title"))) if isinstance(choice, dict) else None
 

@@ -4,21 +4,18 @@ from dataclasses import dataclass, replace
 
 from lsprotocol import types
 
-from reflexion_engine.errors import CannotRun
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Outcome
 from reflexion_server.applying.proof import Proof
-from reflexion_server.lsp.editor.state import Editor
-from reflexion_server.lsp.notes.board import Board
 from reflexion_server.lsp.notes.marker import Marker
 from reflexion_server.lsp.patches.delivery import Delivery
 from reflexion_server.lsp.patches.offer import Offer
 from reflexion_server.lsp.runs import wording
 from reflexion_server.lsp.runs.ending import CANCELLED, Ending
-from reflexion_server.lsp.runs.engine import Engine
-from reflexion_server.lsp.runs.history import FixRun, History
-from reflexion_server.lsp.runs.jobs import Job, Jobs
+from reflexion_server.lsp.runs.history import FixRun
+from reflexion_server.lsp.runs.jobs import Job
 from reflexion_server.lsp.runs.target import Target
+from reflexion_server.lsp.services import Services
 from reflexion_server.lsp.workflows.consent import Consent
 from reflexion_server.lsp.workflows.live import LiveView
 
@@ -33,46 +30,42 @@ class Request:
 
 @dataclass(frozen=True)
 class Fixing:
-    editor: Editor
-    engine: Engine
-    jobs: Jobs
-    board: Board
-    history: History
+    """The jobs that end in a patch: fixes and test updates."""
+
+    services: Services
     delivery: Delivery
     consent: Consent
 
     async def fix(self, request: Request, token: types.ProgressToken | None) -> Outcome:
-        target = request.target
-        same = [job for job in self.jobs.active if (job.kind, job.target) == ("fix", target)]
+        target, jobs = request.target, self.services.jobs
+        same = [job for job in jobs.active if (job.kind, job.target) == ("fix", target)]
         if same and not (request.hint or request.retry):
             job = same[-1]
         else:
             # New instructions replace the run that lacks them.
-            self.jobs.stop(lambda job: job in same)
-            job = self.jobs.start("fix", target, lambda job: self._work(request, job), token)
+            jobs.stop(lambda job: job in same)
+            job = jobs.start("fix", target, lambda job: self._work(request, job), token)
         return (await job.wait()).outcome(target.tests)
 
     async def _work(self, request: Request, job: Job) -> Ending:
         target, reviews, saved = request.target, self.delivery.reviews, self.delivery.saved
-        try:
-            loaded = await job.unless_cancelled(self.editor.workspace.load_settings(target.root))
-        except CannotRun as error:
-            return wording.cannot_run(error.finding, self.editor.client.can)
+        editor, history = self.services.editor, self.services.history
+        loaded = await job.unless_cancelled(editor.workspace.load_settings(target.root))
         if loaded is None:
             return CANCELLED
 
         reviews.supersede(lambda earlier: earlier == target)
         run = FixRun(job.id, target, request.discarded, hint=request.hint, settings=loaded.settings)
-        fresh = request.retry or self.history.was_turned_down(target)
-        self.history.add(run)
+        fresh = request.retry or history.was_turned_down(target)
+        history.add(run)
         for warning in loaded.warnings:
-            self.editor.client.log(warning)
+            editor.client.log(warning)
         saved.keep(run)
         try:
             proof = await self._find_patch(run, fresh, job)
             warnings = (*proof.outcome.warnings, *loaded.warnings)
             run.outcome = outcome = replace(proof.outcome, warnings=warnings)
-            return await self._offer(Offer(run, run.settings, replace(proof, outcome=outcome)), job)
+            return await self._offer(Offer(run, replace(proof, outcome=outcome)), job)
         finally:
             if (left := reviews.find(run.id)) and left.state == "checking":
                 reviews.close(left, "withdrawn")
@@ -92,18 +85,18 @@ class Fixing:
         return proof
 
     async def _run_engine(self, run: FixRun, fresh: bool, job: Job) -> Proof:
-        task, state = await self.delivery.prover.look(run.target, run.settings)
+        task, state = await self.delivery.look(run)
         task = replace(task, hint=run.hint, fresh=fresh, discarded=run.discarded)
-        marker = Marker(self.board, self.editor.documents.baseline(task.root))
-        view = LiveView(run, job, run.settings, marker, self.editor, self.delivery.reviews)
+        marker = Marker(self.services.board, self.services.editor.documents.baseline(task.root))
+        view = LiveView(run, job, marker, self.services.editor, self.delivery.reviews)
         run.events.clear()
-        outcome = await self.engine.run(
+        outcome = await self.services.engine.run(
             run.target.job, task, run.settings, view.on_event, job.cancel
         )
         return Proof(outcome, state)
 
     async def _offer(self, offer: Offer, job: Job) -> Ending:
-        run, outcome, client = offer.run, offer.outcome, self.editor.client
+        run, outcome, client = offer.run, offer.outcome, self.services.editor.client
         if not outcome.patch:
             client.log(str(outcome.reason or ""))
             if outcome.leads and client.can.previews:

@@ -2,15 +2,14 @@
 
 import asyncio
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from reflexion_engine import events
 from reflexion_engine.records import Outcome, Rejected
-from reflexion_engine.settings import Settings
 from reflexion_engine.source import clip
+from reflexion_engine.time_limits import GLANCE_SECONDS
 from reflexion_server.applying.proof import Proof
 from reflexion_server.applying.state import ProjectState
-from reflexion_server.display.wording import Activity
 from reflexion_server.lsp.editor.state import Editor
 from reflexion_server.lsp.notes.marker import Marker
 from reflexion_server.lsp.notes.marks import FailedTest, Mark, Note
@@ -19,25 +18,20 @@ from reflexion_server.lsp.patches.reviews import Reviews
 from reflexion_server.lsp.runs.history import FixRun
 from reflexion_server.lsp.runs.jobs import Job
 
-_PREVIEW_SECONDS = 2.0
-"""A suite that ends sooner is simply waited for: its preview would only flicker."""
-
 
 @dataclass
 class LiveView:
     run: FixRun
     job: Job
-    settings: Settings
     marker: Marker
     editor: Editor
     reviews: Reviews
-    _activity: Activity = field(default_factory=Activity)
     _preview: asyncio.TimerHandle | None = None
 
     def on_event(self, event: events.Event) -> None:
         run, board, client = self.run, self.marker.board, self.editor.client
-        if self._activity.follow(event):
-            self.job.report(str(self._activity))
+        if isinstance(event, events.StageStarted | events.Progressed):
+            self.job.follow(event)
             return
         run.events.append(event)
         match event:
@@ -57,9 +51,10 @@ class LiveView:
             case events.TargetsPassed() if client.can.previews:
                 self._cancel_preview()
                 outcome = Outcome("fixed", patch=event.patch, origin=event.origin)
-                offer = Offer(run, self.settings, Proof(outcome, ProjectState()), "checking")
+                offer = Offer(run, Proof(outcome, ProjectState()), "checking")
                 loop = asyncio.get_running_loop()
-                self._preview = loop.call_later(_PREVIEW_SECONDS, self._show_preview, offer)
+                # A suite that ends sooner is simply waited for: its preview would only flicker.
+                self._preview = loop.call_later(GLANCE_SECONDS, self._show_preview, offer)
             case events.AttemptJudged() if isinstance(event.attempt.verdict, Rejected):
                 self._withdraw(clip(" ".join(event.attempt.verdict.reason.split("\n")[:2]), 240))
             case events.Finished():

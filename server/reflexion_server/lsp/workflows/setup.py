@@ -12,7 +12,10 @@ from pathlib import Path
 
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import user_config_file
+from reflexion_engine.models.metered import try_model
+from reflexion_engine.models.providers import SUGGESTED
 from reflexion_engine.settings import NO_MODEL, Settings
+from reflexion_engine.time_limits import GLANCE_SECONDS
 from reflexion_sandbox.errors import Cancelled
 from reflexion_server.config import LoadedSettings, grant, save_user_settings
 from reflexion_server.lsp.editor.state import Editor
@@ -27,7 +30,6 @@ from reflexion_server.setting_values import setting_value
 _KEY_VARIABLE = "REFLEXION_API_KEY"
 _TITLE = "Reflexion: Choose Model"
 _OLLAMA = "http://127.0.0.1:11434"
-_OLLAMA_SECONDS = 2.0
 _PROVIDERS = {
     "Anthropic": "anthropic/",
     "OpenAI, or a server like it": "openai/",
@@ -135,10 +137,6 @@ class Setup:
         ]
 
     async def _ask_details(self, prefix: str, settings: Settings) -> Choice | None:
-        # Imported late, and once the engine's own import has ended.
-        await self.engine.call(lambda _: None)
-        from reflexion_engine.models.providers import SUGGESTED
-
         ask = partial(self.editor.client.input, _TITLE)
         last = self._failed or Choice(settings.model, settings.api_base)
         is_current = last.model.startswith(prefix) and bool(prefix or self._failed)
@@ -192,7 +190,8 @@ class Setup:
             if choice.model != NO_MODEL:
                 tried = Settings(model=choice.model, api_base=choice.api_base)
                 tried = replace(tried, context_window=settings.context_window)
-                await self.engine.try_model(tried, job.cancel)
+                models = self.engine.session.client()
+                await self.engine.call(lambda: try_model(models, tried, job.cancel))
             if not client.can.settings:
                 save_user_settings({"model": choice.model, "api_base": choice.api_base})
             elif not await client.ask("reflexion/storeModel", asdict(choice), None):
@@ -224,7 +223,7 @@ def _ollama_models(address: str) -> list[str]:
 
     try:
         opener = build_opener(ProxyHandler({}))
-        with opener.open(f"{address.rstrip('/')}/api/tags", timeout=_OLLAMA_SECONDS) as answer:
+        with opener.open(f"{address.rstrip('/')}/api/tags", timeout=GLANCE_SECONDS) as answer:
             return [str(model["name"]) for model in json.load(answer)["models"]]
     except (OSError, HTTPException, ValueError, LookupError, TypeError):
         return []

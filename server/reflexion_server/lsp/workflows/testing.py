@@ -1,24 +1,20 @@
 """Run tests with no fix, for the lens and on save, and mark those that fail."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from lsprotocol import types
 
-from reflexion_engine.errors import CannotRun
-from reflexion_engine.records import Task
-from reflexion_sandbox.errors import Cancelled
+from reflexion_engine.run import run_tests
 from reflexion_sandbox.report import RunReport
-from reflexion_server.lsp.editor.state import Editor
-from reflexion_server.lsp.notes.board import Board
 from reflexion_server.lsp.notes.marker import Marker
 from reflexion_server.lsp.notes.marks import FailedTest
-from reflexion_server.lsp.runs import wording
-from reflexion_server.lsp.runs.ending import CANCELLED, Ending
-from reflexion_server.lsp.runs.engine import Engine
-from reflexion_server.lsp.runs.jobs import Job, Jobs
+from reflexion_server.lsp.runs.ending import Ending
+from reflexion_server.lsp.runs.jobs import Job
 from reflexion_server.lsp.runs.target import Target
-from reflexion_server.lsp.targets.naming import naming_of
+from reflexion_server.lsp.services import Services
+from reflexion_server.lsp.targets.discovery import Naming
 
 
 @dataclass(frozen=True)
@@ -28,62 +24,54 @@ class Tally:
     message: str
 
 
-@dataclass(frozen=True)
-class Testing:
-    editor: Editor
-    engine: Engine
-    jobs: Jobs
-    board: Board
+async def run_target(
+    services: Services, target: Target, token: types.ProgressToken | None
+) -> Tally:
+    ending = await services.jobs.start("run", target, partial(_work, services), token).wait()
+    return ending.result if isinstance(ending.result, Tally) else Tally(0, 0, ending.message)
 
-    async def run(self, target: Target, token: types.ProgressToken | None) -> Tally:
-        ending = await self.jobs.start("run", target, self._work, token).wait()
-        return ending.result if isinstance(ending.result, Tally) else Tally(0, 0, ending.message)
 
-    async def file_saved(self, path: Path) -> None:
-        root = self.editor.workspace.root_of(path)
-        if (
-            path.suffix != ".py"
-            or not (await self.editor.workspace.editor_settings(root)).run_on_save
-        ):
-            return
-        is_test = naming_of(root).is_test_file(path)
-        target = Target(root, (path.relative_to(root).as_posix(),) if is_test else ())
-        # One run may wait behind the one that is going. It will see this save too.
-        if not any(
-            (job.kind, job.target) == ("run", target) and not job.started
-            for job in self.jobs.active
-        ):
-            self.jobs.start("run", target, self._work_quietly)
+async def file_saved(services: Services, path: Path) -> None:
+    root = services.editor.workspace.root_of(path)
+    if (
+        path.suffix != ".py"
+        or not (await services.editor.workspace.editor_settings(root)).run_on_save
+    ):
+        return
+    is_test = Naming.of(root).is_test_file(path)
+    target = Target(root, (path.relative_to(root).as_posix(),) if is_test else ())
+    # One run may wait behind the one that is going. It will see this save too.
+    if not any(
+        (job.kind, job.target) == ("run", target) and not job.started
+        for job in services.jobs.active
+    ):
+        services.jobs.start("run", target, partial(_work_quietly, services))
 
-    async def _work_quietly(self, job: Job) -> Ending:
-        ending = await self._work(job)
-        return ending if ending.level == "error" else replace(ending, level="quiet")
 
-    async def _work(self, job: Job) -> Ending:
-        target = job.target
-        try:
-            settings = (await self.editor.workspace.load_settings(target.root)).settings
-            documents = self.editor.documents
-            buffers, baseline = documents.buffers(target.root), documents.baseline(target.root)
-            job.report("Running tests")
-            task = Task(target.root, target.tests, buffers)
-            report = await self.engine.run_tests(task, settings, job.cancel)
-        except CannotRun as error:
-            return wording.cannot_run(error.finding, self.editor.client.can)
-        except Cancelled:
-            return CANCELLED
+async def _work_quietly(services: Services, job: Job) -> Ending:
+    ending = await _work(services, job)
+    return ending if ending.level == "error" else replace(ending, level="quiet")
 
-        self.board.update(
-            add=Marker(self.board, baseline).failures(report.failed),
-            remove=lambda mark: (
-                isinstance(mark, FailedTest)
-                and mark.root == target.root
-                and (target.covers(mark.node_id) or mark.node_id in report.results)
-            ),
-        )
-        if report.failed and settings.uses_model:
-            self.engine.warm_model(settings)
-        return _ending(report, target)
+
+async def _work(services: Services, job: Job) -> Ending:
+    target, engine = job.target, services.engine
+    settings = (await services.editor.workspace.load_settings(target.root)).settings
+    task, baseline = services.task(target), services.editor.documents.baseline(target.root)
+    job.report("Running tests")
+    report = await engine.call(
+        lambda: run_tests(task, settings, cancel=job.cancel, session=engine.session)
+    )
+    services.board.update(
+        add=Marker(services.board, baseline).failures(report.failed),
+        remove=lambda mark: (
+            isinstance(mark, FailedTest)
+            and mark.root == target.root
+            and (target.covers(mark.node_id) or mark.node_id in report.results)
+        ),
+    )
+    if report.failed:
+        engine.call(lambda: engine.session.warm(settings))
+    return _ending(report, target)
 
 
 def _ending(report: RunReport, target: Target) -> Ending:

@@ -1,0 +1,48 @@
+"""A project's pytest configuration, read as text."""
+
+import configparser
+import shlex
+from pathlib import Path
+from typing import Any
+
+from reflexion_sandbox.paths import PYTEST_CONFIGURATION
+from reflexion_server.roots import toml_table
+
+
+def pytest_options(folder: Path) -> dict[str, list[str]]:
+    """The options that choose tests, each as a list of words."""
+    options = {}
+    for name, value in (pytest_section(folder) or {}).items():
+        if name in ("addopts", "norecursedirs", "testpaths") or name.startswith("python_"):
+            try:
+                words = value if isinstance(value, list) else shlex.split(str(value))
+            except ValueError:
+                continue  # The run reports it.
+            options[name] = [str(word) for word in words]
+    return options
+
+
+def pytest_section(folder: Path) -> dict[str, Any] | None:
+    for name, section in PYTEST_CONFIGURATION.items():
+        if name.endswith(".toml"):
+            table = toml_table(folder, *section.split("."), file=name)
+            found = table.get("ini_options", table) if table else None
+        else:
+            found = _ini_section(text_of(folder / name), section)
+        # A file that is pytest's alone counts even if it is empty.
+        if isinstance(found, dict) or ("pytest" in name and (folder / name).is_file()):
+            return found or {}
+    return None
+
+
+def _ini_section(text: str, section: str) -> dict[str, str] | None:
+    parser = configparser.RawConfigParser(strict=False)
+    try:
+        parser.read_string(text)
+        return dict(parser.items(section))
+    except configparser.Error:
+        return None
+
+
+def text_of(file: Path) -> str:
+    return file.read_text("utf-8-sig", "replace") if file.is_file() else ""
