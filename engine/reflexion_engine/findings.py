@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal, Self, assert_never
 
 from reflexion_engine.settings import Settings
+from reflexion_sandbox.project_setup import Service, table_of
 
 SettingValue = bool | int | str | tuple[str, ...]
 
@@ -52,6 +53,18 @@ class SetSetting:
 
 
 @dataclass(frozen=True)
+class AddService:
+    """Give the tests a throwaway server. It needs no grant, so it is offered before one."""
+
+    service: Service
+
+    @property
+    def lines(self) -> list[str]:
+        values = (f"{key} = {_toml(value)}" for key, value in table_of(self.service).items())
+        return ["[[tool.reflexion.services]]", *values]
+
+
+@dataclass(frozen=True)
 class RaiseLimit:
     setting: str
 
@@ -81,7 +94,7 @@ class RunJob:
     job: Literal["fix", "update-tests", "verify", "doctor"]
 
 
-Remedy = SetSetting | RaiseLimit | CheckSetting | NameModel | EnterKey | RunJob
+Remedy = SetSetting | AddService | RaiseLimit | CheckSetting | NameModel | EnterKey | RunJob
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,8 +136,10 @@ class Finding(str):
 def advice(remedies: Sequence[Remedy]) -> str:
     """The remedies as sentences for the terminal."""
     values = [remedy for remedy in remedies if isinstance(remedy, SetSetting)]
-    others = [_sentence(remedy) for remedy in remedies if not isinstance(remedy, SetSetting)]
-    return " ".join([_lines_to_paste(values), *others] if values else others)
+    services = [remedy for remedy in remedies if isinstance(remedy, AddService)]
+    others = [_sentence(it) for it in remedies if not isinstance(it, SetSetting | AddService)]
+    first = [_service_lines(services)] if services else []
+    return " ".join([*first, *([_lines_to_paste(values)] if values else []), *others])
 
 
 def user_config_file() -> Path:
@@ -162,6 +177,13 @@ def _lines_to_paste(values: Sequence[SetSetting]) -> str:
     if all(value.project_may_set for value in values):
         return f"For this project, {own}, or commit it under `[tool.reflexion]` in pyproject.toml."
     return f"To allow it for this project, {own}."
+
+
+def _service_lines(services: Sequence[AddService]) -> str:
+    lines = ", ".join(f"`{line}`" for service in services for line in service.lines)
+    return (
+        f"For a throwaway server, which needs no grant, add these lines to pyproject.toml: {lines}."
+    )
 
 
 def _toml(value: SettingValue) -> str:

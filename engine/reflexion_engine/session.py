@@ -14,6 +14,7 @@ from reflexion_engine.source import SourceText, detect_encoding
 from reflexion_engine.store.files import user_folder
 from reflexion_engine.workspace.suite import Baselines
 from reflexion_sandbox.errors import Cancelled
+from reflexion_sandbox.project_setup import PARSERS, ProjectSetup
 from reflexion_sandbox.request import SandboxOptions
 from reflexion_sandbox.runner_signs import configures_pytest
 from reflexion_sandbox.sandbox import Sandbox
@@ -127,6 +128,10 @@ def sandbox_options(task: Task, settings: Settings) -> SandboxOptions:
         runner_args=settings.runner_args,
         run_from=settings.run_from or member,
         project=task.project,
+        setup=ProjectSetup(
+            **{name: parse(getattr(settings, name)) for name, parse in PARSERS.items()}
+        ),
+        setup_folder=settings.run_from or task.project,
     )
 
 

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
+from reflexion_sandbox.project_setup import Service
+
 Role = Literal["actor", "evaluator", "reflector"]
 Isolation = Literal["auto", "bubblewrap", "landlock", "seatbelt", "process"]
 TestRunner = Literal["auto", "pytest", "unittest", "django"]
@@ -93,6 +95,10 @@ class Settings:
     run_from: str | None = _setting(None, "The folder, from the root, where tests start.", "set")
     known_failures: tuple[str, ...] = _setting((), "Red tests that `verify` excuses.", "set")
     reject_on: tuple[str, ...] = _setting((), "Kinds of doubt on which `verify` rejects.", "set")
+    # A project's own values for these three are not held here: each run reads them from its tree.
+    services: tuple[Service, ...] = _setting((), "Throwaway servers for the tests.", "set")
+    prepare: tuple[tuple[str, ...], ...] = _setting((), "Commands to run before the tests.", "set")
+    test_env: tuple[tuple[str, str], ...] = _setting((), "Variables for the tests.", "set")
 
     @property
     def uses_model(self) -> bool:

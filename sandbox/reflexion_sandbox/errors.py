@@ -1,5 +1,7 @@
 """The two ways in which a sandbox call ends without a report."""
 
+from typing import Literal
+
 
 class SandboxError(Exception):
     """Tests cannot be run at all. The message is one line, and gives the cause."""
@@ -8,6 +10,14 @@ class SandboxError(Exception):
         super().__init__(message)
         self.setting = setting
         """The setting to check, if that is the remedy. Otherwise the message gives it."""
+
+
+class SetupFailed(SandboxError):
+    """A service or `prepare` failed with these files. A run reports it instead of raising."""
+
+    def __init__(self, message: str, step: Literal["services", "prepare"]) -> None:
+        super().__init__(message, step)
+        self.step = step
 
 
 class Cancelled(Exception):

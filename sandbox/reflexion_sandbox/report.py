@@ -102,6 +102,10 @@ class RunReport:
     """The lines of the request's `cover` that ran. None if a crash or another tracer lost some."""
     usage: tuple[Usage, ...] = ()
     """With `cover`. Before Python 3.12 it has gaps where tests compute much."""
+    failed_setup: Literal["services", "prepare"] | None = None
+    """The setting whose command failed, so that the run was aborted before any test."""
+    read_by_prepare: frozenset[str] = frozenset()
+    """The project's Python files that `prepare` opened."""
 
     @property
     def failed(self) -> tuple[TestResult, ...]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from reflexion_sandbox.guest.wire.tests import Watch
+from reflexion_sandbox.project_setup import ProjectSetup
 
 __all__ = ["Entry", "Files", "RunRequest", "SandboxOptions", "Watch"]
 
@@ -46,6 +47,10 @@ class SandboxOptions:
     """The folder in which tests start. Unless it is ".", their failures may show a better one."""
     project: str = "."
     """The folder whose tests are the suite, where the root holds other projects too."""
+    setup: ProjectSetup = field(default_factory=ProjectSetup)
+    """The user's own, which is laid over the one in each run's pyproject.toml."""
+    setup_folder: str = "."
+    """The folder in which its commands start."""
 
 
 @dataclass(frozen=True)

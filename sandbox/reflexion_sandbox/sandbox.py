@@ -17,11 +17,13 @@ from reflexion_sandbox.interpreter import Interpreter, find_interpreter
 from reflexion_sandbox.isolation.base import Backend
 from reflexion_sandbox.isolation.choice import choose_backend
 from reflexion_sandbox.paths import is_within, outermost, relative_to
+from reflexion_sandbox.project_setup import ProjectSetup, project_file, read_setup
 from reflexion_sandbox.report import Follower, RunReport, ScriptReport
 from reflexion_sandbox.request import Files, RunRequest, SandboxOptions
 from reflexion_sandbox.scratch import Scratch, remove_tree, sweep
 from reflexion_sandbox.workers.channel import Channel
 from reflexion_sandbox.workers.library_cache import library_cache
+from reflexion_sandbox.workers.preparing import Preparations
 from reflexion_sandbox.workers.runner import Runner
 from reflexion_sandbox.workers.worker_spec import (
     GIT_OBJECTS,
@@ -90,6 +92,11 @@ class Sandbox:
     def reaches_services(self) -> bool:
         """Whether a run that is not blind can change anything outside the copy."""
         return self._synced.runner.spec.reaches_services
+
+    @property
+    def setup(self) -> ProjectSetup:
+        """The services, `prepare` and `test_env` of a run with no patch."""
+        return self._synced.runner.spec.setup
 
     @property
     def shows_more_than_the_copy(self) -> bool:
@@ -182,7 +189,7 @@ class Sandbox:
         copy = os.path.join(scratch.folder("copy"), os.path.basename(self._real_root) or "root")
         mirror = Mirror(self._real_root, copy, os.path.join(scratch.path, "snapshot"))
         workers = scratch if backend.mounts else scratch.for_sockets()
-        runner = Runner(mirror, workers.path)
+        runner = Runner(mirror, workers.path, Preparations(os.path.join(support, "states")))
         stamp = interpreter.installation.stamp()
         return _Parts(
             backend, warnings, interpreter, stamp, scratch, workers, copy, support, mirror, runner
@@ -221,11 +228,19 @@ class Sandbox:
                 runner=parts.interpreter.runner,
                 django_script=parts.interpreter.django_script,
                 git_objects=None if ".git" in shared else self._show_git(parts),
+                setup=self._declared(listing, buffers) | self.options.setup,
             )
         )
         parts.mirror.update(listing, buffers, cancel)
         hidden = _hidden_links(listing, [root, *visible]) if backend.contained else ()
         self._warnings = (*parts.backend_warnings, *hidden)
+
+    def _declared(self, listing: Listing, buffers: Mapping[str, bytes]) -> ProjectSetup:
+        path = project_file(self.options.project)
+        if path in buffers or not (path in listing.files or path in listing.links):
+            return read_setup(buffers.get(path))
+        file = Path(self._real_root, path)
+        return read_setup(file.read_bytes() if file.is_file() else None)
 
     def _show_git(self, parts: _Parts) -> tuple[str, str] | None:
         """Returns the folder of git's objects, and where tests see it."""

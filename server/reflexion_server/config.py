@@ -23,6 +23,7 @@ from reflexion_engine.workspace.own_settings import (
     judging_settings,
     project_file_of,
 )
+from reflexion_sandbox.project_setup import PARSERS, table_of
 from reflexion_sandbox.worktrees import in_main_checkout
 from reflexion_server.setting_values import FIELDS, setting_value, unknown_key
 
@@ -32,7 +33,7 @@ _EDITOR = "the editor's settings"
 _PROJECTS = "projects"
 # People paste the section from a pyproject.toml or an editor's settings, heading included.
 _HEADINGS = (("tool", "reflexion"), ("reflexion",))
-_ADDING_UP = ("pass_env", "expose_paths", "known_failures")
+_ADDING_UP = ("pass_env", "expose_paths", "known_failures", "services")
 """Lists to which the user's table for one project adds."""
 
 
@@ -69,7 +70,7 @@ def load_settings(
                 f"Ignored `{name}` in pyproject.toml: a project cannot {refusal} it. "
                 f"Set it in {user_config_file()} if you want it."
             )
-        else:
+        elif name not in PARSERS:  # The sandbox reads those from the tree of each run.
             values[name], sources[name] = value, str(project_file)
 
     own_origin = f"this project's table in {user_config_file()}"
@@ -129,7 +130,9 @@ def save_user_settings(values: Mapping[str, object], project: Path | None = None
         table = projects.setdefault(keys[-1] if keys else os.path.realpath(project), {})
     for name in map(setting_name, values):
         key = next((key for key in table if setting_name(key) == name), name)
-        if name in checked:
+        if name == "services" and name in checked:
+            table[key] = list(map(table_of, checked[name]))
+        elif name in checked:
             table[key] = checked[name]
         else:
             table.pop(key, None)

@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args, get_origin
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.records import DoubtKind
 from reflexion_engine.settings import Settings, setting_name
+from reflexion_sandbox.project_setup import PARSERS
 
 FIELDS = {field.name: field for field in fields(Settings)}
 
@@ -39,6 +40,8 @@ def setting_value(key: str, value: object, source: str) -> Any:
     if isinstance(kind, UnionType):
         kind = get_args(kind)[0]
     try:
+        if name in PARSERS:
+            return PARSERS[name](_from_json(value))
         if get_origin(kind) is Literal:
             return _choice(value, get_args(kind))
         if name == "model_command" and isinstance(value, str):
@@ -51,8 +54,16 @@ def setting_value(key: str, value: object, source: str) -> Any:
         if name == "reject_on":
             parsed = tuple(_choice(kind, (*get_args(DoubtKind), "survivor")) for kind in parsed)
     except ValueError as wanted:
-        raise CannotRun(f"{source}: `{key}` must be {wanted}, not {value!r}.") from None
+        given = "" if name in PARSERS else f", not {value!r}"  # Those may hold a password.
+        raise CannotRun(f"{source}: `{key}` must be {wanted}{given}.") from None
     return parsed
+
+
+def _from_json(value: object) -> object:
+    """A variable holds a list or a table as JSON."""
+    with suppress(ValueError):
+        return json.loads(value) if isinstance(value, str) else value
+    return value
 
 
 def _text(value: object) -> str:

@@ -9,6 +9,7 @@ import pytest
 
 from reflexion_engine.settings import Isolation, Settings
 from reflexion_engine.settings import TestRunner as Runner
+from reflexion_sandbox.project_setup import Service
 from reflexion_server import __version__
 from tests.editors.drivers.code_server import EXTENSION
 
@@ -27,6 +28,9 @@ JSON_TYPES = {
     int | None: ["integer", "null"],
     float | None: ["number", "null"],
     tuple[str, ...]: "array",
+    tuple[Service, ...]: "array",
+    tuple[tuple[str, ...], ...]: "array",
+    tuple[tuple[str, str], ...]: "object",
     Isolation: "string",
     Runner: "string",
 }
@@ -48,7 +52,8 @@ def test_type_default_and_who_may_set_it(field):
     declared = DECLARED[key_of(field)]
     assert declared["type"] == JSON_TYPES[field.type]
     unset_text = field.default is None and declared["type"] == "string"
-    assert declared["default"] == ("" if unset_text else json.loads(json.dumps(field.default)))
+    default = dict(field.default) if declared["type"] == "object" else field.default
+    assert declared["default"] == ("" if unset_text else json.loads(json.dumps(default)))
     assert declared["markdownDescription"]
     # Limits are the user's alone: the extension cannot tell whether a workspace's is lower than
     # the one in the user's config file.

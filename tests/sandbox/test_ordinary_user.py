@@ -14,6 +14,10 @@ from tests.support.programs import TOOLS, missing
 pytestmark = pytest.mark.slow
 
 REPOSITORY = Path(__file__).parents[2]
+TESTS = (
+    "tests/sandbox/test_contract.py",
+    "tests/sandbox/test_services.py::test_each_run_starts_from_the_prepared_state",
+)
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
 
@@ -43,7 +47,7 @@ def test_the_contract_holds_for_an_ordinary_user():
         variables |= {"HOME": name, "PYTHONPATH": f"{folder}:{folder / 'sandbox'}"}
         arguments = ["-q", "--import-mode=importlib", "-p", "no:randomly", f"--basetemp={name}/t"]
         done = subprocess.run(
-            [python, "-m", "pytest", *arguments, "tests/sandbox/test_contract.py"],
+            [python, "-m", "pytest", *arguments, *TESTS],
             cwd=folder,
             env=variables,
             capture_output=True,

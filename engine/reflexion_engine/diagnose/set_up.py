@@ -37,6 +37,9 @@ def why_no_test_ran(environment: Environment, report: RunReport) -> Finding:
 def set_up_fault(environment: Environment, report: RunReport) -> Finding | None:
     """What is wrong with the set-up. None if tests were collected, or the code may be at fault."""
     runner = environment.sandbox.runner
+    if report.failed_setup:
+        cure = "Make it work with only the project's files, `test_env` and the declared services."
+        return Finding.of(f"{report.problem} {cure}", CheckSetting(report.failed_setup))
     if report.ending == "usage_error" or (report.ending == "aborted" and not report.failed):
         problem = clip(" ".join((report.problem or "").split()), 400).rstrip(".")
         hint = isolation_hint(environment)

@@ -4,20 +4,24 @@ import errno
 import random
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from threading import Event, RLock
 from time import monotonic
 
-from reflexion_sandbox.errors import SandboxError
+from reflexion_sandbox.errors import SandboxError, SetupFailed
 from reflexion_sandbox.guest.wire.jobs import Exited, Job, Launch, RunScript
+from reflexion_sandbox.guest.wire.services import Stage, Staged
 from reflexion_sandbox.guest.wire.tests import RootOrder, RunTests
+from reflexion_sandbox.project_setup import project_file, read_setup
 from reflexion_sandbox.report import Follower, RunReport, ScriptReport
-from reflexion_sandbox.request import Files, RunRequest
+from reflexion_sandbox.request import Entry, Files, RunRequest
 from reflexion_sandbox.workers.channel import Channel
 from reflexion_sandbox.workers.plan import AsUser, Plan
 from reflexion_sandbox.workers.pool import Pool
+from reflexion_sandbox.workers.preparing import Preparations, Prepared, Workshop
 from reflexion_sandbox.workers.profile import QUICK_SECONDS, ProjectProfile, endings_of
+from reflexion_sandbox.workers.staging import await_stage, taken_ports
 from reflexion_sandbox.workers.transcript import Transcript
 from reflexion_sandbox.workers.worker import Worker
 from reflexion_sandbox.workers.worker_spec import WorkerSpec
@@ -29,11 +33,13 @@ _ALWAYS_NEEDED = (
     "_reflexion_guest.behaviour.replay",
 )
 _LEAST_FREE_BYTES = 2**20
+_NO_FILES: Files = {}
 
 
 class Runner:
-    def __init__(self, mirror: Mirror, scratch: str) -> None:
+    def __init__(self, mirror: Mirror, scratch: str, preparations: Preparations) -> None:
         self._mirror = mirror
+        self._preparations = preparations
         self._scratch = scratch
         self._pools: dict[WorkerSpec, Pool] = {}
         self.profile = ProjectProfile()
@@ -48,6 +54,7 @@ class Runner:
         is_fixed = bool(spec.django_script) or spec.options.run_from == "."
         self.profile = ProjectProfile(folder=spec.run_from, folder_settled=is_fixed)
         self.remarks = ()
+        self._preparations.forget_failures()
         if spec not in self._pools:
             self.close()
             self._pools = {spec: Pool(spec, self._scratch, fills_cache=True)}
@@ -56,7 +63,7 @@ class Runner:
 
     def twin(self, copy: str) -> "Runner":
         """A runner on a second copy, which can work while this one does."""
-        twin = Runner(self._mirror.twin(copy), self._scratch)
+        twin = Runner(self._mirror.twin(copy), self._scratch, self._preparations)
         twin.spec, twin._seed = replace(self.spec, copy=copy), self._seed
         twin.profile = ProjectProfile(
             root_order=self.profile.root_order,
@@ -67,8 +74,13 @@ class Runner:
         return twin
 
     def run(self, request: RunRequest, cancel: Event, follow: Follower | None = None) -> RunReport:
+        try:
+            return self._run_plan(Plan.of(request), cancel, follow)
+        except SetupFailed as failed:
+            return RunReport("aborted", problem=str(failed), failed_setup=failed.step)
+
+    def _run_plan(self, plan: Plan, cancel: Event, follow: Follower | None) -> RunReport:
         started = monotonic()
-        plan = Plan.of(request)
         seed = plan.process.seed if isinstance(plan.process, AsUser) else None
         pool = self._pool(plan.files, plan.is_blind, seed)
         if plan.process == "fork" and not plan.is_traced:
@@ -83,7 +95,13 @@ class Runner:
     def script(self, code: str, files: Files, seconds: float, cancel: Event) -> ScriptReport:
         if self.profile.import_path is None:
             self._run(Plan.of(RunRequest(collect_only=True)), self._pool(), cancel)
-        with self._job(RunScript(code), files, self._pool(files), cancel) as job:
+        with ExitStack() as stack:
+            try:
+                job = stack.enter_context(
+                    self._job(RunScript(code), files, self._pool(files), cancel)
+                )
+            except SetupFailed as failed:
+                return ScriptReport(str(failed), 1)
             deadline = monotonic() + seconds
             while not isinstance(end := job.receive(deadline - monotonic(), cancel), Exited):
                 if monotonic() >= deadline:
@@ -110,7 +128,7 @@ class Runner:
 
     def _pool(
         self,
-        patched: Collection[str] = (),
+        patched: Files = _NO_FILES,
         blind: bool = False,
         seed: int | None = None,
         sealed: bool = False,
@@ -121,13 +139,29 @@ class Runner:
         large_files = tuple(file for file in spec.large_files if file[0] not in patched)
         if large_files != spec.large_files:
             spec = replace(spec, large_files=large_files)
-        if blind and spec.reaches_services and spec.backend.contained:
+        if (path := project_file(spec.options.project)) in patched:
+            file = patched[path]
+            declared = read_setup(file.data if isinstance(file, Entry) else file)
+            spec = replace(spec, setup=declared | spec.options.setup)
+        if spec.reaches_services and spec.backend.contained and (blind or self._must_close(spec)):
             spec = spec.closed()
         if seed is not None:
             spec = replace(spec, seed=self._seed + seed)
         if spec not in self._pools:
             self._pools[spec] = Pool(spec, self._scratch)
         return self._pools[spec]
+
+    def _must_close(self, spec: WorkerSpec) -> bool:
+        """Whether a grant would lead tests to the user's own server, on either side's port."""
+        ports = taken_ports(spec, (*spec.setup.services, *self.spec.setup.services))
+        if ports:
+            remark = (
+                f"Your own server has port {ports[0]}, so tests ran with the throwaway services "
+                "alone, and without the network that you granted. If they need both, give the "
+                "service another port, in `services` and in `test_env`."
+            )
+            self.remarks = tuple(dict.fromkeys((*self.remarks, remark)))
+        return bool(ports)
 
     def _run(
         self, plan: Plan, pool: Pool, cancel: Event, follow: Follower | None = None
@@ -150,6 +184,7 @@ class Runner:
                 self._preload_standard_modules(worker, transcript, plan)
             changed.update(self._changed)
         report = replace(transcript.report(), changed_files=tuple(sorted(changed)))
+        report = self._prepared(plan.files, pool, cancel).added_to(report, plan.files)
         if report.ending == "aborted":
             _require_space(self._scratch)
         if plan.is_bare:
@@ -166,14 +201,14 @@ class Runner:
         return report
 
     @contextmanager
-    def _patched(self, files: Files) -> Iterator[None]:
+    def _patched(self, files: Files, folders: Collection[str] = ()) -> Iterator[None]:
         """Apply the patch. Launches that are open at once share it; the last restores the copy."""
         with self._lock:
             self._users += 1
             try:
                 if self._users == 1:
                     with _disk_errors():
-                        self._mirror.apply(files)
+                        self._mirror.apply(files, folders)
             except BaseException:
                 self._release()
                 raise
@@ -205,6 +240,9 @@ class Runner:
         """A worker that has begun the task, with the patch in force."""
         profile, is_tests = self.profile, isinstance(task, RunTests)
         is_cold = is_cold or not profile.forks_agree
+        prepared = self._prepared(files, pool, cancel)
+        if prepared.stage and prepared.stage.commands:
+            pool = self._closed(pool.spec)  # `prepare` runs again.
         job = Job(
             task,
             profile.folder,
@@ -214,15 +252,42 @@ class Runner:
             offers_bytecode=is_tests and not files,
             memory_bytes=pool.spec.options.memory_mb << 20,
             is_fenced=is_blind and not pool.spec.backend.contained,
+            stage=prepared.stage,
         )
-        with self._patched(files):
-            with _disk_errors():
-                worker = pool.take(is_cold, cancel)
-            try:
-                worker.begin(job)
-                yield worker
-            finally:
-                pool.give_back(worker, keep=not is_cold)
+        with (
+            self._patched({**files, **prepared.files}, prepared.folders),
+            self._begun(job, pool, is_cold, cancel) as worker,
+        ):
+            if job.stage:
+                await_stage(worker, job.stage, cancel)
+            yield worker
+
+    @contextmanager
+    def _begun(self, job: Job, pool: Pool, is_cold: bool, cancel: Event) -> Iterator[Worker]:
+        with _disk_errors():
+            worker = pool.take(is_cold, cancel)
+        try:
+            worker.begin(job)
+            yield worker
+        finally:
+            pool.give_back(worker, keep=not is_cold)
+
+    def _prepared(self, files: Files, pool: Pool, cancel: Event) -> Prepared:
+        """Raises SetupFailed. `prepare` reaches only the declared services, whatever is granted."""
+
+        def perform(stage: Stage) -> Staged:
+            memory = pool.spec.options.memory_mb << 20
+            job = Job(RunScript(""), ".", "none", (), (), False, memory, False, stage)
+            with self._begun(job, self._closed(pool.spec), False, cancel) as worker:
+                return await_stage(worker, stage, cancel)
+
+        workshop = Workshop(self._mirror, self._patched, perform)
+        with _disk_errors():
+            return self._preparations.get(pool.spec, files, workshop, cancel)
+
+    def _closed(self, spec: WorkerSpec) -> Pool:
+        spec = replace(spec, seed=0, is_closed=spec.is_closed or spec.reaches_services)
+        return self._pools.setdefault(spec, Pool(spec, self._scratch))
 
     def _preload_standard_modules(self, worker: Worker, transcript: Transcript, plan: Plan) -> None:
         """Import Python's and the runner's modules in the background. They are safe to share."""
@@ -243,7 +308,7 @@ class Runner:
         if not (profile.forks_agree and profile.preloads and profile.libraries and profile.sample):
             return
         # The check would pay for slow set-up once more, and needs what the sample had.
-        if profile.slow_setup_seconds or pool.spec.is_closed:
+        if profile.slow_setup_seconds or pool.spec.is_closed or pool.spec.setup != self.spec.setup:
             return
         worker = pool.take(False, cancel)
         try:

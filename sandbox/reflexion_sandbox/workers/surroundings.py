@@ -8,10 +8,11 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from reflexion_sandbox.guest.wire.services import USUAL_PORTS, Service
 from reflexion_sandbox.guest.wire.tests import AccessKind, Observed
 from reflexion_sandbox.isolation.base import system_paths
 from reflexion_sandbox.paths import is_within, relative_to
-from reflexion_sandbox.report import Obstacle, ObstacleKind, Reading, TestResult
+from reflexion_sandbox.report import Failure, Obstacle, ObstacleKind, Reading, TestResult
 from reflexion_sandbox.variables import visible_variables
 from reflexion_sandbox.workers.worker_spec import WorkerSpec
 from reflexion_sandbox.workspace.mirror import Mirror
@@ -22,6 +23,10 @@ _LOOPBACK = re.compile(r"localhost|127\..*|::1?|0\.0\.0\.0|")
 _NOWHERE = re.compile(r"(.*\.)?invalid\.?|192\.0\.2\.\d+|198\.51\.100\.\d+|203\.0\.113\.\d+")
 # Tests pick the lowest ports, or let the kernel pick a high one, in order to be refused.
 _SERVICE_PORTS = range(20, 32768)
+_USUAL_SERVICES = (
+    Service(USUAL_PORTS["postgres"], "postgres", "postgres", "postgres"),
+    Service(USUAL_PORTS["redis"], "redis"),
+)
 # Libraries look at these for their own housekeeping, and do as well without.
 _HOUSEKEEPING = re.compile(
     r"(XDG|SSH|GPG|DBUS|VSCODE|COV_CORE|COVERAGE|PYTEST|REFLEXION)_.*|PYTHON.*|(WAYLAND_)?DISPLAY"
@@ -38,7 +43,7 @@ class Surroundings:
     def met(
         self, observed: Observed, result: TestResult | None = None
     ) -> tuple[tuple[Obstacle, ...], tuple[Reading, ...]]:
-        failure = result and result.failure
+        failure = result.failure if result else None
         said = f"{failure.exception} {failure.message}" if failure else ""
         obstacles, readings = [], []
         for access in observed.accesses:
@@ -52,7 +57,22 @@ class Surroundings:
         is_explained = any(access.kind == "address" for access in observed.accesses)
         if observed.failed_to_connect and result and self._has_own_network and not is_explained:
             obstacles.append(Obstacle("network", ""))
+        if service := self._undeclared_service(failure, observed):
+            place = next((it.importing for it in obstacles if it.kind == "network"), None)
+            obstacles.insert(0, Obstacle("network", f"port {service.port}", place, service))
         return tuple(dict.fromkeys(obstacles)), tuple(dict.fromkeys(readings))
+
+    def _undeclared_service(self, failure: Failure | None, observed: Observed) -> Service | None:
+        """The database that a test failed to reach, by its driver's word or by its port."""
+        spec = self._spec
+        if not (failure and spec.backend.contained) or spec.allows_network:
+            return None
+        called = {it.name.rpartition(" ")[2] for it in observed.accesses if it.kind == "address"}
+        is_refused = failure.exception == "ConnectionRefusedError"
+        usual = (it for it in _USUAL_SERVICES if is_refused and str(it.port) in called)
+        service = failure.service or next(usual, None)
+        declared = {it.port for it in spec.setup.services}
+        return service if service and service.port not in declared else None
 
     def _is_housekeeping(self, name: str) -> bool:
         tail = name.removeprefix(self._spec.guest_copy).removeprefix(self._home)
@@ -82,7 +102,11 @@ class Surroundings:
             yield "network", ""
         elif kind == "address" and is_cut_off:
             host, _, port = name.rpartition(" ")
-            if _would_answer(host, int(port) if port.isdigit() else 0, said):
+            number = int(port) if port.isdigit() else 0
+            is_served = _LOOPBACK.fullmatch(host) and any(
+                service.port == number for service in spec.setup.services
+            )
+            if not is_served and _would_answer(host, number, said):
                 yield "network", host if port == "0" else f"{host}:{port}"
         elif kind == "terminal" and spec.backend.contained:
             yield "terminal", ""

@@ -6,7 +6,7 @@ import shutil
 import stat
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from glob import escape, iglob
 from itertools import chain, islice
@@ -17,7 +17,9 @@ from reflexion_sandbox.guest.runners import RUNNERS, Kind
 from reflexion_sandbox.installation import Installation
 from reflexion_sandbox.isolation.base import Backend, View
 from reflexion_sandbox.paths import is_within, outermost
+from reflexion_sandbox.project_setup import ProjectSetup
 from reflexion_sandbox.request import SandboxOptions
+from reflexion_sandbox.service_programs import folders_of, program_of
 from reflexion_sandbox.variables import visible_variables
 from reflexion_sandbox.workspace.private import public_parts
 from reflexion_sandbox.worktrees import in_main_checkout
@@ -67,9 +69,10 @@ class WorkerSpec:
     seed: int = 0
     """The hash seed, unless the user has set one, and the seed of plugins that shuffle tests."""
     is_closed: bool = False
-    """No service can be reached, whatever is granted."""
+    """No service but the throwaway ones can be reached, whatever is granted."""
     is_sealed: bool = False
     """Of the code outside the project, what git ignores is hidden."""
+    setup: ProjectSetup = field(default_factory=ProjectSetup)
 
     @cached_property
     def reaches_services(self) -> bool:
@@ -84,6 +87,13 @@ class WorkerSpec:
     def exposed(self) -> list[str]:
         paths = exposed_paths(self.root, self.options)
         return [path for path in paths if not (self.is_closed and _holds_a_service(path))]
+
+    @cached_property
+    def programs(self) -> dict[str, str]:
+        """The program of each built-in kind of service that is declared and installed."""
+        kinds = {service.kind for service in self.setup.services} - {"command"}
+        found = {kind: program_of(kind, self.installation.executable) for kind in kinds}
+        return {kind: program for kind, program in found.items() if program}
 
     def closed(self) -> "WorkerSpec":
         return replace(self, is_closed=True)
@@ -112,10 +122,15 @@ class WorkerSpec:
             os.makedirs(path)
         if not self.backend.mounts:
             _link_into_home(home, self.exposed)
-        command = (self.installation.executable, "-c", _START)
+        command: tuple[str, ...] = (self.installation.executable, "-c", _START)
+        variables = self._variables(self.setup.variables)
+        if self.backend.contained and self.setup.variables:
+            # One such as LD_PRELOAD must not reach the program that sets the isolation up.
+            own = (f"{name}={variables[name]}" for name in self.setup.variables)
+            command, variables = ("/usr/bin/env", *own, *command), self._variables({})
         confined = self.backend.confine(command, self.view, home, temporary)
         private = (confined.home, confined.temporary, *confined.other_temporary)
-        variables = self._variables() | {
+        variables |= {
             FOLDER_VARIABLE: folder,
             "REFLEXION_TEMPORARY": "\n".join(private),
             "REFLEXION_LOGS": os.path.join(confined.temporary, ".reflexion"),
@@ -146,6 +161,7 @@ class WorkerSpec:
             *library_folders(self.root, installation),
             *(chain.from_iterable(map(public_parts, code)) if self.is_sealed else code),
             *self.exposed,
+            *(folder for program in self.programs.values() for folder in folders_of(program)),
         )
         large = (os.path.join(self.root, path) for path, _ in self.large_files)
         readable = {*map(os.path.realpath, named), *large, self.support, *self._caches()}
@@ -154,15 +170,15 @@ class WorkerSpec:
             readable.update(self.git_objects[:1] if self.git_objects else ())
         moved = (self.git_objects,) if self.git_objects and self.backend.mounts else ()
         aliases = (
-            *(installation.executable, self.given_root),
+            *(installation.executable, self.given_root, *self.programs.values()),
             *(*installation.prefixes, *installation.extra_folders, *named),
         )
         return View(
             self.root, self.copy, tuple(sorted(readable)), aliases, self.allows_network, moved
         )
 
-    def _variables(self) -> dict[str, str]:
-        variables = visible_variables(dict(self.variables), self.options.pass_env)
+    def _variables(self, declared: Mapping[str, str]) -> dict[str, str]:
+        variables = {**visible_variables(dict(self.variables), self.options.pass_env), **declared}
         libraries = library_folders(self.root, self.installation)
         installed = [
             path

@@ -23,7 +23,7 @@ class Mirror:
     def __init__(self, root: str, copy: str, pack: str) -> None:
         self.snapshot = Snapshot(root, pack)
         self._root = root
-        self._tree = Tree(copy)
+        self.tree = Tree(copy)
         self._listing = Listing()
         self._settled: dict[str, Stamp] = {}
         """Files that need not be read again while their stamp stays the same."""
@@ -42,7 +42,7 @@ class Mirror:
         for path, is_folder in self._mount_points.items():
             if path in self.snapshot:
                 self._forget(path)
-            if path not in (self._tree.folders if is_folder else self._tree.files):
+            if path not in (self.tree.folders if is_folder else self.tree.files):
                 self._put(path)
 
     def show_instead(self, path: str, stand_in: str) -> None:
@@ -50,7 +50,7 @@ class Mirror:
         self._links[path] = stand_in
 
     def update(self, listing: Listing, buffers: Mapping[str, bytes], cancel: Event) -> None:
-        tree, snapshot = self._tree, self.snapshot
+        tree, snapshot = self.tree, self.snapshot
         buffers = self._placed(buffers, listing)
         self._listing = listing
         self._links |= {
@@ -83,7 +83,7 @@ class Mirror:
     def twin(self, copy: str) -> "Mirror":
         """A second copy of the same snapshot. It is good until the next update."""
         twin = shallow_copy(self)
-        twin._tree, twin._patched = Tree(copy), set()
+        twin.tree, twin._patched = Tree(copy), set()
         for path in sorted({*self._folders, *self._links, *self._mount_points, *self.snapshot}):
             twin._put(path)
         return twin
@@ -93,12 +93,17 @@ class Mirror:
         shown = any(p in self._links or p in self._mount_points for p in (*parents(path), path))
         return shown or path in self.snapshot or path in self._folders
 
-    def apply(self, files: Files) -> None:
+    def versions(self, files: Files) -> dict[str, object]:
+        """For each path of the patched project, a value that changes when its content does."""
+        stamps = {**self._listing.files, **self._listing.shared}
+        return {**stamps, **self._links, **self.snapshot.places(), **files}
+
+    def apply(self, files: Files, folders: Collection[str] = ()) -> None:
         """Change the copy until the next `restore`."""
         for path in files:
             if not self._is_replaceable(path, files):
                 raise SandboxError(f"Cannot patch {path}: it is not a plain file of the project.")
-        tree = self._tree
+        tree = self.tree
         deleted = [path for path, file in files.items() if file is None and tree.is_leaf(path)]
         for path in deleted:
             self._patched.add(path)
@@ -111,16 +116,19 @@ class Mirror:
         for folder in sorted({f for path in deleted for f in parents(path)}, reverse=True):
             if folder in tree.folders and not os.listdir(f"{tree.path}/{folder}"):
                 tree.remove(folder)
+        for folder in folders:
+            self._patched.add(folder)
+            tree.make_folder(folder)
 
     def restore(self) -> tuple[tuple[str, ...], bool]:
         """Returns the snapshot's files that tests changed, and whether the mounts still stand."""
-        gone = self._tree.repair()
+        gone = self.tree.repair()
         patched, self._patched = self._patched, set()
         for path in patched:
-            self._tree.remove(path)
+            self.tree.remove(path)
             for folder in parents(path):
                 if folder not in self._folders:
-                    self._tree.remove(folder)
+                    self.tree.remove(folder)
         for path in sorted(gone | patched):
             self._put(path)
         changed = tuple(sorted(path for path in gone if path in self.snapshot))
@@ -128,14 +136,14 @@ class Mirror:
 
     def _write(self, path: str, file: bytes | Entry) -> None:
         if isinstance(file, Entry) and file.mode == "link":
-            self._tree.link(path, self._link_target(path, os.fsdecode(file.data)))
+            self.tree.link(path, self._link_target(path, os.fsdecode(file.data)))
             return
         present = self._listing.files.get(path) or self._listing.shared.get(path)
         mode = present.mode if present else 0o644
         if isinstance(file, Entry):
             mode = mode | 0o111 if file.mode == "executable" else mode & ~0o111
         like = Stamp(size=0, modified=_a_moment_ago(), changed=0, inode=0, mode=mode)
-        self._tree.write(path, file.data if isinstance(file, Entry) else file, like)
+        self.tree.write(path, file.data if isinstance(file, Entry) else file, like)
 
     def _take(self, path: str, stamp: Stamp, now: int) -> None:
         try:
@@ -160,31 +168,31 @@ class Mirror:
             self._settled.pop(path, None)
 
     def _keep(self, path: str, data: bytes) -> None:
-        like, present = self._listing.files.get(path), self._tree.files.get(path)
+        like, present = self._listing.files.get(path), self.tree.files.get(path)
         if not (self.snapshot.is_kept(path) and self.snapshot[path] == data):
             self.snapshot.keep(path, data)
         elif present and (like is None or like.mode == present.mode):
             return
-        self._tree.write(path, data, like)
+        self.tree.write(path, data, like)
 
     def _put(self, path: str) -> None:
         if self._mount_points.get(path):
-            self._tree.make_folder(path)
+            self.tree.make_folder(path)
         elif path in self._mount_points:
-            self._tree.write(path, b"")
+            self.tree.write(path, b"")
         elif path in self._links:
-            self._tree.link(path, self._links[path])
+            self.tree.link(path, self._links[path])
         elif path in self._folders:
-            self._tree.make_folder(path)
+            self.tree.make_folder(path)
         elif self.snapshot.is_kept(path):
-            self._tree.write(path, self.snapshot[path], self._listing.files.get(path))
+            self.tree.write(path, self.snapshot[path], self._listing.files.get(path))
         elif path in self.snapshot and os.path.isfile(source := f"{self._root}/{path}"):
-            self._tree.copy(path, source, self._listing.files[path])
+            self.tree.copy(path, source, self._listing.files[path])
 
     def _forget(self, path: str) -> None:
         self.snapshot.drop(path)
         self._settled.pop(path, None)
-        self._tree.remove(path)
+        self.tree.remove(path)
 
     def _placed(self, buffers: Mapping[str, bytes], listing: Listing) -> dict[str, bytes]:
         """By the path of the file itself, and only those that belong in the copy."""
@@ -218,7 +226,7 @@ class Mirror:
     def _is_replaceable(self, path: str, files: Files) -> bool:
         """Only an `Entry` takes the place of a link or a folder, and nothing is written through
         a link or into an environment or exposed path."""
-        tree, file, above = self._tree, files[path], parents(path)
+        tree, file, above = self.tree, files[path], parents(path)
         if os.path.isabs(path) or any(part in ("", ".", "..") for part in path.split("/")):
             return False
         if os.name == "nt" and ("\\" in path or ":" in path):

@@ -56,6 +56,10 @@ class Snapshot(Mapping[str, bytes]):
         self._spans[path] = None
         self.version += 1
 
+    def places(self) -> dict[str, tuple[int, int]]:
+        """Where each kept file lies in the pack. New content gets a new place."""
+        return {path: span for path, span in self._spans.items() if span}
+
     def is_kept(self, path: str) -> bool:
         return self._spans.get(path) is not None
 

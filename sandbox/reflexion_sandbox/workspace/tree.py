@@ -91,7 +91,7 @@ class Tree:
                 entries = list(scan)
             for entry in entries:
                 path = f"{folder}/{entry.name}" if folder else entry.name
-                if self._is_intact(path, entry):
+                if self.is_intact(path, entry):
                     intact.add(path)
                     if path in self.folders:
                         waiting.append(path)
@@ -106,7 +106,7 @@ class Tree:
             self.links.pop(path, None)
         return gone
 
-    def _is_intact(self, path: str, entry: os.DirEntry[str]) -> bool:
+    def is_intact(self, path: str, entry: os.DirEntry[str]) -> bool:
         if entry.is_symlink():
             return self.links.get(path) == os.readlink(entry.path)
         if entry.is_dir(follow_symlinks=False):

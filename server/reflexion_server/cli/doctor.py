@@ -27,6 +27,7 @@ from reflexion_engine.workspace.environment import Environment
 from reflexion_sandbox.errors import SandboxError
 from reflexion_sandbox.interpreter import find_interpreter
 from reflexion_sandbox.isolation.choice import choose_backend, probe_all
+from reflexion_sandbox.project_setup import ProjectSetup, table_of
 from reflexion_sandbox.request import RunRequest
 from reflexion_server import __version__
 from reflexion_server.cli.targets import command_settings, project_root
@@ -113,6 +114,10 @@ def _tests(root: Path, settings: Settings, session: Session) -> Iterator[Line]:
 def _collection(environment: Environment, name: str) -> Iterator[Line]:
     runner = environment.sandbox.runner.name
     report = environment.run(RunRequest(collect_only=True))
+    if failed := report.failed_setup:
+        yield Line("FAIL", failed.title(), why_no_test_ran(environment, report))
+        return
+    yield from _working_setup(environment.sandbox.setup)
     if not report.collected or report.problem:
         has_no_tests = not report.failed and not report.problem
         yield Line("warn" if has_no_tests else "FAIL", runner, why_no_test_ran(environment, report))
@@ -124,6 +129,14 @@ def _collection(environment: Environment, name: str) -> Iterator[Line]:
         text = lack or does_not_load(environment, report.results[file])
         yield Line("FAIL" if lack else "warn", runner, text)
     yield from _affected_tests(environment)
+
+
+def _working_setup(setup: ProjectSetup) -> Iterator[Line]:
+    for service in setup.services:
+        name = service.command[0] if service.command else service.kind
+        yield Line("ok", "Services", f"a throwaway {name} answers on port {service.port}")
+    if setup.prepare:
+        yield Line("ok", "Prepare", f"{count(len(setup.prepare), 'command')} ran")
 
 
 def _affected_tests(environment: Environment) -> Iterator[Line]:
@@ -169,6 +182,10 @@ def _settings(loaded: LoadedSettings) -> Iterator[str]:
             value = getattr(loaded.settings, name)
             if name == "model_command" and len(value) > 1:
                 value = [value[0], "..."]  # Its arguments may hold a key.
+            elif name == "test_env":
+                value = dict.fromkeys(dict(value), "...")
+            elif name == "services":
+                value = list(map(table_of, value))
             shown = re.sub(
                 r"//[^/@]*@",
                 "//...@",

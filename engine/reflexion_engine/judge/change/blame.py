@@ -33,6 +33,9 @@ def blamed(suite: BothSides) -> Broken:
 def regressions(suite: BothSides) -> Iterator[Doubt]:
     """Tests that fail in the same words make one reason."""
     before, after, broken = suite.before, suite.after, blamed(suite)
+    if after.failed_setup and before.collected:
+        yield Doubt("regression", f"The change breaks the tests' set-up. {after.problem}")
+        return
     if after.ending in ("aborted", "usage_error") and before.ending == "finished":
         said = " ".join((after.problem or "").split())
         yield Doubt("regression", f"The test run breaks off: {said}")

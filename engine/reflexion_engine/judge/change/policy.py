@@ -109,6 +109,9 @@ class Verifying:
             trial.unknowns += green.unknowns(
                 suite, sides.new, unfaithful, reaching.report if reaching.is_complete else None
             )
+        if before.failed_setup and any(path.endswith(".py") for path in sides.tests.after):
+            text = f"The change edits tests, and the old ones could not run. {before.problem}"
+            trial.unknowns.append(Doubt("unchecked", text))
         if unread := [path for path in uncopied if sides.judges(path)]:
             text = f"The old tests ran with the new {listed(unread)}: the old cannot be rebuilt."
             trial.doubts.append(Doubt("test_setup", text, unread[0]))
@@ -171,7 +174,9 @@ class Verifying:
             and after.ending == "finished"
             and not (trial.objections or trial.unknowns)
         ):
-            untested, are_many = untested_lines(old_tests.sides, after.covered)
+            untested, are_many = untested_lines(
+                old_tests.sides, after.covered, after.read_by_prepare
+            )
             if are_many:
                 trial.doubts += untested
             else:

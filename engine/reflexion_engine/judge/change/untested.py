@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from reflexion_engine.code.python_file import PythonFile
 from reflexion_engine.code.syntax import first_line, inner_statements, is_docstring, last_line
@@ -25,7 +25,9 @@ _MOST_FILES, _MOST_LINES = 3, 5
 _DOUBTFUL_SHARE, _DOUBTFUL_NUMBER = 0.1, 10
 
 
-def untested_lines(sides: Sides, covered: Lines) -> tuple[list[Doubt], bool]:
+def untested_lines(
+    sides: Sides, covered: Lines, prepared: Collection[str]
+) -> tuple[list[Doubt], bool]:
     """With whether they are enough to doubt the change, and not just worth a remark."""
     # A line that was only moved or laid out anew is as tested as it ever was.
     known = {
@@ -39,8 +41,8 @@ def untested_lines(sides: Sides, covered: Lines) -> tuple[list[Doubt], bool]:
     for change in sides.code.changes:
         ran = covered.get(change.path, frozenset())
         file = sides.new.project.view(change.path)
-        if not ran and "__name__ ==" in file.text:
-            continue  # A script, which nothing imports.
+        if not ran and ("__name__ ==" in file.text or change.path in prepared):
+            continue  # A script, which nothing imports, or a migration, which `prepare` runs.
         new = [
             (statement.lineno, lines)
             for statement, lines in _statements(file, file.tree)

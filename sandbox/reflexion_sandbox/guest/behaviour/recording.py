@@ -32,6 +32,7 @@ from ..wire.behaviour import (
 )
 from .callees import Argument, Callee, arguments_of, callee_of
 from .history import Step
+from .requests import exchange, sends_a_request
 from .shapes import SCALARS, digest, is_object, parts_of, raised, seed_chance
 from .spelling import Speller, Unspellable, shown
 from .used_files import UsedFiles
@@ -59,6 +60,7 @@ class _Call:
         self.is_maker = False
         self.is_wrapper = False
         """The frame is a decorator's."""
+        self.serves_a_request = False
         self.made: Any = None
         self.result: Result | None = None
 
@@ -82,6 +84,9 @@ class CallRecorder(CallListener):
         self._counts: Counter[tuple[int, bool]] = Counter()
         self._entries: dict[int, tuple[FrameType, _Call | None]] = {}
         """For each thread, the outermost frame of the project's source."""
+        self._request: tuple[FrameType, set[tuple[str, int]]] | None = None
+        """The frame of a test client that is sending one, and the changed functions that ran."""
+        self._exchanges: dict[str, SeenCall] = {}
         self._options: dict[str, dict[str, str]] = {}
         self._sent_names = self._modules = 0
 
@@ -93,6 +98,7 @@ class CallRecorder(CallListener):
         for (self._test, test), following in zip(held.items(), [*tests[1:], None]):
             started, started_cpu = now(), process_time()
             self._calls, self._counts, self._entries = {}, Counter(), {}
+            self._request, self._exchanges = None, {}
             alarm = threading.Timer(_LONGEST_TEST_SECONDS, self._give_up)
             alarm.start()
             self._tracer.start(self)
@@ -116,8 +122,14 @@ class CallRecorder(CallListener):
     def enter(self, frame: FrameType) -> Interest:
         code = frame.f_code
         role = self._role_of(code)
+        if role == _OTHER and sends_a_request(frame):
+            if self._request is None and not self._entries:
+                self._request = (frame, set())
+            return "follow"
         if role == _OTHER:
             return "never"
+        if role == _CHANGED and self._request:
+            self._request[1].add(self._functions[id(code)])
         entry = self._entries.get(threading.get_ident())
         if entry and role != _CHANGED:
             return "skip"
@@ -129,11 +141,22 @@ class CallRecorder(CallListener):
         return "follow"
 
     def leave(self, frame: FrameType, how: Leaving, value: Any) -> None:
+        if self._request and self._request[0] is frame and how in ("return", "raise"):
+            reached, self._request = self._request[1], None
+            with suppress(Exception):
+                self._note_exchange(value, reached)
         if self._entries.get(threading.get_ident(), (None,))[0] is frame:
             del self._entries[threading.get_ident()]
         if call := self._calls.get(frame):
             with suppress(Exception):
                 self._end(call, frame.f_code, how, value)
+
+    def _note_exchange(self, response: Any, reached: set[tuple[str, int]]) -> None:
+        line, result = exchange(response)
+        source = f"{line} in {self._test.rpartition('::')[2]}"
+        earlier = sum(known.startswith(source) for known in self._exchanges)
+        source += f", call {earlier + 1}" if earlier else ""
+        self._exchanges[source] = SeenCall(Call(source, line), result, frozenset(reached), False)
 
     def _role_of(self, code: CodeType) -> int:
         if id(code) in self._roles:
@@ -164,6 +187,7 @@ class CallRecorder(CallListener):
             if self._counts[key] <= _MOST_ENTRIES:
                 call = self._calls[frame] = self._call(code, callee, arguments, is_inner)
                 call.is_maker = role == _MAKER
+                call.serves_a_request = self._request is not None
                 call.is_wrapper = callee.function.__code__ is not code
             elif arguments:
                 self._speller.history.forget(arguments[0].value)
@@ -237,9 +261,10 @@ class CallRecorder(CallListener):
             self._speller.history.finish(call.step, result, code.co_name in _OBSERVERS)
 
     def _report(self, is_last: bool = False, is_late: bool = False) -> Recorded:
-        speller, calls = self._speller, []
+        speller, calls = self._speller, list(self._exchanges.values())
         for call in list(self._calls.values()):
-            if call.is_maker:
+            # Its request says more than a view's call does, with a session and a user in it.
+            if call.is_maker or (call.serves_a_request and not call.can_repeat):
                 continue
             steps = speller.history.leading_to(call.step)
             said = Call(

@@ -23,6 +23,7 @@ from traceback import walk_tb
 from types import CodeType, FrameType, ModuleType
 from typing import Any, Dict, Mapping, cast
 
+from .. import services
 from ..places import is_within, project_path
 from ..watching import audit
 from ..watching.tracer import make_tracer
@@ -74,6 +75,7 @@ def replay(setting: Setting, spans: Spans, link: Link) -> None:
     while True:
         request = link.receive(Evaluate)
         evaluator.load(request.names, {trial.call.home for trial in request.trials})
+        services.mark()  # Imports may have made tables.
         link.send(Evaluated(request.number, (), used.take()))
         results = _in_time(evaluator, request)
         while batch := tuple(islice(results, _BATCH)):
@@ -89,7 +91,10 @@ def _in_time(evaluator: _Evaluator, request: Evaluate) -> Iterator[Result | None
         if (started := process_time()) > deadline or monotonic() > last_moment:
             return
         result = evaluator.result(trial)
-        yield replace(result, seconds=process_time() - started) if result else None
+        seconds = process_time() - started
+        if not services.restore():
+            return  # Later calls would see what this one wrote.
+        yield replace(result, seconds=seconds) if result else None
 
 
 def _set_up(setting: Setting) -> None:
@@ -133,7 +138,9 @@ class _Evaluator:
         signal.signal(signal.SIGPROF, self._overrun)
         signal.signal(signal.SIGALRM, self._give_up)
         signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
-        audit.listen((*_FORBIDDEN, "import", "open"), self._on_event)
+        allowed = audit.NETWORK_EVENTS if services.exist() else ()
+        self._forbidden = {*_FORBIDDEN} - {*allowed}
+        audit.listen((*self._forbidden, "import", "open"), self._on_event)
 
     def load(self, names: Mapping[str, list[str]], homes: set[str]) -> None:
         self._meanings.update((k, _load(v)) for k, v in names.items() if k not in self._meanings)
@@ -271,7 +278,7 @@ class _Evaluator:
         if event == "import":
             self._set_limits(self._cpu_seconds + _WALL_SECONDS)  # It must not be left half done.
         writes = audit.opens_to_write(event, arguments)
-        if event in _FORBIDDEN or (writes and not is_within(str(arguments[0]), _TEMPORARY)):
+        if event in self._forbidden or (writes and not is_within(str(arguments[0]), _TEMPORARY)):
             self._is_unknown = True
             raise _Unknown
 

@@ -14,6 +14,7 @@ from typing import Any, Iterable
 from ..places import GUEST, project_path, starts_test
 from ..wire.results import Comparison, Failure, Frame, Phase
 from .values import clip, describe, describe_names, stable
+from .wanted import wanted_service
 
 _RUNNER_PACKAGES = frozenset({"_pytest", "pluggy", "pytest", "pytest_asyncio", "doctest", "runpy"})
 _OUTER_FRAMES, _INNER_FRAMES = 8, 16
@@ -54,7 +55,8 @@ def from_exception(
         compared = None
     elif compared is None or f" {compared.operator} " not in message:
         compared = _unittest_comparison(stack)
-    return failure(type(error).__name__, message, phase, frames, compared)
+    found = failure(type(error).__name__, message, phase, frames, compared)
+    return replace(found, service=wanted_service(error))
 
 
 def from_stack(frame: FrameType | None, exception: str, message: str, phase: Phase) -> Failure:

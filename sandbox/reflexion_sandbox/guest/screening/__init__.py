@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Iterator, Sequence
 
+from .. import services
 from ..runners import HeldTest, current
 from ..serving.forking import CAN_FORK, Fork
 from ..serving.jobs import silence_output
@@ -19,6 +20,8 @@ from ..wire.screening import Collect, Held, Results, Trial, TrialResult, Trials
 from .examples import try_examples
 from .runs import Runner
 from .swaps import LiveCode, Unswappable, import_file
+
+_RUNNER = os.environ["REFLEXION_RUNNER"]
 
 
 def main(link: Link) -> None:
@@ -30,13 +33,18 @@ def main(link: Link) -> None:
 def _serve(link: Link, setup: Collect, tests: dict[str, HeldTest]) -> None:
     for path in setup.suspects:
         import_file(path)
-    if setup.keeps_setup and tests:
+    # Django's set-up of a class opens a transaction, which restoring a database would end.
+    if setup.keeps_setup and tests and not (services.exist() and _RUNNER == "django"):
         next(iter(tests.values())).keep_setup()
     runner = Runner(tests, LiveCode(), setup.helpers)
+    can_restore = services.mark()
     link.send(Held(frozenset(tests)))
     is_spent = False
     while not is_spent:
         trials = link.receive(Trials).trials
+        if not can_restore:  # Each candidate then gets a run of its own.
+            link.send(Results((TrialResult("unswappable"),) * len(trials), is_spent=False))
+            continue
         answers = list(_in_forks(runner, trials) if CAN_FORK else _here(runner, trials))
         is_spent = not CAN_FORK and answers[-1].is_spent
         link.send(Results(tuple(answer.results[0] for answer in answers), is_spent))
@@ -51,6 +59,7 @@ def _in_forks(runner: Runner, trials: Sequence[Trial]) -> Iterator[Results]:
             link.send(answer)
 
     while trials:
+        services.restore()
         child, is_spent = Fork(work), False
         while trials and not is_spent:
             answer = _next_answer(child, trials[0].seconds)
@@ -79,6 +88,7 @@ def _here(runner: Runner, trials: Sequence[Trial]) -> Iterator[Results]:
             result = TrialResult("invalid")
         except Unswappable:
             result = TrialResult("unswappable")
+        is_spent = is_spent or services.were_used()
         yield Results((result,), is_spent)
         if is_spent:
             return

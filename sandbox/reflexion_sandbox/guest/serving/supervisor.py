@@ -11,7 +11,7 @@ from functools import partial
 from time import monotonic
 from typing import NoReturn
 
-from .. import runners
+from .. import runners, services
 from ..loading import modules
 from ..loading.bytecode import BytecodeCache
 from ..wire import JOB_MARK, WORKER_MARK, LineReader, Link, decode, write_line
@@ -65,8 +65,13 @@ class Supervisor:
             self._host.send(Ready(modules.has_imported_project(), can_fork=True))
 
     def _supervise(self, job: Job) -> Exited:
-        child = Fork(partial(self._become_job, job))
+        keeper = Fork(partial(self._become_keeper, job)) if job.stage else None
+        child = Fork(partial(self._become_job, job, keeper))
         status, excess = self._relay(child, job)
+        if keeper:
+            os.kill(keeper.pid, signal.SIGTERM)
+            os.waitpid(keeper.pid, 0)
+            keeper.close()
         left_processes = processes.end_descendants(child.pid, patient=status == 0)
         while not child.lines.closed and select.select([child.lines.descriptor], [], [], 0)[0]:
             self._forward(child.lines)
@@ -74,15 +79,30 @@ class Supervisor:
         code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
         return Exited(code, excess, left_processes, is_reusable=self._temporary.clean())
 
-    def _become_job(self, job: Job, link: Link) -> NoReturn:
+    def _become_keeper(self, job: Job, link: Link) -> NoReturn:
+        from ..services.keeper import keep
+
+        self._let_go()
+        keep(job, link)
+
+    def _become_job(self, job: Job, keeper: Fork | None, link: Link) -> NoReturn:
+        self._let_go()
+        processes.become_job()
+        if keeper and job.stage:
+            staged = services.start(Link(keeper.writes, keeper.lines.next_line), job.stage)
+            link.send(staged)
+            if staged.problem or job.stage.save_to:
+                os._exit(0)
+        alarm = Alarm()
+        alarm.use_signals()
+        perform(job, link, alarm, self._bytecode)
+
+    def _let_go(self) -> None:
+        """In a fork, drop what is the supervisor's alone."""
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for descriptor in (self._commands.descriptor, self._replies, self._child_ended, self._wake):
             os.close(descriptor)
-        processes.become_job()
-        alarm = Alarm()
-        alarm.use_signals()
-        perform(job, link, alarm, self._bytecode)
 
     def _relay(self, child: Fork, job: Job) -> tuple[int, str | None]:
         """Pass messages both ways until the child ends. A daemon may hold its pipe for ever."""

@@ -286,9 +286,12 @@ def _was_made(path: str) -> bool:
 
 def failed_connections() -> int:
     """The kernel's count, which includes those of drivers written in C."""
-    try:
-        lines = [line.split() for line in read_lines("/proc/net/snmp")]
-        counts = {k: v for ks, vs in zip(lines[::2], lines[1::2]) for k, v in zip(ks, vs)}
-        return int(counts["AttemptFails"]) + int(counts["OutNoRoutes"])
-    except (KeyError, ValueError):
-        return 0
+    counts = network_counts()
+    return counts.get("AttemptFails", 0) + counts.get("OutNoRoutes", 0)
+
+
+def network_counts() -> dict[str, int]:
+    """Linux's statistics of this process's network. Empty elsewhere."""
+    lines = [line.split() for line in read_lines("/proc/net/snmp")]
+    pairs = (pair for names, counts in zip(lines[::2], lines[1::2]) for pair in zip(names, counts))
+    return {name: int(count) for name, count in pairs if count.isdigit()}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from . import Record
+from .services import Stage
 from .tests import RootOrder, RunTests
 
 
@@ -29,6 +30,8 @@ class Job(Record):
     offers_bytecode: bool
     memory_bytes: int
     is_fenced: bool
+    stage: Stage | None = None
+    """If there is one, the job's first record is `Staged`."""
 
 
 class Preload(Record):

@@ -6,6 +6,7 @@ from dataclasses import field
 from typing import FrozenSet, Literal, Mapping
 
 from . import Record, Shown
+from .services import Service
 
 TestOutcome = Literal["passed", "failed", "skipped", "xfailed", "xpassed"]
 Phase = Literal["collect", "setup", "call", "teardown"]
@@ -50,6 +51,8 @@ class Failure(Shown):
     frames: tuple[Frame, ...] = ()
     """Outermost first, without pytest's own. A syntax error's place is the last frame."""
     comparison: Comparison | None = None
+    service: Service | None = None
+    """The server to which a database driver was connecting."""
 
 
 class Call(Shown):
@@ -79,6 +82,8 @@ class Obstacle(Record):
     name: str
     importing: Place | None = None
     """The line outside any test that led to the asking, such as one at the top of a module."""
+    service: Service | None = None
+    """A throwaway service that would answer instead."""
 
 
 class Reading(Record):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import assert_never
 
 from reflexion_engine.findings import (
+    AddService,
     CheckSetting,
     EnterKey,
     Finding,
@@ -18,6 +19,7 @@ from reflexion_engine.findings import (
 from reflexion_engine.records import Outcome
 from reflexion_engine.settings import Settings
 from reflexion_engine.source import clip
+from reflexion_sandbox.project_setup import Service
 from reflexion_server.lsp.editor.client import Abilities
 from reflexion_server.lsp.editor.messages import Button
 
@@ -58,7 +60,7 @@ def worded(text: str, can: Abilities) -> str:
 def cures(outcome: Outcome, settings: Settings, can: Abilities) -> Iterator[Button]:
     if not can.dialogs:
         return
-    if grants(outcome, settings):
+    if services(outcome, settings) or grants(outcome, settings):
         yield "allow"
     elif wants_model(outcome):
         yield "chooseModel"
@@ -77,9 +79,8 @@ def setting_to_open(text: str) -> str | None:
 
 def grants(outcome: Outcome, settings: Settings) -> list[Grant]:
     """What the tests lack and have not been granted. A test can ask for anything, so confirm."""
-    said = (outcome.reason or "", *outcome.unknowns, *outcome.doubts, *outcome.warnings)
     found: list[Grant] = []
-    for remedy in Finding.joined(*said).remedies:
+    for remedy in _remedies(outcome):
         if isinstance(remedy, SetSetting) and remedy.setting in _GRANTS:
             given = getattr(settings, remedy.setting)
             if isinstance(remedy.value, tuple):
@@ -87,6 +88,18 @@ def grants(outcome: Outcome, settings: Settings) -> list[Grant]:
             elif not given:
                 found.append(Grant(remedy.setting))
     return list(dict.fromkeys(found))
+
+
+def services(outcome: Outcome, settings: Settings) -> list[Service]:
+    """The throwaway servers that the tests lack, one for each port."""
+    given = {service.port for service in settings.services}
+    asked = (remedy.service for remedy in _remedies(outcome) if isinstance(remedy, AddService))
+    return list({it.port: it for it in asked if it.port not in given}.values())
+
+
+def _remedies(outcome: Outcome) -> tuple[Remedy, ...]:
+    said = (outcome.reason or "", *outcome.unknowns, *outcome.doubts, *outcome.warnings)
+    return Finding.joined(*said).remedies
 
 
 def _sentence(remedy: Remedy, can: Abilities) -> str:
@@ -98,7 +111,7 @@ def _sentence(remedy: Remedy, can: Abilities) -> str:
             return f"Enter a key with {choose}."
         case RunJob(job) if can.settings and job in _COMMANDS:
             return f"Run Reflexion: {_COMMANDS[job]}."
-        case SetSetting() | EnterKey() | RunJob():
+        case SetSetting() | AddService() | EnterKey() | RunJob():
             return advice([remedy])
         case RaiseLimit(setting):
             return f"Raise `{_name(setting, can)}` to allow more."

@@ -96,17 +96,23 @@ class Setup:
 
     async def allow(self, run: FixRun | None) -> bool:
         """Whether the user granted what the run lacked. Raises CannotRun."""
+        services = remedies.services(run.outcome, run.settings) if run and run.outcome else []
         grants = remedies.grants(run.outcome, run.settings) if run and run.outcome else []
-        if not (run and grants):
+        if not (run and (services or grants)):
             raise CannotRun("The last fix did not say that its tests lack anything.")
         root = run.target.root
-        items = [(f"Let its tests {each}", f"Stored in {user_config_file()}") for each in grants]
+        choices: dict[str, dict[str, object]] = {
+            f"Give its tests a throwaway {it.kind} on port {it.port}": {"services": [it]}
+            for it in services
+        }
+        for each in grants:
+            choices[f"Let its tests {each}"] = {each.setting: [each.value] if each.value else True}
+        items = [(label, f"Stored in {user_config_file()}") for label in choices]
         title = f"Reflexion: allow for {root.name} only? Patches under test get it too."
         index = await self.editor.client.pick(title, [*items, ("Don't allow", "")])
-        if index is None or index == len(grants):
+        if index is None or index == len(items):
             return False
-        name, entry = grants[index].setting, grants[index].value
-        grant(root, **{name: [entry] if entry else True})
+        grant(root, **choices[items[index][0]])
         self.editor.workspace.forget_settings()
         return True
 
