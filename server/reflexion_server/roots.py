@@ -1,11 +1,13 @@
 """Where a project starts."""
 
 import tomllib
+from contextlib import suppress
 from functools import reduce
 from operator import getitem
 from pathlib import Path
 from typing import Any
 
+from reflexion_engine.source import decode_text
 from reflexion_sandbox.installation import distributions
 from reflexion_sandbox.paths import PYTEST_CONFIGURATION
 
@@ -43,12 +45,11 @@ def _workspace_of(member: Path, above: list[Path]) -> Path | None:
     """The folder that also holds the member's siblings, in any of which the fault may lie."""
     top = next((n for n, f in enumerate((member, *above)) if (f / ".git").exists()), len(above))
     above = [f for f in above[:top] if any((f / marker).exists() for marker in _MARKERS)]
-    if not above or toml_table(
-        member, "tool", "reflexion"
-    ):  # With its own settings, it stands alone.
+    # With its own settings, it stands alone.
+    if not above or toml_table(_project_file(member), "tool", "reflexion"):
         return None
     for folder in above:
-        workspace = toml_table(folder, "tool", "uv", "workspace")
+        workspace = toml_table(_project_file(folder), "tool", "uv", "workspace")
         listed, left_out = (
             any(member.match(f"{folder.name}/{glob}") for glob in workspace.get(key, ()))
             for key in ("members", "exclude")
@@ -70,9 +71,15 @@ def _workspace_of(member: Path, above: list[Path]) -> Path | None:
     return next(holders) if siblings and is_one_of_them else None
 
 
-def toml_table(folder: Path, *keys: str, file: str = "pyproject.toml") -> dict[str, Any]:
-    """Empty if the table is missing, or the file cannot be read."""
+def toml_table(text: str, *keys: str) -> dict[str, Any]:
+    """Empty if the table is missing, or the text is not TOML."""
     try:
-        return dict(reduce(getitem, keys, tomllib.loads((folder / file).read_text("utf-8-sig"))))
-    except (OSError, ValueError, KeyError, TypeError):
+        return dict(reduce(getitem, keys, tomllib.loads(text)))
+    except (ValueError, KeyError, TypeError):
         return {}
+
+
+def _project_file(folder: Path) -> str:
+    with suppress(OSError):
+        return decode_text((folder / "pyproject.toml").read_bytes())
+    return ""

@@ -9,7 +9,7 @@ import pytest
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import SetSetting
 from reflexion_engine.records import Task
-from reflexion_engine.run import fix, run_tests, update_tests, verify
+from reflexion_engine.run import fix, run_tests, update_tests
 from reflexion_engine.settings import Settings
 from tests.support.command import reflexion
 from tests.support.git import git
@@ -139,5 +139,4 @@ def test_verify_gives_the_same_account(project):
     (root / "api/shop.py").write_text("RATE = 1\n")
     with pytest.raises(CannotRun) as raised:
         run_tests(Task(root), Settings(), cancel=threading.Event())
-    outcome = verify(Task(root), Settings(), emit=lambda event: None, cancel=threading.Event())
-    assert outcome.status != "verified" and outcome.reason == raised.value.finding
+    assert raised.value.finding in reflexion("verify", cwd=root).stdout

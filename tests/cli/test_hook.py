@@ -64,6 +64,12 @@ def test_a_rejection_blocks_three_stops_and_then_only_a_new_tree(root, hosts):
     assert block(root, REJECTED, hosts[0])
 
 
+def test_the_same_edit_on_another_commit_is_another_tree(root):
+    assert answer(root, Outcome("verified", "")) == {}
+    git(root, "commit", "--allow-empty", "-qm", "next")
+    assert block(root, REJECTED)
+
+
 def test_two_copies_that_run_at_once_give_one_answer_and_count_once(root):
     memory = stops.recall(root)
     first, second = (hook.answer(Stop(CLAUDE), REJECTED, [Task(root)], memory) for _ in range(2))
@@ -113,8 +119,9 @@ def test_a_host_that_shows_no_message_has_its_agent_tell_the_user_once(root, out
     assert answer(root, outcome).keys() == {"systemMessage"}
     for host in (CURSOR, COPILOT):
         assert "Tell the user" in block(root, outcome, host)
+        assert not block(root, outcome, host) and not block(root, outcome, host)
         edit(root)
-        assert not block(root, outcome, host)
+        assert bool(block(root, outcome, host)) == (outcome is INCONCLUSIVE)
         edit(root)
 
 
@@ -131,6 +138,12 @@ def test_the_roots_are_whole_checkouts(root, tmp_path, monkeypatch):
     assert Stop({"workspace_roots": named}).roots() == [other, root]
     git(root, "worktree", "add", "-q", tree := tmp_path / "tree")
     assert Stop({"cwd": str(tree)}).roots() == [tree]
+
+
+def test_a_submodule_is_part_of_the_checkout_around_it(root, tmp_path):
+    assets = checkout(tmp_path / "assets", {})
+    git(root, "-c", "protocol.file.allow=always", "submodule", "add", "-q", assets, "assets")
+    assert Stop({"cwd": str(root / "assets")}).roots() == [root]
 
 
 def run_hook(root, message, *arguments):

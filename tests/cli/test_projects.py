@@ -8,7 +8,7 @@ import pytest
 from reflexion_engine.findings import Finding, SetSetting
 from reflexion_engine.records import Doubt, Outcome, Task, Verification
 from reflexion_server.cli.verify.combining import combined
-from reflexion_server.cli.verify.reach import Project, affected_projects
+from reflexion_server.cli.verify.reach import Project, find_projects
 from tests.support.checkouts import (
     BROKEN_SHOP,
     PYTEST_SECTION,
@@ -41,11 +41,38 @@ LAYOUTS = {
     ),
     "a sibling's data": (TWO | {"a/x.py": "open('../b/rates.json')"}, "b/rates.json", "a* b"),
     "the user of a library": (TWO | LIBRARY | {"b/x.py": "import rates"}, "b/y.py", "b*"),
-    "an example": (ONLY_TESTS | shop_in("examples/demo"), "examples/demo/shop.py", "."),
+    "an example": (ONLY_TESTS | shop_in("examples/demo"), "examples/demo/shop.py", "examples/demo"),
+    "beside an example that is not run": (ONLY_TESTS | shop_in("examples/demo"), "shop.py", "."),
+    "an example that the top runs": (shop_in(".") | shop_in("examples/c"), "examples/c/x.py", "."),
+    "prose in another project": (TWO, "a/shop.py b/README.md", "a b"),
+    "a module named in a string": (TWO | LIBRARY | {"b/x.py": "'-m rates'"}, "lib/y.py", "b* lib"),
+    "named in configuration": (TWO | {"a/ci/paths.yml": "data: ../../b"}, "b/x.json", "a* b"),
+    "a name that it has deeper down": (
+        TWO | LIBRARY | {"b/routes/rates.py": "import rates"},
+        "lib/y.py",
+        "b* lib",
+    ),
+    "the top's env file": (TWO | {".env": "", "a/x.py": "'../.env'"}, "a/shop.py", "a*"),
+    "only examples have tests": (shop_in("examples/c"), "rates.py", "examples/c*"),
+    "a command": (
+        TWO | LIBRARY | {"lib/pyproject.toml": "[project.scripts]\nbill = ''", "a/x.py": "'bill'"},
+        "lib/y.py",
+        "a* lib",
+    ),
+    "a plugin": (
+        TWO | LIBRARY | {"lib/pyproject.toml": "[project.entry-points.pytest11]\nx = ''"},
+        "lib/y.py",
+        "a* b* lib",
+    ),
+    "a shared package": (
+        TWO | {"a/acme/api.py": "from acme import core", "b/acme/core.py": ""},
+        "b/acme/core.py",
+        "a* b",
+    ),
     "a fixture": (ONLY_TESTS | shop_in("tests/data/demo"), "tests/data/demo/shop.py", "."),
     "collected from the top": (shop_in(".") | shop_in("a"), "a/shop.py", "."),
     "not collected from the top": (ONLY_TESTS | shop_in("a"), "a/shop.py", "a"),
-    "inside the changed project": (ONLY_TESTS | shop_in("a"), "conftest.py", ". a"),
+    "the project around it": (ONLY_TESTS | shop_in("a") | {"a/x.py": "import y"}, "y.py", ". a*"),
     "beside an example": (TWO | shop_in("examples/c"), "uv.lock", "a* b*"),
     "an example of no project": (TWO | shop_in("examples/c"), "examples/c/shop.py", "examples/c"),
     "tests with other names": ({"a/pytest.ini": "[pytest]\npython_files = c*.py"}, "a/c.py", "a"),
@@ -63,15 +90,54 @@ LAYOUTS = {
 @pytest.mark.parametrize(("files", "edited", "expected"), LAYOUTS.values(), ids=LAYOUTS)
 def test_the_projects_that_a_change_affects(tmp_path, files, edited, expected):
     top = write(checkout(tmp_path, files), dict.fromkeys(edited.split(), "changed = 1\n"))
-    found = affected_projects(top, top, Task(top))
-    names = (os.path.relpath(p.root, top) + ("*" if p.copied != p.root else "") for p in found)
-    assert " ".join(names) == expected
+    assert affected(top) == expected
+
+
+def affected(top, **change):
+    found = (p for p in find_projects(top, top, Task(top, **change)) if p.is_affected)
+    return " ".join(os.path.relpath(p.root, top) + "*" * (p.copied != p.root) for p in found)
+
+
+OWN_TABLE = "[tool.reflexion]\nsearch = false\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "edits", "expected"),
+    [
+        (shop_in(".") | shop_in("a"), {"a/pyproject.toml": OWN_TABLE}, ". a"),
+        (shop_in("a"), {"pytest.ini": ""}, "a* ."),
+        (shop_in("."), shop_in("a") | {"a/pyproject.toml": OWN_TABLE}, "a"),
+    ],
+)
+def test_a_change_that_moves_the_borders_is_judged_within_the_old_too(
+    tmp_path, files, edits, expected
+):
+    assert affected(write(checkout(tmp_path, files), edits)) == expected
+
+
+def test_what_is_not_staged_sets_no_border_and_no_setting(tmp_path):
+    top = write(checkout(tmp_path, TWO), {"a/shop.py": BROKEN_SHOP})
+    git(top, "add", "-A")
+    write(top, {"pytest.ini": "", "a/pyproject.toml": "[tool.reflexion"})
+    assert affected(top, staged=True) == "a"
+
+
+@pytest.mark.parametrize(
+    ("table", "status"),
+    [("", "verified"), ('[tool.reflexion]\nreject_on = ["removed_test"]', "rejected")],
+)
+def test_a_removed_project_is_doubted(tmp_path, table, status):
+    top = checkout(tmp_path, TWO | {"a/pyproject.toml": table})
+    git(top, "rm", "-qr", "a")
+    result = verdict(top)
+    assert (result["status"], result["doubts"][0]["kind"]) == (status, "removed_test")
+    assert "The tests of b were not run" in result["warnings"][-1]
 
 
 def test_a_project_whose_tests_are_deleted_is_still_judged(tmp_path):
     top = checkout(tmp_path, TWO)
     git(top, "rm", "-q", "a/test_shop.py")
-    assert affected_projects(top, top, Task(top)) == [Project(top / "a", top / "a")]
+    assert affected(top) == "a"
 
 
 def test_the_worst_status_wins_and_hides_no_other(tmp_path):

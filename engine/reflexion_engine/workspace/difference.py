@@ -6,11 +6,12 @@ An agent's every stop waits for this module, so it imports little and reads few 
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
+from typing import NamedTuple
 
 from reflexion_engine.change import Change, Tree
 from reflexion_engine.errors import CannotRun
@@ -22,7 +23,7 @@ from reflexion_engine.workspace.trees.comparison import Comparison, differing_pa
 from reflexion_engine.workspace.trees.diffs import apply_diff
 from reflexion_engine.workspace.trees.files import ProjectFiles, digest_of
 from reflexion_engine.workspace.trees.recorded import RecordedTree
-from reflexion_engine.workspace.trees.repository import open_repository
+from reflexion_engine.workspace.trees.repository import Repository, open_repository
 from reflexion_engine.workspace.trees.working import read_index, read_working_tree
 from reflexion_sandbox.workspace.git import GitError
 from reflexion_sandbox.workspace.listing import has_skipped_name
@@ -51,6 +52,14 @@ class Difference:
         return bool(self.change or self.uncopied or self.is_merge)
 
 
+class Listings(NamedTuple):
+    """The paths on each side of a change, from the repository's top."""
+
+    old: Collection[str]
+    new: Collection[str]
+    differing: list[str]
+
+
 def read_difference(
     task: Task, settings: Settings, buffers: Mapping[str, bytes], cancel: Event
 ) -> Difference:
@@ -77,33 +86,47 @@ def base_text(task: Task, path: str) -> bytes | None:
     """A file as the old side has it. None if it has none, or if the old side cannot be found."""
     root = task.root.resolve()
     if task.diff is not None:
-        return (root / path).read_bytes() if (root / path).is_file() else None
+        return _on_disk(root / path)
     with suppress(CannotRun), _open_base(root, task.base) as base:
-        if base.revision is None:
-            return None
-        name = f"{base.revision}:{posixpath.normpath(base.repository.project + path)}\n"
-        answer = base.repository.git(
-            "cat-file", "--batch", "--follow-symlinks", given=os.fsencode(name)
-        )
-        header = re.match(rb"\w+ blob \d+\n", answer)
-        return answer[header.end() : -1] if header else None
+        return _recorded(base.repository, base.revision, path) if base.revision else None
     return None
 
 
-def changed_paths(folder: Path, base: str | None, staged: bool) -> list[str]:
-    """What may differ in the repository that holds the folder, named from its top.
+def new_text(task: Task, path: str) -> bytes | None:
+    """A file as it is staged, or else on disk. None if there is none."""
+    if task.staged and not (task.root / path).is_symlink():
+        with suppress(GitError), open_repository(task.root.resolve()) as repository:
+            return _recorded(repository, "", path)
+    return _on_disk(task.root / path)
 
-    It compares what git records and reads no file, so an edit that was undone may be among them.
+
+def both_listings(task: Task) -> Listings:
+    """Of the whole repository that holds the task's root.
+
+    It compares what git records and reads no file, so an edit that was undone may count.
     """
-    with _open_base(folder.resolve(), base, whole=True) as found:
+    with _open_base(task.root.resolve(), task.base, whole=True) as found:
         repository = found.repository
         old = repository.records_of(found.merged_from) if found.merged_from else found.records()
         working = read_working_tree(repository)
         old = RecordedTree(repository, old, working.hollow).records
         new = working.records
-        if staged:
+        if task.staged:
             new = RecordedTree(repository, read_index(repository), working.hollow).records
-    return sorted(path for path in differing_paths(old, new) if not has_skipped_name(path))
+    differing = (path for path in differing_paths(old, new) if not has_skipped_name(path))
+    return Listings(old, new, sorted(differing))
+
+
+def _on_disk(file: Path) -> bytes | None:
+    return file.read_bytes() if file.is_file() else None
+
+
+def _recorded(repository: Repository, revision: str, path: str) -> bytes | None:
+    """With no revision, from the index."""
+    name = f"{revision}:{posixpath.normpath(repository.project + path)}\n"
+    answer = repository.git("cat-file", "--batch", "--follow-symlinks", given=os.fsencode(name))
+    header = re.match(rb"\w+ blob \d+\n", answer)
+    return answer[header.end() : -1] if header else None
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import pytest
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.records import Task
 from reflexion_engine.settings import Settings
-from reflexion_engine.workspace.difference import base_text, changed_paths
+from reflexion_engine.workspace.difference import base_text, both_listings
 from reflexion_sandbox.request import Entry
 from tests.engine.verify.trees import on_disk, output, read, sides, texts
 from tests.support.agent_changes import write
@@ -204,7 +204,7 @@ def test_staged_is_what_a_hook_is_asked_to_commit(repository, tmp_path, monkeypa
     assert texts(found.change.after) == {"lib/d.py": b"d = 2\n"}
     assert texts(found.common) == {"a.py": b"a = 1\n", "forgotten.py": None}
     assert list(read(root / "lib", staged=True).change.after) == ["d.py"]
-    assert changed_paths(root / "lib", None, True) == ["lib/d.py"]
+    assert both_listings(Task(root / "lib", staged=True)).differing == ["lib/d.py"]
     assert not read(tmp_path / "other", staged=True)
 
 
@@ -260,7 +260,7 @@ def test_a_merge_answers_for_what_was_added_to_gits_own_result(repository):
     assert texts(read(root).change.before) == {"both": kept.encode()}
     assert base_text(Task(root), "a.py") == b"theirs\n"
     assert list(read(root, base="trunk").change.after) == ["both", "lib/d.py"]
-    assert changed_paths(root, None, False) == ["a.py", "both"]
+    assert both_listings(Task(root)).differing == ["a.py", "both"]
 
 
 def test_a_commit_keeps_its_digest_and_any_other_file_changes_it(repository):

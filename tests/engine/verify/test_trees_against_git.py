@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from reflexion_engine.workspace.difference import changed_paths
+from reflexion_engine.records import Task
+from reflexion_engine.workspace.difference import both_listings
 from tests.engine.verify.trees import on_disk, output, read, sides
 from tests.support.git import git
 
@@ -71,7 +72,7 @@ def test_both_trees_are_gits_own(tmp_path, seed):
 
     untouched = on_disk(root, with_git=True)
     unstaged, staged = read(root), read(root, staged=True)
-    named = changed_paths(root, None, False), changed_paths(root, None, True)
+    named = [both_listings(Task(root, staged=it)).differing for it in (False, True)]
     assert on_disk(root, with_git=True) == untouched
     assert not staged.uncopied and not (unstaged.change and unstaged.uncopied)
 

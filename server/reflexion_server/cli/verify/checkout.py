@@ -6,8 +6,10 @@ from pathlib import Path, PurePosixPath
 
 from reflexion_engine.records import Task
 from reflexion_engine.store.stops import digest
-from reflexion_engine.workspace.difference import changed_paths
+from reflexion_engine.workspace.difference import both_listings
 from reflexion_sandbox.workspace.git import GitError, fields, git
+
+_SUPERPROJECT = "--show-superproject-working-tree"
 
 
 def top_of(folder: Path) -> Path | None:
@@ -17,32 +19,44 @@ def top_of(folder: Path) -> Path | None:
     return next((each for each in (folder, *above) if (each / ".git").exists()), None)
 
 
-def listed_files(top: Path, *globs: str) -> list[PurePosixPath]:
-    """Those that git tracks or would add. If git fails, the run says why."""
+def superprojects(top: Path) -> list[Path]:
+    """The checkouts that hold this one as a submodule, the nearest first."""
     with suppress(GitError):
-        listing = git(
-            top, "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *globs
-        )
-        return list(map(PurePosixPath, fields(listing)))
+        if (top / ".git").is_file() and (name := git(top, "rev-parse", _SUPERPROJECT).strip()):
+            return [outer := Path(os.fsdecode(name)), *superprojects(outer)]
+    return []
+
+
+def listed_files(top: Path, base: str | None, *globs: str) -> list[PurePosixPath]:
+    """Those that git tracks, would add, or had at the base. If git fails, the run says why."""
+    at_base = [f"--with-tree={commit}"] if (commit := _base_commit(top, base)) else []
+    with suppress(GitError):
+        kinds = ("--cached", "--others", "--exclude-standard", *at_base)
+        return list(map(PurePosixPath, fields(git(top, "ls-files", "-z", *kinds, "--", *globs))))
     return []
 
 
 def change_digest(change: Task) -> str:
-    """It stays the same until a file that git sees is edited. The task's root is any folder."""
+    """It stays the same until the base moves, or a file that git sees is edited."""
     top = top_of(change.root)
     if top is None:
         return digest(change.root, change.diff)
-    paths = (top / path for path in changed_paths(top, change.base, change.staged))
-    return digest(*(digest(path, _content(path)) for path in paths))
+    paths = (top / path for path in both_listings(change).differing)
+    return digest(_base_commit(top, change.base), *(digest(path, _content(path)) for path in paths))
 
 
 def version_at_base(file: Path, base: str | None) -> bytes:
     """Git's id of the file before the change, if it has one."""
-    if top := top_of(file.parent):
+    if (top := top_of(file.parent)) and (commit := _base_commit(top, base)):
         with suppress(GitError):
-            commit = git(top, "merge-base", "--end-of-options", base or "HEAD", "HEAD").decode()
-            return git(top, "rev-parse", f"{commit.strip()}:{file.relative_to(top).as_posix()}")
+            return git(top, "rev-parse", f"{commit}:{file.relative_to(top).as_posix()}")
     return b""
+
+
+def _base_commit(top: Path, base: str | None) -> str | None:
+    with suppress(GitError):
+        return git(top, "merge-base", "--end-of-options", base or "HEAD", "HEAD").decode().strip()
+    return None
 
 
 def _content(path: Path) -> object:

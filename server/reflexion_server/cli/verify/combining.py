@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from reflexion_engine.findings import Finding, Remedy, SetSetting
 from reflexion_engine.records import Doubt, Outcome, Status, Verification
 from reflexion_server.cli.verify.reach import Project
+from reflexion_server.display.wording import some
 
 _Record = TypeVar("_Record", Outcome, Verification)
 _WORST_FIRST: tuple[Status, ...] = (
@@ -16,10 +17,15 @@ _WORST_FIRST: tuple[Status, ...] = (
 )  # fmt: skip
 
 
-def combined(outcomes: Mapping[Project, Outcome], root: Path) -> Outcome:
+def combined(
+    outcomes: Mapping[Project, Outcome], root: Path, passed_over: Sequence[Project] = ()
+) -> Outcome:
     """The worst status wins. Files and tests are named from the root."""
     changed = {p: o for p, o in outcomes.items() if o.status != "nothing_to_verify"} or outcomes
     each = [_seen_from(root, project, outcome, changed) for project, outcome in changed.items()]
+    if names := [_relative(project.root, root) for project in passed_over]:
+        note = f"The tests of {some(names)} were not run. To run them, give --root."
+        each[0] = replace(each[0], warnings=(*each[0].warnings, note))
     if len(each) == 1:
         return each[0]
     worst = min(each, key=lambda outcome: _WORST_FIRST.index(outcome.status))

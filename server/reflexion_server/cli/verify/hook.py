@@ -31,6 +31,7 @@ _QUESTIONS = (
     "you did and why it is right. You will not be asked again."
 )
 _UNTESTED = "Your change also alters these results, which no test covers. Check that you meant it."
+_AS_WELL = "Tell the user this as well, since they cannot see it."
 _PASS_ON = (
     "This is for the user, who cannot see it. Change nothing. Tell the user plainly what "
     "`reflexion verify` reports, and then stop."
@@ -50,7 +51,7 @@ def answer(stop: Stop, outcome: Outcome, changes: Sequence[Task], memory: stops.
     passed_on = digest(tree, "told by the agent")
     said = set(memory.said)
     questions = {key: text for key, text in _questions(outcome, changes[0]) if key not in said}
-    news = [key for key in _news(stop, outcome) if key not in said]
+    news = [key for key in _news(stop, outcome, memory) if key not in said]
     has_news = bool(news) and passed_on not in memory.let_through
     if tree in memory.let_through:
         questions, reason = {}, _passing_on(outcome) if has_news else ""
@@ -79,18 +80,15 @@ def _reason(outcome: Outcome, blocks: int, questions: list[str], has_news: bool)
         opening = f"{_REJECTED} {_LAST_TIME}" if blocks + 1 == _MOST_REJECTIONS else _REJECTED
         parts = [_section(opening, list(map(placed, outcome.objections))), asked, untested]
     elif questions:
-        others = [*outcome.unknowns, *(d for d in outcome.doubts if d.kind not in _TO_ANSWER_FOR)]
-        status = "The change is not verified. " if outcome.status != "verified" else ""
-        rest = _section(f"{status}Tell the user this as well:", list(map(placed, others)))
-        parts = [asked, untested, rest if has_news else ""]
+        parts = [asked, untested, _passing_on(outcome, _AS_WELL) if has_news else ""]
     else:
-        return _passing_on(outcome) if has_news else ""
+        parts = [_passing_on(outcome) if has_news else ""]
     return "\n\n".join(filter(None, parts))
 
 
-def _passing_on(outcome: Outcome) -> str:
+def _passing_on(outcome: Outcome, heading: str = _PASS_ON) -> str:
     unasked = tuple(doubt for doubt in outcome.doubts if doubt.kind not in _TO_ANSWER_FOR)
-    return f"{_PASS_ON}\n\n{as_text(replace(outcome, doubts=unasked, warnings=()))}"
+    return f"{heading}\n\n{as_text(replace(outcome, doubts=unasked, warnings=()))}"
 
 
 def _questions(outcome: Outcome, change: Task) -> Iterator[tuple[str, str]]:
@@ -114,7 +112,7 @@ def _questions(outcome: Outcome, change: Task) -> Iterator[tuple[str, str]]:
             yield key, placed(doubt)
 
 
-def _news(stop: Stop, outcome: Outcome) -> list[str]:
+def _news(stop: Stop, outcome: Outcome, memory: stops.Memory) -> list[str]:
     """Keys for what the user must hear from the agent, since the host would not show it."""
     if stop.host.shows_messages or outcome.status in ("rejected", "cancelled"):
         return []
@@ -122,7 +120,8 @@ def _news(stop: Stop, outcome: Outcome) -> list[str]:
     items: list[object] = [(doubt.kind, doubt.file) for doubt in doubts]
     items += _untested_results(outcome)
     if outcome.status in ("inconclusive", "cannot_run"):
-        items += [outcome.status, *outcome.verification.already_failing]
+        # Silence would pass for a verdict, so each turn that changes the tree ends with a word.
+        items.append((outcome.status, memory.let_through[-1:]))
     return [digest(stop.conversation, item) for item in items]
 
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 from reflexion_engine.errors import CannotRun
 from reflexion_sandbox.worktrees import in_main_checkout
 from reflexion_server.cli.text import printable
-from reflexion_server.cli.verify.checkout import listed_files, top_of
+from reflexion_server.cli.verify.checkout import listed_files, superprojects, top_of
 from reflexion_server.roots import find_root
 
 Answer = dict[str, object]
@@ -132,8 +132,9 @@ def _shown(text: str) -> str:
 
 def _roots_of(*names: object) -> list[Path]:
     folders = (Path(n).resolve() for n in names if isinstance(n, str) and os.path.isdir(n))
-    return [top_of(folder) or find_root(folder, default=folder) for folder in folders]
+    tops = (top_of(folder) or find_root(folder, default=folder) for folder in folders)
+    return [root for top in tops for root in (*reversed(superprojects(top)), top)]
 
 
 def _is_python_checkout(root: Path) -> bool:
-    return top_of(root) is not None and bool(listed_files(root, "*.py"))
+    return top_of(root) is not None and bool(listed_files(root, None, "*.py"))

@@ -10,15 +10,16 @@ from pathlib import Path
 from threading import Event
 
 from reflexion_engine.errors import CannotRun, finding_of
+from reflexion_engine.findings import Finding, SetSetting
 from reflexion_engine.pipeline.recalling import Question
-from reflexion_engine.records import Outcome, Task
+from reflexion_engine.records import Doubt, Outcome, Task
 from reflexion_engine.settings import Settings
 from reflexion_engine.time_limits import LONG_SUITE_SECONDS
 from reflexion_sandbox.errors import SandboxError
 from reflexion_server.cli.targets import command_settings
 from reflexion_server.cli.verify.checkout import top_of
 from reflexion_server.cli.verify.combining import combined
-from reflexion_server.cli.verify.reach import Project, affected_projects
+from reflexion_server.cli.verify.reach import Project, find_projects
 
 _SHARE_OF_A_HOSTS_LIMIT = 0.8
 
@@ -29,20 +30,41 @@ def judge(
     """`changes` has a task for each checkout. `host_seconds` is how long a hook's host waits."""
     started = time.monotonic()
     outcomes: dict[Project, Outcome] = {}
+    passed_over: list[Project] = []
+
+    def judged(change: Task, project: Project) -> Outcome:
+        return _judge_one(options, change, project, host_seconds, time.monotonic() - started)
+
     for change in changes:
+        whole = Project(change.root, change.root)
         try:
             projects = _projects(options, change)
-        except (CannotRun, SandboxError) as error:
-            outcomes[Project(change.root, change.root)] = Outcome("cannot_run", finding_of(error))
+        except (CannotRun, SandboxError, OSError) as error:
+            outcomes[whole] = Outcome("cannot_run", finding_of(error))
             continue
-        for project in projects:
-            spent = time.monotonic() - started
-            outcomes[project] = outcome = _judge_one(options, change, project, host_seconds, spent)
+        passed_over += (project for project in projects if not project.is_affected)
+        for project in (project for project in projects if project.is_affected):
+            outcome = judged(change, project)
             if outcome.status == "cancelled":
                 return outcome
+            if _ran_no_test(outcome) and projects == [project] != [whole]:
+                # `doctor` and `fix` start from the whole, and their cure serves every command.
+                from_above = judged(change, whole)
+                if _ran_no_test(from_above) and _moves_the_start(from_above):
+                    project, outcome = whole, from_above
+            outcomes[project] = outcome
     if not outcomes:
         return Outcome("nothing_to_verify", "Nothing that the tests use has changed.")
-    return combined(outcomes, changes[0].root)
+    return combined(outcomes, changes[0].root, passed_over)
+
+
+def _ran_no_test(outcome: Outcome) -> bool:
+    return outcome.status in ("cannot_run", "inconclusive") and not outcome.verification.total
+
+
+def _moves_the_start(outcome: Outcome) -> bool:
+    remedies = Finding.of(outcome.reason or "").remedies
+    return any(isinstance(it, SetSetting) and it.setting == "run_from" for it in remedies)
 
 
 def _projects(options: Namespace, change: Task) -> list[Project]:
@@ -51,8 +73,8 @@ def _projects(options: Namespace, change: Task) -> list[Project]:
     top = top_of(change.root)
     if top is None or options.root or change.tests or change.diff is not None:
         return alone
-    found = affected_projects(top, change.root, change)
-    is_below = bool(found) and all(project.root != change.root for project in found)
+    found = find_projects(top, change.root, change)
+    is_below = all(p.root != change.root for p in found if p.is_affected)
     if is_below and command_settings(options, change.root, change).settings.run_from:
         return alone
     return found
@@ -66,6 +88,8 @@ def _judge_one(
         loaded = command_settings(options, project.root, task)
     except (CannotRun, SandboxError) as error:
         return Outcome("cannot_run", finding_of(error))
+    if project.is_removed:
+        return _removal(project, loaded.settings)
     settings = _for_the_copy(loaded.settings, project)
     if host_seconds is not None:
         # The host's limit is for all projects together, and so is one that the user gives.
@@ -77,6 +101,15 @@ def _judge_one(
         outcome = Question.of(task, settings, Event()).known_answer()
     outcome = outcome or _run(task, settings, is_quiet=host_seconds is not None)
     return replace(outcome, warnings=loaded.warnings + outcome.warnings)
+
+
+def _removal(project: Project, settings: Settings) -> Outcome:
+    text = "The project is gone, with its tests. If it has moved, they now count as new tests."
+    gone = (Doubt("removed_test", text, project.folder),)
+    # A move would hide any kind of doubt about the tests.
+    if settings.strict or settings.reject_on:
+        return Outcome("rejected", text, doubts=gone, objections=gone)
+    return Outcome("verified", "No test is left to run.", warnings=(text,), doubts=gone)
 
 
 def _for_the_copy(settings: Settings, project: Project) -> Settings:

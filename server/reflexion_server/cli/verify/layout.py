@@ -1,13 +1,14 @@
 """The projects of a checkout: the folders from which somebody runs a suite of tests.
 
-A `pyproject.toml` does not make one. A fixture, an example, and a package whose tests run from
-further up all belong to the project around them.
+A `pyproject.toml` does not make one. A fixture, and a package or an example whose tests run from
+further up, belong to the project around them.
 """
 
 import configparser
 import re
 import shlex
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -17,8 +18,9 @@ from reflexion_server.roots import TEST_FOLDERS, find_root, toml_table
 
 TOP = PurePosixPath()
 _MARKERS = (*PYTEST_CONFIGURATION, "setup.py", "Pipfile", "requirements.txt")
-TELLING_FILES = (*(f"*/{name}" for name in _MARKERS), "*test*.py")
-"""Git's globs for all the files that `find_projects` looks at."""
+MARKER_GLOBS = tuple(f"*/{name}" for name in _MARKERS)
+DECIDING_NAMES = (*_MARKERS, "conftest.py")
+"""Of the files whose text or presence decides where projects start."""
 _TEST_FILE = re.compile(r"test.*\.py|.*_test\.py")
 _SAMPLES = re.compile(
     r"(examples?|demos?|samples?|docs?|templates?|vendor(ed)?|third_party)(_\w+)?"
@@ -26,23 +28,10 @@ _SAMPLES = re.compile(
 _TEST_DATA = (*TEST_FOLDERS, "fixtures", "testdata", "test_data")
 
 
-def find_projects(top: Path, files: Collection[PurePosixPath]) -> list[PurePosixPath]:
-    """The outermost first. `files` are named from the top, and so are the projects."""
+def marked_folders(files: Collection[PurePosixPath]) -> set[PurePosixPath]:
+    """Those below the top that may be projects."""
     marked = {file.parent for file in files if file.name in _MARKERS} - {TOP}
-    candidates = {f for f in marked if set(f.parts).isdisjoint(_TEST_DATA) and (top / f).is_dir()}
-    if not candidates:
-        return [TOP]
-    tests = [file for file in files if _TEST_FILE.fullmatch(file.name)]
-    with_tests = {holder(test, candidates) for test in tests}
-    with_tests |= {folder for folder in (TOP, *candidates) if _names_its_own_tests(top / folder)}
-    projects = [TOP] if TOP in with_tests else []
-    for folder in sorted(with_tests - {TOP}):
-        outer = holder(folder, projects)
-        if _stands_alone(top, folder, outer, outer in projects):
-            projects.append(folder)
-        elif outer not in projects:
-            projects.insert(0, outer)
-    return projects or [TOP]
+    return {folder for folder in marked if set(folder.parts).isdisjoint(_TEST_DATA)}
 
 
 def holder(path: PurePosixPath, folders: Collection[PurePosixPath]) -> PurePosixPath:
@@ -50,76 +39,106 @@ def holder(path: PurePosixPath, folders: Collection[PurePosixPath]) -> PurePosix
     return next((folder for folder in path.parents if folder in folders), TOP)
 
 
-def _stands_alone(top: Path, folder: PurePosixPath, outer: PurePosixPath, has_tests: bool) -> bool:
-    """Whether the folder's tests need a run of their own. `has_tests` is said of `outer`."""
-    inner, around = top / folder, top / outer
-    if toml_table(inner, "tool", "reflexion") or any(inner.glob("*/pyvenv.cfg")):
-        return True
-    if is_sample(folder.relative_to(outer)):
-        return not has_tests
-    if _configures_pytest(around):
-        return not _collects(around, folder.relative_to(outer))
-    if _configures_pytest(inner):
-        return True  # A run from above would not read that configuration.
-    is_run_from_above = has_tests or (around / "conftest.py").exists()
-    is_member = find_root(inner) == around and any((around / name).exists() for name in _MARKERS)
-    return not (is_run_from_above or is_member or toml_table(around, "tool", "reflexion"))
-
-
-def _names_its_own_tests(folder: Path) -> bool:
-    """Whether pytest looks there for tests in files with other names than the usual."""
-    options = _pytest_options(folder)
-    return "python_files" in options or any("doctest" in o for o in options.get("addopts", ()))
+def is_test(file: PurePosixPath) -> bool:
+    return bool(_TEST_FILE.fullmatch(file.name))
 
 
 def is_sample(folder: PurePosixPath) -> bool:
     return any(_SAMPLES.fullmatch(part) for part in folder.parts)
 
 
-def _collects(root: Path, folder: PurePosixPath) -> bool:
-    """Whether pytest, started at the root, goes into the folder."""
-    options = _pytest_options(root)
-    chain = [folder, *folder.parents[:-1]]
-    arguments = " ".join(options.get("addopts", ()))
-    left_out = [*options.get("norecursedirs", ()), *re.findall(r"--ignore\S*?[= ](\S+)", arguments)]
-    for pattern in map(PurePosixPath, left_out):
-        if pattern.is_relative_to(folder) or any(part.match(str(pattern)) for part in chain):
+@dataclass(frozen=True)
+class Layout:
+    """One side of a change. Files and folders are named from the top."""
+
+    top: Path
+    files: Collection[PurePosixPath]
+    read: Callable[[PurePosixPath], str]
+
+    def projects(self) -> list[PurePosixPath]:
+        """The outermost first."""
+        candidates = marked_folders(self.files)
+        with_tests = {holder(file, candidates) for file in self.files if is_test(file)}
+        with_tests.update(filter(self._names_its_own_tests, (TOP, *candidates)))
+        projects = [TOP] if TOP in with_tests else []
+        for folder in sorted(with_tests - {TOP}):
+            outer = holder(folder, projects)
+            if self._stands_alone(folder, outer, outer in projects):
+                projects.append(folder)
+            elif outer not in projects:
+                projects.insert(0, outer)
+        return projects or [TOP]
+
+    def has_own_set_up(self, folder: PurePosixPath) -> bool:
+        """Whether it has an environment, or settings for us."""
+        has_environment = any((self.top / folder).glob("*/pyvenv.cfg"))
+        return has_environment or bool(self.table(folder, "tool", "reflexion"))
+
+    def table(self, folder: PurePosixPath, *keys: str) -> dict[str, Any]:
+        return toml_table(self._text(folder / "pyproject.toml"), *keys)
+
+    def _stands_alone(self, folder: PurePosixPath, outer: PurePosixPath, has_tests: bool) -> bool:
+        """Whether the folder's tests need a run of their own. `has_tests` is said of `outer`."""
+        below = folder.relative_to(outer)
+        if self.has_own_set_up(folder) or not self._collects(outer, below):
+            return True
+        if is_sample(below):
+            return not has_tests
+        if self._pytest_section(outer) is not None:
             return False
-    conftest = _text(root / "conftest.py")
-    if "collect_ignore" in conftest and any(part.name in conftest for part in chain):
-        return False
-    starts = [PurePosixPath(path).parts for path in options.get("testpaths", ())]
-    return not starts or any(all(map(fnmatch, folder.parts, start)) for start in starts)
+        if self._pytest_section(folder) is not None:
+            return True  # A run from above would not read that configuration.
+        is_run_from_above = has_tests or outer / "conftest.py" in self.files
+        is_marked = any(outer / name in self.files for name in _MARKERS)
+        is_member = is_marked and find_root(self.top / folder) == self.top / outer
+        return not (is_run_from_above or is_member or self.table(outer, "tool", "reflexion"))
 
+    def _names_its_own_tests(self, folder: PurePosixPath) -> bool:
+        """Whether pytest looks there for tests in files with other names than the usual."""
+        options = self._pytest_options(folder)
+        return "python_files" in options or any("doctest" in o for o in options.get("addopts", ()))
 
-def _configures_pytest(folder: Path) -> bool:
-    return _pytest_section(folder) is not None
+    def _collects(self, root: PurePosixPath, folder: PurePosixPath) -> bool:
+        """Whether pytest, started at the root, goes into the folder."""
+        options = self._pytest_options(root)
+        chain = [folder, *folder.parents[:-1]]
+        ignored = re.findall(r"--ignore\S*?[= ](\S+)", " ".join(options.get("addopts", ())))
+        for pattern in map(PurePosixPath, (*options.get("norecursedirs", ()), *ignored)):
+            if pattern.is_relative_to(folder) or any(part.match(str(pattern)) for part in chain):
+                return False
+        conftest = self._text(root / "conftest.py")
+        if "collect_ignore" in conftest and any(part.name in conftest for part in chain):
+            return False
+        starts = [PurePosixPath(path).parts for path in options.get("testpaths", ())]
+        return not starts or any(all(map(fnmatch, folder.parts, start)) for start in starts)
 
+    def _pytest_options(self, folder: PurePosixPath) -> dict[str, list[str]]:
+        """The options that choose tests, each as a list of words."""
+        options = {}
+        for name, value in (self._pytest_section(folder) or {}).items():
+            if name in ("addopts", "norecursedirs", "python_files", "testpaths"):
+                try:
+                    words = value if isinstance(value, list) else shlex.split(str(value))
+                except ValueError:
+                    continue  # The run reports it.
+                options[name] = [str(word) for word in words]
+        return options
 
-def _pytest_options(folder: Path) -> dict[str, list[str]]:
-    """The options that choose tests, each as a list of words."""
-    options = {}
-    for name, value in (_pytest_section(folder) or {}).items():
-        if name in ("addopts", "norecursedirs", "python_files", "testpaths"):
-            try:
-                words = value if isinstance(value, list) else shlex.split(str(value))
-            except ValueError:
-                continue  # The run reports it.
-            options[name] = [str(word) for word in words]
-    return options
+    def _pytest_section(self, folder: PurePosixPath) -> dict[str, Any] | None:
+        for name, section in PYTEST_CONFIGURATION.items():
+            text = self._text(folder / name)
+            if name.endswith(".toml"):
+                table = toml_table(text, *section.split("."))
+                found = table.get("ini_options", table) if table else None
+            else:
+                found = _ini_section(text, section)
+            # A file that is pytest's alone counts even if it is empty.
+            if isinstance(found, dict) or ("pytest" in name and folder / name in self.files):
+                return found or {}
+        return None
 
-
-def _pytest_section(folder: Path) -> dict[str, Any] | None:
-    for name, section in PYTEST_CONFIGURATION.items():
-        if name.endswith(".toml"):
-            table = toml_table(folder, *section.split("."), file=name)
-            found = table.get("ini_options", table) if table else None
-        else:
-            found = _ini_section(_text(folder / name), section)
-        # A file that is pytest's alone counts even if it is empty.
-        if isinstance(found, dict) or ("pytest" in name and (folder / name).is_file()):
-            return found or {}
-    return None
+    def _text(self, file: PurePosixPath) -> str:
+        return self.read(file) if file in self.files else ""
 
 
 def _ini_section(text: str, section: str) -> dict[str, str] | None:
@@ -129,7 +148,3 @@ def _ini_section(text: str, section: str) -> dict[str, str] | None:
         return dict(parser.items(section))
     except configparser.Error:
         return None
-
-
-def _text(file: Path) -> str:
-    return file.read_text("utf-8-sig", "replace") if file.is_file() else ""
