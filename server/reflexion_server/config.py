@@ -16,7 +16,7 @@ from reflexion_engine.records import Task
 from reflexion_engine.settings import JUDGING, Settings, setting_name
 from reflexion_engine.source import decode_text, line_ending
 from reflexion_engine.store.files import create_private
-from reflexion_engine.workspace.difference import base_text, read_difference
+from reflexion_engine.workspace.difference import base_text, new_text, read_difference
 from reflexion_engine.workspace.own_settings import (
     PROJECT_FILE,
     changes_settings_alone,
@@ -57,7 +57,11 @@ def load_settings(
     warnings: list[str] = []
 
     project_file = root / PROJECT_FILE
-    project_table = _project_table(project_file)
+    if change and change.staged:
+        text = decode_text(new_text(change, project_file_of(change.project)) or b"")
+    else:
+        text = _read(project_file)
+    project_table = _project_table(text, project_file)
     if change:
         project_table = _as_at_the_base(project_table, change)
     if project_table.pop(_PROJECTS, None) is not None:
@@ -187,8 +191,7 @@ def _beyond_a_project(name: str, value: Any) -> str | None:
     return None
 
 
-def _project_table(path: Path) -> dict[str, Any]:
-    text = _read(path)
+def _project_table(text: str, path: Path) -> dict[str, Any]:
     # A pyproject.toml that does not mention us is for pytest to judge, broken or not.
     if "reflexion" not in text:
         return {}

@@ -9,6 +9,7 @@ from reflexion_engine.findings import Finding, SetSetting
 from reflexion_engine.records import Doubt, Outcome, Task, Verification
 from reflexion_server.cli.verify.combining import combined
 from reflexion_server.cli.verify.reach import Project, find_projects
+from reflexion_server.config import load_settings
 from tests.support.checkouts import (
     BROKEN_SHOP,
     PYTEST_SECTION,
@@ -120,6 +121,7 @@ def test_what_is_not_staged_sets_no_border_and_no_setting(tmp_path):
     git(top, "add", "-A")
     write(top, {"pytest.ini": "", "a/pyproject.toml": "[tool.reflexion"})
     assert affected(top, staged=True) == "a"
+    assert load_settings(top / "a", change=Task(top / "a", staged=True)).sources == {}
 
 
 @pytest.mark.parametrize(
