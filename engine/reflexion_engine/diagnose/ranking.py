@@ -24,7 +24,7 @@ from reflexion_engine.workspace.node_ids import file_of
 from reflexion_engine.workspace.scope import is_test_file
 
 _FILES_PARSED_A_STEP = 10
-_FILES_WITH_LEADING_TESTS = 8
+_FILES_WITH_LEADING_TESTS, _MOST_LEADING_TESTS = 8, 100
 _TO_WORDS = bytes(c if chr(c) in f"{ascii_letters}{digits}_" or c > 127 else 32 for c in range(256))
 
 
@@ -85,31 +85,28 @@ class Ranking:
     @cached_property
     def files(self) -> tuple[str, ...]:
         """The test files that the subject can reach, the likeliest first."""
-        scores, distances = self._scores, self._distances
+        scores = {path: self._score(self._words[path]) for path in self._test_files}
+        distances = self._distances
         own = [path for path in self._subject.paths if path in self._test_files]
-        named = sorted(scores, key=lambda path: -scores[path])
+        named = sorted(filter(scores.get, scores), key=lambda path: -scores[path])
         near = sorted((path for path in self._test_files if path in distances), key=self._nearness)
         recorded = list(dict.fromkeys(map(file_of, self._recorded)))
-        in_turn = filter(None, chain.from_iterable(zip_longest(recorded, named, near)))
-        return tuple(dict.fromkeys((*own, *in_turn)))
+        return tuple(dict.fromkeys((*own, *_in_turn(recorded, named, near))))
 
     @cached_property
     def tests(self) -> tuple[str, ...]:
         """Single tests of the first files that are known to run the subject, or that name it."""
-        names = self._weights.keys()
-        groups = (
-            [test for test in self._recorded if file_of(test) == path]
-            or [
-                f"{path}::{symbol.name.replace('.', '::')}"
-                for symbol in self._project.symbols(path)
-                if symbol.node.name.startswith("test") and not symbol.nested
-                if not names.isdisjoint(
-                    _words(self._project.text_of(symbol).encode(errors="replace"))
-                )
-            ]
-            for path in self.files[:_FILES_WITH_LEADING_TESTS]
-        )
-        return tuple(chain.from_iterable(groups))
+        files, project = self.files[:_FILES_WITH_LEADING_TESTS], self._project
+        recorded = [test for test in self._recorded if file_of(test) in files]
+        scores = {
+            f"{path}::{symbol.name.replace('.', '::')}": score
+            for path in files
+            for symbol in project.symbols(path)
+            if symbol.node.name.startswith("test") and not symbol.nested
+            if (score := self._score(self._words_of(symbol)))
+        }
+        named = sorted(scores, key=lambda test: -scores[test])
+        return tuple(dict.fromkeys(_in_turn(recorded, named)))[:_MOST_LEADING_TESTS]
 
     @cached_property
     def _recorded(self) -> list[str]:
@@ -181,25 +178,19 @@ class Ranking:
         symbols = (
             s for path in paths for s in self._project.symbols(path) if not (s.nested or s.is_class)
         )
-        return (
-            s
-            for s in symbols
-            if not _words(self._project.text_of(s).encode(errors="replace")).isdisjoint(names)
-        )
+        return (symbol for symbol in symbols if not self._words_of(symbol).isdisjoint(names))
 
-    @cached_property
-    def _scores(self) -> dict[str, float]:
-        """Of each file's names only the best few count, or long files would always lead."""
-        weights = self._weights
-        found = {
-            path: sorted((weights[n] for n in self._words[path] & weights.keys()), reverse=True)
-            for path in self._test_files
-        }
-        return {
-            path: sum(w / 2**rank for rank, w in enumerate(each[:5]))
-            for path, each in found.items()
-            if each
-        }
+    def _words_of(self, symbol: Symbol) -> frozenset[bytes]:
+        return _words(self._project.text_of(symbol).encode(errors="replace"))
+
+    def _score(self, words: frozenset[bytes]) -> float:
+        """Each further name counts half as much, or long texts would always lead."""
+        found = sorted((self._weights[name] for name in words & self._weights.keys()), reverse=True)
+        return sum(weight * 0.5**rank for rank, weight in enumerate(found))
+
+
+def _in_turn(*orders: list[str]) -> Iterable[str]:
+    return filter(None, chain.from_iterable(zip_longest(*orders)))
 
 
 def _spoken(name: str) -> list[str]:
