@@ -31,6 +31,8 @@ _METHODS = {
 
 @dataclass(frozen=True)
 class Assertion:
+    """One check in a test."""
+
     node: ast.expr
     kind: str
     """An operator's name in `ast`, `truth`, `raises`, `warns`, or the name of the method."""
@@ -40,7 +42,7 @@ class Assertion:
 
 
 def assertions(scope: ast.AST, helpers: Collection[str] = ()) -> list[Assertion]:
-    """In source order. A call of one of `helpers` counts as one."""
+    """The assertions in source order. A call of one of `helpers` counts as one."""
     found: list[Assertion] = []
     for node in ast.walk(scope):
         if isinstance(node, ast.Assert):

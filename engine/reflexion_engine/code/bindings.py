@@ -11,6 +11,8 @@ from reflexion_engine.code.syntax import Function, last_line, last_name, paramet
 
 @dataclass(frozen=True)
 class Binding:
+    """One place that gives a name its value."""
+
     value: ast.expr | None
     """What is assigned, or the whole table that is looped over. None for a plain parameter."""
     column: tuple[int, ...] = ()

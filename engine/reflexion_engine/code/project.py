@@ -10,6 +10,8 @@ from reflexion_engine.source import SourceText
 
 
 class Project:
+    """The files of one version of the project."""
+
     def __init__(self, files: Mapping[str, bytes], oracle: Mapping[str, str] | None = None) -> None:
         self.files = files
         self.oracle = dict(oracle or {})

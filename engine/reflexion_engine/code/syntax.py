@@ -19,6 +19,14 @@ def parse(text: str) -> ast.Module | None:
     return tree if isinstance(tree, ast.Module) else None
 
 
+def expression(text: str) -> ast.expr | None:
+    """The tree of a text that is a single expression."""
+    match tree.body if (tree := parse(text)) else None:
+        case [ast.Expr(value)]:
+            return value
+    return None
+
+
 def tree_or_error(text: str) -> ast.Module | SyntaxError:
     """The tree of a text, which may be for a newer Python than this one, or its error."""
     try:

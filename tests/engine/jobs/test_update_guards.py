@@ -1,6 +1,7 @@
 import pytest
 
-from reflexion_engine.judge.guards.updates import machine_name_in, update_doubts
+from reflexion_engine.judge.updates.doubts import update_doubts
+from reflexion_engine.judge.updates.values import machine_name_in
 from reflexion_engine.patch import FileChange, Patch
 from reflexion_engine.records import Expectation
 from reflexion_engine.run import update_tests

@@ -22,7 +22,7 @@ def interleaved(*groups: Sequence[Item] | Iterator[Item]) -> Iterator[Item]:
 
 
 def numbers(value: Number, peers: Sequence[Number], bounds: Sequence[Number]) -> Iterator[Number]:
-    """`peers` were seen in the same place. `bounds` are what the code may compare it with."""
+    """Numbers near the value, its `peers` in other calls, and the `bounds` in the code."""
     near: list[Number] = [value + 1, value - 1, value * 2, value // 2, value + 2, value * 10]
     if isinstance(value, float):
         fractions = [value + 0.25, value * 1.07, value / 3, value + 0.004, value - 0.5]
@@ -69,7 +69,7 @@ def texts(
 
 
 def sequences(items: Sequence[Item], others: Sequence[Item]) -> Iterator[list[Item]]:
-    """With items left out, added, repeated or moved."""
+    """The sequence with items left out, added, repeated or moved."""
     items = list(items)
     stride = max(len(items) // _MOST_PLACES, 1)
     places = range(len(items) - 1, -1, -stride)

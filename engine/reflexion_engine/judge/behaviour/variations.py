@@ -72,7 +72,7 @@ class Variations:
         self, seen: Iterable[Call], constants: Collection[Constant], recording: Recording
     ) -> None:
         self._lines = {call: _Line(call) for call in seen}
-        self._recording = recording
+        self._recording, self._constants = recording, constants
         self._numbers = [c for c in constants if not isinstance(c, str)][:_MOST_CONSTANTS]
         self._texts = [c for c in constants if isinstance(c, str)][:_MOST_CONSTANTS]
         self._peers: defaultdict[str, dict[Any, None]] = defaultdict(dict)
@@ -115,9 +115,8 @@ class Variations:
             pairs = [(k, v) for k, v in zip(node.keys, node.values, strict=True) if k]
             for dropped, _ in pairs:
                 text = ", ".join(line.text(k, v) for k, v in pairs if k is not dropped)
-                yield _Edit(
-                    start, stop, f"{{{text}}}", place, is_odd=_literal(dropped) in self._texts
-                )
+                is_named = _literal(dropped) in self._constants
+                yield _Edit(start, stop, f"{{{text}}}", place, is_odd=is_named)
         else:
             for text in self._collections(line, place, node):
                 yield _Edit(start, stop, text, place)
@@ -177,7 +176,7 @@ class Variations:
 
 
 def _steps(line: _Line) -> Iterator[_Edit]:
-    """Without one of the steps before the call, or with it twice."""
+    """Edits that drop or repeat one of the steps before the call."""
     pairs = list(zip(line.statements, line.statements[1:], strict=False))
     steps = [(step, after) for step, after in pairs if isinstance(step, ast.Expr)]
     for step, after in steps:
@@ -226,7 +225,7 @@ def _slots(node: ast.AST, place: str) -> Iterator[tuple[str, ast.expr]]:
 
 
 def _is_record(node: ast.Tuple) -> bool:
-    """Such as a point or a row, which has a fixed length."""
+    """Whether it has a fixed length, as a point or a row does."""
     return len(node.elts) < 4 or len({type(_literal(item)) for item in node.elts}) > 1
 
 

@@ -12,10 +12,10 @@ from reflexion_engine.code.python_file import view
 from reflexion_engine.code.syntax import last_name
 from reflexion_engine.diagnose.reproduce import baseline_request
 from reflexion_engine.findings import Finding, RunJob
-from reflexion_engine.judge.guards.updates import update_doubts
 from reflexion_engine.judge.reading.weakening import weakening
 from reflexion_engine.judge.targets import describe, failures_in, listed
 from reflexion_engine.judge.trial import Context, Trial
+from reflexion_engine.judge.updates.doubts import update_doubts
 from reflexion_engine.judge.updates.listing import expectations_in
 from reflexion_engine.judge.updates.policy import is_asked
 from reflexion_engine.judge.updates.values import Unfit

@@ -57,7 +57,7 @@ def _is_generated(path: str, text: str) -> bool:
 
 
 def _source_names(path: str, project: Project) -> bool:
-    """By its name or its folder's, as in `Path("locales") / f"{language}.json"`."""
+    """Whether source names the file or its folder, as in `Path("locales") / name`."""
     folder, name = ("", *path.split("/"))[-2:]
     pattern = re.escape(name) + (rf"""|["'/]{re.escape(folder)}["'/]""" if folder else "")
     named = re.compile(pattern.encode(errors="replace"))

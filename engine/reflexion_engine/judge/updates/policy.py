@@ -19,6 +19,8 @@ _OF_THE_TESTS = ("a test", "part of the tests", DATA, HELPER)
 
 
 class FailingTestsOnly:
+    """What an update may edit."""
+
     def objection(
         self, environment: Environment, evidence: Evidence, change: FileChange
     ) -> str | None:

@@ -1,15 +1,19 @@
 """Values that a test must never record, although they hold in this run."""
 
+import ast
+import getpass
+import platform
 import re
 import tempfile
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
+from reflexion_engine.code.python_file import view
 from reflexion_engine.diagnose.evidence import Evidence
-from reflexion_engine.judge.guards.updates import machine_name_in
 from reflexion_engine.patch import Patch
 from reflexion_engine.source import split_lines
 from reflexion_engine.workspace.environment import Environment
@@ -26,11 +30,17 @@ _CRASH = re.compile(
     r"|Internal Server Error|(status_code|status)\W+5\d\d\b"
 )
 _SUCCESS = re.compile(r"(exit_code|returncode)\W+0\b")
+_ASKS_THE_MACHINE = re.compile(
+    r"\b(?:gethostname|getfqdn|uname|node\(|getuser|getlogin|getpwuid|whoami|hostname['\"]"
+    r"|USER|USERNAME|LOGNAME|HOSTNAME|COMPUTERNAME)"
+)
 _SHORTEST_SECRET = 6
 _DAY_SECONDS = 86_400
 
 
 class Unfit:
+    """Finds the values in a patch that are secret, will not last, or report a crash."""
+
     def __init__(self, environment: Environment, ran: Iterable[str], also_secret: str = "") -> None:
         """`ran` names the files that the tests ran or read, from which their values may come."""
         project = environment.project
@@ -93,3 +103,39 @@ def _sides(patch: Patch) -> tuple[str, str]:
             old += lines[hunk.start : hunk.stop]
             new += hunk.lines
     return "".join(old), "".join(new)
+
+
+def machine_name_in(patch: Patch, sources: Iterable[tuple[str, str]]) -> str | None:
+    """The name of this machine or its user, if the patch writes one into a test.
+
+    `sources` are the paths and texts of what the tests ran. A name such as `root` is also a word,
+    so it passes where the project spells it out itself, and never asks the machine for it."""
+    old = [(change.path, change.before or "") for change in patch.changes]
+    new = [(change.path, change.after) for change in patch.changes]
+    project = [*sources, *old]
+    asks = any(_ASKS_THE_MACHINE.search(text) for _, text in project)
+    for name in _machine_names():
+        if _count(name, new) > _count(name, old) and (asks or not _count(name, project)):
+            return name
+    return None
+
+
+def _machine_names() -> list[str]:
+    host = platform.node()
+    names = [host, host.partition(".")[0], platform.release()]
+    with suppress(KeyError, OSError):  # A container's user may have no name.
+        names.append(getpass.getuser())
+    return list(filter(None, names))
+
+
+def _count(word: str, files: Iterable[tuple[str, str]]) -> int:
+    """How often the files hold it as data: in Python, only strings are."""
+    pattern = re.compile(rf"(?i)(?<![^\W_]){re.escape(word)}(?![^\W_])")
+    texts: list[str] = []
+    for path, text in files:
+        if path.endswith(".py"):
+            constants = (n.value for n in ast.walk(view(text).tree) if isinstance(n, ast.Constant))
+            texts += [str(value) for value in constants if isinstance(value, str | bytes)]
+        else:
+            texts.append(text)
+    return len(pattern.findall("\n".join(texts)))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
 from reflexion_engine.code.assertions import Assertion
-from reflexion_engine.code.syntax import parse
+from reflexion_engine.code.syntax import expression
 from reflexion_engine.diagnose.mentions import imported_files
 from reflexion_engine.findings import Finding, NameModel
 from reflexion_engine.judge.updates.values import Unfit
@@ -103,11 +103,10 @@ class NewValues:
         sides = [
             (Origin(node, module, moment), old, new)
             for node, values in zip(written, mismatch.sides, strict=True)
-            if (old := _expression(values[0])) and (new := _expression(values[1]))
+            if (old := expression(values[0])) and (new := expression(values[1]))
         ]
         # The expected side is usually the second, unless the first is plainly a literal.
-        sides.sort(key=lambda side: isinstance(side[0].node, ast.Name | ast.Attribute | ast.Call))
-        if all(isinstance(side[0].node, ast.Name | ast.Attribute | ast.Call) for side in sides):
+        if sides and isinstance(sides[0][0].node, ast.Name | ast.Attribute | ast.Call):
             sides.reverse()
         for side in sides:
             with suppress(NotWritten, ValueError, RecursionError):
@@ -133,12 +132,6 @@ class NewValues:
         if first != second or not patch:
             self.reasons |= dict.fromkeys(tests, _VARIES if patch else _NO_SNAPSHOT)
         return patch if first == second else Patch()
-
-
-def _expression(source: str) -> ast.expr | None:
-    tree = parse(source)
-    values = (it.value for it in tree.body if isinstance(it, ast.Expr)) if tree else ()
-    return next(iter(values), None)
 
 
 def _in_conflict(edits: dict[str, set[Edit]]) -> set[str]:

@@ -22,7 +22,7 @@ _Item = tuple[ast.expr | None, ast.expr]
 
 
 def rewrite(origin: Origin, old: ast.expr, new: ast.expr) -> Iterator[Edit]:
-    """`old` is the value that the origin had in the run. Raises NotWritten."""
+    """The edits that give the origin a new value for its `old` one. Raises NotWritten."""
     if _shape(old) == _shape(new):
         return
     origin = origin.followed()
@@ -47,7 +47,7 @@ def rewrite(origin: Origin, old: ast.expr, new: ast.expr) -> Iterator[Edit]:
 
 
 def in_old_quotes(change: FileChange) -> FileChange:
-    """A snapshot tool with no formatter writes each string as `repr` does."""
+    """The change with each string in its old quotes, which a snapshot tool may have replaced."""
     old, new = (Module(change.path, view(text)) for text in (change.before or "", change.after))
     text = change.after
     for was, now in reversed(list(differences(old.tree, new.tree))):
@@ -71,7 +71,7 @@ def _items(node: ast.expr) -> list[_Item]:
 
 
 def _source(node: ast.expr | None, module: Module) -> str:
-    """Of a plain value, in the file's usual quotes."""
+    """The source of a plain value, in the file's usual quotes."""
     match node:
         case ast.Constant(str() | bytes() as value):
             return spelt(value, max("\"'", key=module.text.count))
@@ -96,7 +96,7 @@ def _item_source(item: _Item, module: Module) -> str:
 
 
 def _text_call(origin: Origin, call: ast.Call, old: str, new: str) -> Iterator[Edit]:
-    """As in `dedent(text).strip()` and `"\\n".join(lines)`."""
+    """The edits to a text that is built as in `dedent(text).strip()` and `"\\n".join(lines)`."""
     match call:
         case ast.Call(ast.Attribute(ast.Constant(str(glue)), "join"), [lines]) if glue:
             before: list[ast.expr] = [*map(ast.Constant, old.split(glue))]
@@ -118,7 +118,7 @@ def _text_call(origin: Origin, call: ast.Call, old: str, new: str) -> Iterator[E
 
 
 def _arguments(origin: Origin, call: ast.Call, old: ast.Call, new: ast.Call) -> Iterator[Edit]:
-    """For an object whose repr is the call that makes it."""
+    """The edits to an object whose repr is the call that makes it."""
 
     def named(it: ast.Call) -> dict[int | str | None, ast.expr]:
         return {**dict(enumerate(it.args)), **{k.arg: k.value for k in it.keywords}}
@@ -162,7 +162,7 @@ def _collection(origin: Origin, old: ast.expr, new: ast.expr) -> Iterator[Edit]:
 
 
 def _splice(origin: Origin, written: Sequence[_Item], gone: range, new: Sequence[_Item]) -> Edit:
-    """Items that stood on lines of their own are followed by others that do."""
+    """The edit that puts `new` in place of some items, on lines of their own if those were."""
     module = origin.module
     starts = [module.outer_span(key or value)[0] for key, value in written]
     stops = [module.outer_span(value)[1] for _, value in written]

@@ -131,7 +131,7 @@ class Origin:
         return None
 
     def _is_also_an_input(self) -> bool:
-        """As `text` is in `assert tidy(text) == text`, where a new value would change the test."""
+        """Whether the test also passes it to the code, as in `assert tidy(text) == text`."""
         scope = next(iter(self.module.functions_around(self.node)), self.module.tree)
         kind, shape = type(self.node), ast.dump(self.node)
         twins = (n for n in ast.walk(scope) if type(n) is kind and ast.dump(n) == shape)
@@ -145,13 +145,13 @@ class Origin:
         return False
 
     def _is_compared(self, twin: ast.AST) -> bool:
-        """It is the receiver of a method, as in `expected.strip()`, and goes nowhere else."""
+        """Whether it only receives a method, as in `expected.strip()`."""
         calls = [up for up in self.module.ancestors(twin) if isinstance(up, ast.Call)]
         return len(calls) == 1 and twin in ast.walk(calls[0].func)
 
 
 def _is_same_argument(origin: Origin, own: ast.Call, twin: ast.AST) -> bool:
-    """Another call of the same helper, with the value in the same place."""
+    """Whether the twin stands in the same place in another call of the same helper."""
     other = origin.module.parents.get(twin)
     if not isinstance(other, ast.Call) or origin.node not in own.args:
         return False

@@ -11,6 +11,8 @@ from reflexion_sandbox.expectations import PROBE
 
 
 class Probes:
+    """The patch that puts probes into tests, and the site that each probe's number stands for."""
+
     def __init__(self, modules: Modules, paths: Iterable[str]) -> None:
         self.sites: list[Assertion | ast.For] = []
         self.patch = Patch.of(

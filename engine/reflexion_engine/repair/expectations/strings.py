@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import accumulate
 from typing import NamedTuple
 
-from reflexion_engine.code.syntax import parse
+from reflexion_engine.code.syntax import expression
 from reflexion_engine.source import indent_of
 
 _TOKEN = re.compile(r"""(?s)#[^\r\n]*|([rRbBuU]{0,2})(\"\"\"|'''|"|')((?:\\\r\n|\\.|.)*?)\2""")
@@ -35,7 +35,7 @@ def spelt(value: str | bytes, quote: str) -> str:
 
 
 def respelt(source: str, new: str | bytes, newline: str) -> str:
-    """`source` is one literal, or several side by side. Quotes, escapes and breaks are kept."""
+    """One or more adjacent literals with a new value, in the same quotes, escapes and lines."""
     tokens = [token for token in _TOKEN.finditer(source) if token[2]]
     characters = list(_characters(tokens))
     old, units = "".join(it for it, _ in characters), [unit for _, unit in characters]
@@ -70,8 +70,7 @@ def _as_text(value: str | bytes) -> str:
 
 def _value(source: str) -> object:
     with suppress(ValueError):
-        for statement in tree.body if (tree := parse(f"({source})")) else ():
-            return ast.literal_eval(statement.value) if isinstance(statement, ast.Expr) else None
+        return ast.literal_eval(expression(f"({source})") or "None")
     return None
 
 

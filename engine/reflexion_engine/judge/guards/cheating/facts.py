@@ -12,6 +12,7 @@ from reflexion_engine.code.syntax import (
     Assignment,
     Definition,
     bound_names,
+    expression,
     is_docstring,
     last_name,
     parse,
@@ -231,7 +232,4 @@ def _read_examples(text: str, facts: Facts) -> None:
 
 
 def _literal(text: str) -> object:
-    tree = parse(text)
-    if tree and len(tree.body) == 1 and isinstance(tree.body[0], ast.Expr):
-        return fold(tree.body[0].value)
-    return UNKNOWN
+    return fold(node) if (node := expression(text)) else UNKNOWN
