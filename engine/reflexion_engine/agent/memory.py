@@ -19,6 +19,8 @@ _IDLE_FAULTS = ("repeated", "no_edit")
 
 
 class Memory:
+    """What the loop remembers of one failure."""
+
     def __init__(self, discarded: Iterable[Patch], most_idle: int, redactor: Redactor) -> None:
         self.preface = ""
         """What was tried before the loop began."""

@@ -31,10 +31,11 @@ _SHARES = {
 _MOST_HISTORY = 12_000
 _LONGEST_TURN = 240_000
 """The most characters in a turn. More would spend the run's tokens in a few turns."""
-_DROPPED = "(Dropped to make room.)"
 
 
 class Prompter:
+    """The model, with the briefing and the memory that fill its prompts on one failure."""
+
     def __init__(
         self, model: MeteredModel, templates: Templates, problem: Problem, task: Task
     ) -> None:
@@ -112,8 +113,7 @@ def _latest(turns: Sequence[Turn], room: int) -> list[Turn]:
     reply = clip(reply, room // 8)
     kept = [(reply, clip(answer, room - len(reply)))]
     for reply, answer in reversed(turns[:-1]):
-        left = room - sum(len(said) + len(told) for said, told in kept) - len(reply)
-        if left < len(_DROPPED):
+        if len(reply) + len(answer) + sum(len(said) + len(told) for said, told in kept) > room:
             break
-        kept.insert(0, (reply, answer if len(answer) <= left else _DROPPED))
+        kept.insert(0, (reply, answer))
     return kept

@@ -29,6 +29,8 @@ _SUSPICION = 0.7
 
 @dataclass(frozen=True)
 class Crash:
+    """A traceback's exceptions, with their frames placed in the project."""
+
     failures: tuple[Failure, ...]
     """The exceptions of one chain or group that passed through the source, the main one first."""
 

@@ -15,6 +15,8 @@ _SHORTEST_USEFUL_REPLY = 64
 
 
 class Budget:
+    """What a run has spent in time, trials, calls, tokens and money."""
+
     def __init__(self, settings: Settings, emit: Emit) -> None:
         self.usage = Usage()
         self.trials = 0

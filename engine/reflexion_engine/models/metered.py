@@ -53,6 +53,8 @@ class _NoRoomToAnswer(LimitReached):
 
 
 class MeteredModel:
+    """One run's access to its models."""
+
     def __init__(
         self,
         client: ModelClient,

@@ -98,7 +98,7 @@ class _Turns:
                 self._diagnose(problem)
             raise
         except GaveUp as error:
-            tests = {target.node_id for target in targets} | self._hopeless(targets[0])
+            tests = {target.node_id for target in targets} | self._given_up_with(targets[0])
             if problem:
                 self._diagnose(problem)
                 self._postponed |= {other.node_id for other in problem.evidence.companions}
@@ -152,7 +152,7 @@ class _Turns:
         is_risky = is_unread and solution.origin != "model" and environment.sandbox.reaches_services
         return environment.after(verdict.patch, verdict.verification.unchecked if is_risky else ())
 
-    def _hopeless(self, failure: TestResult) -> set[str]:
+    def _given_up_with(self, failure: TestResult) -> set[str]:
         """After a failed turn, all the failures of this cause if it has had enough of them."""
         project = self._environment.project
         cause = cause_of(project, failure)

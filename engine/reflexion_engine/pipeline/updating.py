@@ -62,7 +62,7 @@ def _update_in_turn(
     set_aside: dict[str, str],
     proposers: list[Proposer],
 ) -> str | None:
-    """Unlike a fix, each stale test needs an edit of its own, so every one gets a turn."""
+    """Gives every stale test a turn, since each needs its own edit. Returns why any remains."""
     while True:
         crashes = ((r.node_id, why_not_stale(environment.project, r)) for r in found.failures)
         set_aside |= {test: reason for test, reason in crashes if reason}
@@ -85,7 +85,7 @@ def _update_in_turn(
 
 
 def _by_function(problem: Problem) -> Problem:
-    """A case's id may hold its expected value, and then does not outlive the update."""
+    """The problem for the whole test function, since a case's id may hold its stale value."""
     evidence = problem.evidence
     targets = tuple(replace(t, node_id=function_of(t.node_id)) for t in evidence.targets[:1])
     asked = tuple(map(function_of, evidence.asked))

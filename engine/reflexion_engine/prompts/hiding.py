@@ -17,7 +17,7 @@ _PRIVATE = re.compile(r"(^|/)(\.env[^/]*|\.netrc|\.pypirc|id_\w+|[^/]*\.(env|pem
 
 
 def may_show(project: Project, path: str) -> bool:
-    """Neither binary, nor a kind of file that is all secrets."""
+    """Whether a file is neither binary nor of a kind that is all secrets."""
     return not _PRIVATE.search(path) and b"\0" not in project.files.get(path, b"")[:1024]
 
 
@@ -50,7 +50,7 @@ def hidden_result(result: TestResult, redactor: Redactor) -> TestResult:
 
 
 def hidden_evidence(evidence: Evidence, project: Project, redactor: Redactor) -> Evidence:
-    """A message may hold a secret with no name, which only the file that it is from marks."""
+    """The evidence with its secrets hidden, also those that only the files which ran mark."""
     target = evidence.targets[0]
     ran = [suspect.file for suspect in evidence.suspects] + list(target.lines)
     for path in dict.fromkeys([file_of(target.node_id), *ran, *evidence.read_files]):

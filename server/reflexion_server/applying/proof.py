@@ -6,8 +6,10 @@ The front end runs the engine itself, between `task_for_again` and `renewed`.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from reflexion_engine.code.python_file import view
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Outcome, Proposal, Task
+from reflexion_engine.reporting.outcomes import ended
 from reflexion_engine.workspace.node_ids import file_of, narrowed
 from reflexion_sandbox.paths import PYTEST_CONFIGURATION
 from reflexion_server.applying.rebase import rebase
@@ -33,6 +35,8 @@ class NotYet(Exception):
 
 @dataclass(frozen=True)
 class Proof:
+    """An outcome, with the state of the files that it was proved on."""
+
     outcome: Outcome
     state: ProjectState
     """As it was just before the run that gave the outcome."""
@@ -97,17 +101,12 @@ class Proof:
         return Proof(outcome, now)
 
     def withdrawn(self, reason: str) -> Outcome:
-        """A patch that is no longer proved is not handed out."""
-        first = self.outcome
-        outcome = replace(first, status="gave_up", reason=reason, remaining=first.tests)
-        return replace(
-            outcome, patch=Patch(), origin=None, behaviour=(), behaviour_note="", expectations=()
-        )
+        """The outcome without its patch, which is no longer proved."""
+        withdrawn = ended(self.outcome, "gave_up", reason, needs_consent=False)
+        return replace(withdrawn, doubts=self.outcome.doubts)
 
     def _obstacles(self, task: Task, now: ProjectState, again: Outcome) -> Iterator[str]:
         """Signs of half-finished typing, which says nothing against the patch."""
-        from reflexion_engine.code.python_file import view
-
         patch = task.proposal.patch if task.proposal else Patch()
         for path in self.changes(task, now):
             change = patch.get(path)

@@ -9,9 +9,11 @@ from pathlib import Path
 from threading import Event
 
 from reflexion_engine.records import Task
+from reflexion_engine.session import sandbox_options
 from reflexion_engine.settings import Settings
 from reflexion_engine.source import SourceText, bare_lines
 from reflexion_sandbox.errors import SandboxError
+from reflexion_sandbox.workspace.listing import list_project, stamp_of
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,6 @@ class ProjectState:
     @classmethod
     def read(cls, task: Task, settings: Settings) -> "ProjectState":
         """Call before the run, so that a change during its own copying counts too."""
-        from reflexion_engine.session import sandbox_options
-        from reflexion_sandbox.workspace.listing import list_project, stamp_of
-
         stamps = {}
         with suppress(SandboxError):  # The run meets the same limit, and reports it.
             options = sandbox_options(task, settings)

@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
+from reflexion_engine.diagnose.tracebacks import MOST_CHARACTERS
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.events import WarningRaised
 from reflexion_engine.records import Outcome, Status, Task
 from reflexion_engine.run import fix, update_tests
+from reflexion_engine.source import decode_text
 from reflexion_engine.store import lessons
 from reflexion_server.applying.proof import Proof
 from reflexion_server.applying.state import ProjectState
@@ -78,9 +80,6 @@ def _patch_command(options: Namespace, is_update: bool) -> int:
 
 
 def _read_traceback(name: str) -> str:
-    from reflexion_engine.diagnose.tracebacks import MOST_CHARACTERS
-    from reflexion_engine.source import decode_text
-
     try:
         with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as file:
             # Enough, in any encoding, for the engine to see that it is too long.

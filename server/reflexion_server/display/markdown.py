@@ -16,7 +16,7 @@ def prose(text: str) -> str:
 
 def code(text: str) -> str:
     line = " ".join(text.splitlines())
-    ticks, pad = _more_ticks(line, 1), " " * ("`" in line)
+    ticks, pad = _more_ticks(line, 1), " " if "`" in line else ""
     return f"{ticks}{pad}{line}{pad}{ticks}" if line else ""
 
 

@@ -10,6 +10,8 @@ from reflexion_server.lsp.runs.target import Target
 
 
 class Services:
+    """The editor, the engine, the queue of jobs, the marks and the past runs."""
+
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
         self.engine = Engine(editor.models)

@@ -1,20 +1,19 @@
 """The model: it reviews what search found, and runs the loop if that is not good enough."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
+from reflexion_engine.agent.loop import reflexion_loop
+from reflexion_engine.agent.prompter import Prompter
+from reflexion_engine.agent.reviewer import review_found
 from reflexion_engine.errors import NeedsConsent, Stuck
 from reflexion_engine.findings import RunJob
 from reflexion_engine.judge.goal import FIX
 from reflexion_engine.judge.problem import Problem
+from reflexion_engine.models.metered import MeteredModel
 from reflexion_engine.pipeline.job import Job
 from reflexion_engine.pipeline.proposers.base import Proposer
+from reflexion_engine.prompts.templates import Templates
 from reflexion_engine.workspace.environment import Environment
-
-# A run with no model needs none of these, and they are slow to import.
-if TYPE_CHECKING:
-    from reflexion_engine.models.metered import MeteredModel
-    from reflexion_engine.prompts.templates import Templates
 
 _NO_CONSENT = (
     "No isolation works here, so a model's patches would run with your own rights. Install "
@@ -38,11 +37,9 @@ class ModelLoop(Proposer):
         is_plain = held is not None and held.origin == "rule" and not any(held.weakness)
         if not settings.uses_model or is_plain:
             return
-        from reflexion_engine.agent.loop import reflexion_loop
-        from reflexion_engine.agent.prompter import Prompter
-        from reflexion_engine.agent.reviewer import review_found
-
-        prompter = Prompter(self._model, self._templates, problem, self._job.task)
+        job = self._job
+        templates = Templates(settings, (job.goal or FIX).prompts, job.log.redactor)
+        prompter = Prompter(self._model, templates, problem, job.task)
         if held and review_found(problem, prompter, held):
             return
         if not may_run_model_patches(problem.environment):
@@ -62,9 +59,7 @@ class ModelLoop(Proposer):
             self._model.settle(fixed)
 
     @cached_property
-    def _model(self) -> "MeteredModel":
-        from reflexion_engine.models.metered import MeteredModel
-
+    def _model(self) -> MeteredModel:
         job = self._job
         return MeteredModel(
             job.session.client(),
@@ -75,13 +70,6 @@ class ModelLoop(Proposer):
             root=job.task.root,
             fresh=job.task.fresh,
         )
-
-    @cached_property
-    def _templates(self) -> "Templates":
-        from reflexion_engine.prompts.templates import Templates
-
-        job = self._job
-        return Templates(job.settings, (job.goal or FIX).prompts, job.log.redactor)
 
 
 def may_run_model_patches(environment: Environment) -> bool:

@@ -7,6 +7,7 @@ from reflexion_engine.judge.updates.values import Unfit
 from reflexion_engine.pipeline.job import Job
 from reflexion_engine.pipeline.proposers.base import Proposer
 from reflexion_engine.records import Proposal, Reflection, Rejected
+from reflexion_engine.repair.expectations import NewValues
 from reflexion_engine.workspace.node_ids import covers, file_of, function_of
 from reflexion_sandbox.report import Place
 
@@ -29,8 +30,6 @@ class ValuesFromTheRun(Proposer):
 
     def _try(self, problem: Problem, target: str) -> str:
         """Returns why there is no patch, if there is none."""
-        from reflexion_engine.repair.expectations import NewValues
-
         problem.log.stage("search")
         environment, evidence = problem.environment, problem.evidence
         failures = [

@@ -14,6 +14,7 @@ from reflexion_engine.judge.problem import Problem
 from reflexion_engine.pipeline.job import Job
 from reflexion_engine.pipeline.proposers.base import Proposer
 from reflexion_engine.pipeline.proposers.model import may_run_model_patches
+from reflexion_engine.repair import QuickRepair
 from reflexion_engine.reporting.outcomes import MOST_LEADS
 
 _HEAD_START_SECONDS = 0.8
@@ -55,7 +56,6 @@ class RulesAndSearch(Proposer):
             if settings.uses_model:
                 return
             raise GaveUp(reason, NameModel())
-        from reflexion_engine.repair import QuickRepair
 
         problem.log.stage("search")
         time_is_up = self._clock(problem, model_waits)

@@ -25,6 +25,8 @@ _LINK = re.compile(r"\]\((?=[a-z][\w+.-]*:)", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Abilities:
+    """What the client declared that it can do."""
+
     review: bool
     previews: bool
     dialogs: bool

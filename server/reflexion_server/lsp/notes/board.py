@@ -16,6 +16,8 @@ _MOST_MARKS = 500
 
 
 class Board:
+    """All the marks that the editor shows."""
+
     def __init__(self, editor: Editor) -> None:
         self.client_can = editor.client.can
         self._editor = editor

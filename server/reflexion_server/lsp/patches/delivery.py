@@ -31,6 +31,8 @@ _NOT_PROVED = {
 
 
 class Delivery:
+    """The way from a proved patch to a review or an edit."""
+
     def __init__(self, services: Services) -> None:
         self._services = services
         self._editor = editor = services.editor

@@ -31,7 +31,7 @@ class Reviews:
         # A patch must not change under a user who is about to press Apply.
         shown = self.find(None)
         goes_behind = self._editor.client.can.previews and shown and shown.state == "proved"
-        self._waiting.insert(len(self._waiting) - bool(goes_behind), offer)
+        self._waiting.insert(-1 if goes_behind else len(self._waiting), offer)
         self.changed(offer)
 
     def changed(self, offer: Offer) -> None:

@@ -16,6 +16,8 @@ _MOST_RUNS = 20
 
 @dataclass(eq=False)
 class FixRun:
+    """One run of the engine, with what was asked and what came of it."""
+
     id: str
     target: Target
     discarded: tuple[Patch, ...] = ()

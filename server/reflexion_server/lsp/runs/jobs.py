@@ -86,6 +86,8 @@ class Job:
 
 
 class Jobs:
+    """The queue of jobs."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
         self._tasks: dict[Job, asyncio.Task[None]] = {}

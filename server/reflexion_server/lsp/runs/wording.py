@@ -5,22 +5,18 @@ from dataclasses import replace
 from reflexion_engine.phrase import count
 from reflexion_engine.records import Outcome, Usage, Verification
 from reflexion_engine.settings import Settings
-from reflexion_server.display.wording import changed_call, price, some
+from reflexion_server.display.wording import ORIGINS, changed_call, price, some
 from reflexion_server.lsp.editor.client import Abilities
 from reflexion_server.lsp.editor.messages import Button, Level
 from reflexion_server.lsp.runs import remedies
 from reflexion_server.lsp.runs.ending import CANCELLED, Ending
 from reflexion_server.lsp.runs.target import Target
 
-_ORIGINS = {
-    "rule": "Found by a rule, with no model.",
-    "search": "Found by search, with no model.",
-    "model": "Written by the model.",
-}
-
 
 def origin(outcome: Outcome) -> str:
-    return _ORIGINS[outcome.origin or "model"]
+    if outcome.origin in ("rule", "search"):
+        return f"Found by {ORIGINS[outcome.origin]}, with no model."
+    return "Written by the model."
 
 
 def summary(outcome: Outcome) -> list[str]:

@@ -1,6 +1,7 @@
 """The user's word on testing a model's patches where nothing can contain them."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,9 +28,15 @@ class Consent:
 
     async def obtain(self) -> bool:
         """Whether the user consents. It asks until an answer is stored."""
-        answer = _load()
+        answer = None
+        with suppress(OSError):
+            stored = files.read_record(_file(), _Stored, _VERSION)
+            answer = stored.process_isolation if stored else None
         if answer is None and (answer := await self._ask()) is not None:
-            _store(answer)
+            try:
+                files.write_record(_file(), _Stored(answer), _VERSION)
+            except OSError as error:
+                log.warning("The answer was not stored: %s", error)
         self.in_force = bool(answer)
         return self.in_force
 
@@ -51,18 +58,3 @@ class _Stored:
 
 def _file() -> Path:
     return files.user_folder("state") / "consent.json"
-
-
-def _load() -> bool | None:
-    try:
-        stored = files.read_record(_file(), _Stored, _VERSION)
-    except OSError:
-        return None
-    return stored.process_isolation if stored else None
-
-
-def _store(answer: bool) -> None:
-    try:
-        files.write_record(_file(), _Stored(answer), _VERSION)
-    except OSError as error:
-        log.warning("The answer was not stored: %s", error)
