@@ -92,6 +92,13 @@ def test_a_method_that_fits_two_classes_alike_is_refused(read):
     assert "inside its class" in read(files, fence("def f(self):\n    return 3\n"), ["a.py"]).reason
 
 
+def test_a_class_that_is_named_like_a_test_gets_its_new_method(read):
+    files = {"a.py": b"class Tester:\n    def f(self):\n        return 1\n"}
+    reply = fence("class Tester:\n    def g(self):\n        return 2\n")
+    added = b"\n    def g(self):\n        return 2\n"
+    assert read(files, reply, ["a.py"]) == {"a.py": files["a.py"] + added}
+
+
 def test_a_function_takes_the_files_tabs_and_endings(read):
     files = {"a.py": b"class A:\r\n\tdef f(self):\r\n\t\treturn 1\r\n\x0c\r\nx = 1"}
     reply = fence("def f(self):\n    if self:\n        return 2\n")

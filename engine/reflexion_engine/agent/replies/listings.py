@@ -105,7 +105,7 @@ def is_whole_file(listing: Code, file: Code, is_named: bool) -> bool:
 
 def merge(listing: Code, file: Code, owner: str = "") -> Code:
     """The file with the listing's module level, or with the body of its class `owner`."""
-    blocks = [b for b in listing.members(owner) if not b.is_test or b.short_name in file.names]
+    blocks = [b for b in listing.members(owner) if owner or not b.is_test or b.name in file.names]
     for block in blocks:
         if (old := _counterpart(listing, block, file)) is None:
             others = (_counterpart(listing, other, file) for other in blocks)
