@@ -41,10 +41,10 @@ def on_failure(
     return Reflection(file, line, text, "tactical", attempt.number, cause, next_step=step)
 
 
-def on_fix(patch: Patch, evidence: Evidence, cause: str) -> Reflection | None:
-    """The note on what was wrong, if the model's `cause` says more than a word or two."""
+def on_fix(patch: Patch, evidence: Evidence, cause: str) -> Reflection:
+    """The note on what was wrong. It has no text if the model's `cause` is a word or two."""
     if len(cause) <= 15 and cause.isascii():
-        return None
+        cause = ""
     file, line = place_of(patch, evidence)
     return Reflection(file, line, inline(cause), "fix", root_cause=inline(cause, 600))
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from reflexion_engine.agent.rule_notes import on_fix
 from reflexion_engine.diagnose.collect import collect_evidence
 from reflexion_engine.diagnose.reproduce import Reproduction, hang_warning, reproduce
 from reflexion_engine.diagnose.surroundings import environment_fault
@@ -13,7 +14,7 @@ from reflexion_engine.judge.goal import FIX
 from reflexion_engine.judge.problem import Problem
 from reflexion_engine.judge.solution import Solution
 from reflexion_engine.pipeline.job import Job
-from reflexion_engine.repair.notes import fix_note
+from reflexion_engine.repair.notes import describe_failure
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import file_of
 from reflexion_sandbox.report import TestResult
@@ -58,7 +59,8 @@ def accept(problem: Problem, solution: Solution) -> Reproduction:
     passed = [replace(t, outcome="passed", failure=None) for t in targets if not t.uncollected]
     left = found.after(targets, [*passed, *verdict.uncovered])
     language = problem.environment.settings.language
-    log.note(solution.note or fix_note(evidence, verdict.patch, language))
+    note = solution.note or on_fix(verdict.patch, evidence, "")
+    log.note(replace(note, text=note.text or describe_failure(evidence.targets[0], language)))
     log.warn(*(doubt.text for doubt in solution.patch_doubts), *verdict.remarks)
     log.accept(solution.origin, verdict, solution.doubts)
     log.still_failing(result.node_id for result in left.failures)
