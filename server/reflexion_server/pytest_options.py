@@ -2,17 +2,20 @@
 
 import configparser
 import shlex
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 from reflexion_sandbox.paths import PYTEST_CONFIGURATION
 from reflexion_server.roots import toml_table
 
+Read = Callable[[str], str | None]
+"""Gives the text of a folder's file by its name, or None if there is no such file."""
 
-def pytest_options(folder: Path) -> dict[str, list[str]]:
+
+def pytest_options(read: Read) -> dict[str, list[str]]:
     """The options that choose tests, each as a list of words."""
     options = {}
-    for name, value in (pytest_section(folder) or {}).items():
+    for name, value in (pytest_section(read) or {}).items():
         if name in ("addopts", "norecursedirs", "testpaths") or name.startswith("python_"):
             try:
                 words = value if isinstance(value, list) else shlex.split(str(value))
@@ -22,15 +25,17 @@ def pytest_options(folder: Path) -> dict[str, list[str]]:
     return options
 
 
-def pytest_section(folder: Path) -> dict[str, Any] | None:
+def pytest_section(read: Read) -> dict[str, Any] | None:
     for name, section in PYTEST_CONFIGURATION.items():
+        if (text := read(name)) is None:
+            continue
         if name.endswith(".toml"):
-            table = toml_table(folder, *section.split("."), file=name)
+            table = toml_table(text, *section.split("."))
             found = table.get("ini_options", table) if table else None
         else:
-            found = _ini_section(text_of(folder / name), section)
+            found = _ini_section(text, section)
         # A file that is pytest's alone counts even if it is empty.
-        if isinstance(found, dict) or ("pytest" in name and (folder / name).is_file()):
+        if isinstance(found, dict) or "pytest" in name:
             return found or {}
     return None
 
@@ -42,7 +47,3 @@ def _ini_section(text: str, section: str) -> dict[str, str] | None:
         return dict(parser.items(section))
     except configparser.Error:
         return None
-
-
-def text_of(file: Path) -> str:
-    return file.read_text("utf-8-sig", "replace") if file.is_file() else ""

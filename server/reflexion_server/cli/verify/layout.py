@@ -4,9 +4,7 @@ A `pyproject.toml` does not make one. A fixture, and a package or an example who
 further up, belong to the project around them.
 """
 
-import configparser
 import re
-import shlex
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -14,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from reflexion_sandbox.paths import PYTEST_CONFIGURATION
+from reflexion_server.pytest_options import Read, pytest_options, pytest_section
 from reflexion_server.roots import TEST_FOLDERS, find_root, toml_table
 
 TOP = PurePosixPath()
@@ -84,9 +83,9 @@ class Layout:
             return True
         if is_sample(below):
             return not has_tests
-        if self._pytest_section(outer) is not None:
+        if pytest_section(self._files_of(outer)) is not None:
             return False
-        if self._pytest_section(folder) is not None:
+        if pytest_section(self._files_of(folder)) is not None:
             return True  # A run from above would not read that configuration.
         is_run_from_above = has_tests or outer / "conftest.py" in self.files
         is_marked = any(outer / name in self.files for name in _MARKERS)
@@ -95,12 +94,12 @@ class Layout:
 
     def _names_its_own_tests(self, folder: PurePosixPath) -> bool:
         """Whether pytest looks there for tests in files with other names than the usual."""
-        options = self._pytest_options(folder)
+        options = pytest_options(self._files_of(folder))
         return "python_files" in options or any("doctest" in o for o in options.get("addopts", ()))
 
     def _collects(self, root: PurePosixPath, folder: PurePosixPath) -> bool:
         """Whether pytest, started at the root, goes into the folder."""
-        options = self._pytest_options(root)
+        options = pytest_options(self._files_of(root))
         chain = [folder, *folder.parents[:-1]]
         ignored = re.findall(r"--ignore\S*?[= ](\S+)", " ".join(options.get("addopts", ())))
         for pattern in map(PurePosixPath, (*options.get("norecursedirs", ()), *ignored)):
@@ -112,39 +111,8 @@ class Layout:
         starts = [PurePosixPath(path).parts for path in options.get("testpaths", ())]
         return not starts or any(all(map(fnmatch, folder.parts, start)) for start in starts)
 
-    def _pytest_options(self, folder: PurePosixPath) -> dict[str, list[str]]:
-        """The options that choose tests, each as a list of words."""
-        options = {}
-        for name, value in (self._pytest_section(folder) or {}).items():
-            if name in ("addopts", "norecursedirs", "python_files", "testpaths"):
-                try:
-                    words = value if isinstance(value, list) else shlex.split(str(value))
-                except ValueError:
-                    continue  # The run reports it.
-                options[name] = [str(word) for word in words]
-        return options
-
-    def _pytest_section(self, folder: PurePosixPath) -> dict[str, Any] | None:
-        for name, section in PYTEST_CONFIGURATION.items():
-            text = self._text(folder / name)
-            if name.endswith(".toml"):
-                table = toml_table(text, *section.split("."))
-                found = table.get("ini_options", table) if table else None
-            else:
-                found = _ini_section(text, section)
-            # A file that is pytest's alone counts even if it is empty.
-            if isinstance(found, dict) or ("pytest" in name and folder / name in self.files):
-                return found or {}
-        return None
+    def _files_of(self, folder: PurePosixPath) -> Read:
+        return lambda name: self.read(folder / name) if folder / name in self.files else None
 
     def _text(self, file: PurePosixPath) -> str:
         return self.read(file) if file in self.files else ""
-
-
-def _ini_section(text: str, section: str) -> dict[str, str] | None:
-    parser = configparser.RawConfigParser(strict=False)
-    try:
-        parser.read_string(text)
-        return dict(parser.items(section))
-    except configparser.Error:
-        return None

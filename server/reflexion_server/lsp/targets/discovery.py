@@ -16,6 +16,7 @@ from reflexion_engine.code.syntax import (
     last_line,
     last_name,
 )
+from reflexion_server.applying.state import disk_text
 from reflexion_server.pytest_options import pytest_options
 
 
@@ -30,7 +31,7 @@ class Naming:
 
     @classmethod
     def of(cls, root: Path) -> "Naming":
-        options = pytest_options(root)
+        options = pytest_options(lambda name: disk_text(root / name))
         given = {kind: options.get(f"python_{kind}") for kind in ("files", "classes", "functions")}
         return cls(**{kind: tuple(words) for kind, words in given.items() if words})
 
