@@ -9,8 +9,6 @@ from reflexion_engine.store.stops import digest
 from reflexion_engine.workspace.difference import both_listings
 from reflexion_sandbox.workspace.git import GitError, fields, git
 
-_SUPERPROJECT = "--show-superproject-working-tree"
-
 
 def top_of(folder: Path) -> Path | None:
     """None outside a checkout. A repository of dotfiles is not that of the projects below it."""
@@ -22,8 +20,9 @@ def top_of(folder: Path) -> Path | None:
 def superprojects(top: Path) -> list[Path]:
     """The checkouts that hold this one as a submodule, the nearest first."""
     with suppress(GitError):
-        if (top / ".git").is_file() and (name := git(top, "rev-parse", _SUPERPROJECT).strip()):
-            return [outer := Path(os.fsdecode(name)), *superprojects(outer)]
+        if (top / ".git").is_file():
+            name = os.fsdecode(git(top, "rev-parse", "--show-superproject-working-tree").strip())
+            return [Path(name), *superprojects(Path(name))] if name else []
     return []
 
 

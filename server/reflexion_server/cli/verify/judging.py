@@ -50,7 +50,7 @@ def judge(
             if _ran_no_test(outcome) and projects == [project] != [whole]:
                 # `doctor` and `fix` start from the whole, and their cure serves every command.
                 from_above = judged(change, whole)
-                if _ran_no_test(from_above) and _moves_the_start(from_above):
+                if _needs_another_start(from_above):
                     project, outcome = whole, from_above
             outcomes[project] = outcome
     if not outcomes:
@@ -62,9 +62,9 @@ def _ran_no_test(outcome: Outcome) -> bool:
     return outcome.status in ("cannot_run", "inconclusive") and not outcome.verification.total
 
 
-def _moves_the_start(outcome: Outcome) -> bool:
-    remedies = Finding.of(outcome.reason or "").remedies
-    return any(isinstance(it, SetSetting) and it.setting == "run_from" for it in remedies)
+def _needs_another_start(outcome: Outcome) -> bool:
+    cures = (it for it in Finding.of(outcome.reason or "").remedies if isinstance(it, SetSetting))
+    return _ran_no_test(outcome) and any(cure.setting == "run_from" for cure in cures)
 
 
 def _projects(options: Namespace, change: Task) -> list[Project]:
