@@ -139,7 +139,8 @@ def advice(remedies: Sequence[Remedy]) -> str:
     services = [remedy for remedy in remedies if isinstance(remedy, AddService)]
     others = [_sentence(it) for it in remedies if not isinstance(it, SetSetting | AddService)]
     first = [_service_lines(services)] if services else []
-    return " ".join([*first, *([_lines_to_paste(values)] if values else []), *others])
+    purpose = "To use your own server instead" if services else "To allow it for this project"
+    return " ".join([*first, *([_lines_to_paste(values, purpose)] if values else []), *others])
 
 
 def user_config_file() -> Path:
@@ -170,13 +171,13 @@ def _flag(setting: str) -> str:
     return f" (--{setting.replace('_', '-')})" if setting in _SETTINGS_WITH_A_FLAG else ""
 
 
-def _lines_to_paste(values: Sequence[SetSetting]) -> str:
+def _lines_to_paste(values: Sequence[SetSetting], purpose_of_a_grant: str) -> str:
     """The user's own file comes first, since it counts at once."""
     lines = " and ".join(f"`{value.line}`" for value in values)
     own = f"put {lines} under `{values[0].heading}` in {user_config_file()}"
     if all(value.project_may_set for value in values):
         return f"For this project, {own}, or commit it under `[tool.reflexion]` in pyproject.toml."
-    return f"To allow it for this project, {own}."
+    return f"{purpose_of_a_grant}, {own}."
 
 
 def _service_lines(services: Sequence[AddService]) -> str:

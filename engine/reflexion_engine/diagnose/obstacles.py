@@ -12,7 +12,7 @@ from dataclasses import replace
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.syntax import Definition, last_name, stored
 from reflexion_engine.diagnose.wording import IDENTIFIER
-from reflexion_engine.findings import Finding, SetSetting, SettingValue
+from reflexion_engine.findings import AddService, Finding, SetSetting, SettingValue
 from reflexion_engine.time_limits import INQUIRY_SECONDS
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import file_of, function_of
@@ -53,7 +53,8 @@ def needs(environment: Environment, obstacles: Sequence[Obstacle]) -> Finding:
     }
     root = environment.sandbox.root
     remedies = (SetSetting.of(root, setting, value) for setting, value in grants.items() if value)
-    lack = Finding.of(f"{_LACKS[first.kind].format(name)}.", *remedies)
+    services = (AddService(obstacle.service) for obstacle in obstacles if obstacle.service)
+    lack = Finding.of(f"{_LACKS[first.kind].format(name)}.", *services, *remedies)
     return Finding.joined(lack, isolation_hint(environment) if first.kind == "network" else "")
 
 
