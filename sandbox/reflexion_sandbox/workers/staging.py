@@ -69,10 +69,8 @@ def await_stage(worker: Worker, stage: Stage, cancel: Event) -> Staged:
             staged = worker.decoder.decode(Staged, received)
     if staged.is_missing:
         raise SandboxError(_lacking(staged))
-    is_built_in = any(
-        it.kind != "command" and it.command == staged.command for it in stage.services
-    )
-    if staged.problem and is_built_in:
+    own = [service.command for service in stage.services if service.kind == "command"]
+    if staged.problem and staged.step == "services" and staged.command not in own:
         raise SandboxError(f"{_account(staged)} Check that the server works on this machine.")
     if staged.problem:
         raise SetupFailed(_account(staged), staged.step)

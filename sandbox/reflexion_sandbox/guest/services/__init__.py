@@ -68,6 +68,7 @@ def _empty_pools() -> None:
             if not connection.in_atomic_block:
                 connection.close()
     for module, name, close in (
+        ("sqlalchemy.orm.session", "Session", "rollback"),
         ("sqlalchemy.pool", "QueuePool", "dispose"),
         ("redis.connection", "ConnectionPool", "disconnect"),
     ):

@@ -70,7 +70,7 @@ class _Keeper:
         taken = listening_ports()  # With `allow_network`, the user may just have started theirs.
         for server in self._servers:
             if server.service.port in taken:
-                raise _failure(server, f"found port {server.service.port} taken")
+                return Staged(f"found port {server.service.port} taken")
         if stage.state:
             self._start()
         else:
@@ -84,6 +84,8 @@ class _Keeper:
         return answer
 
     def restart(self, is_marked: bool) -> Staged:
+        if not any(server.was_written() for server in self._servers):
+            return Staged()
         if is_marked and not self._stage.commands:
             self._state = f"{_FOLDER}/marked"
             self._save(self._state)
@@ -105,6 +107,7 @@ class _Keeper:
         for server in self._servers:
             _copy(f"{self._state}/{server.service.port}", server.data)
             self._running.append(_started(server))
+            server.was_written()
 
     def _save(self, folder: str) -> None:
         for server, process in reversed(list(zip(self._servers, self._running))):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import locale
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -59,9 +60,14 @@ class Server:
     def is_ready(self) -> bool:
         return self.service.port in listening_ports()
 
+    def was_written(self) -> bool:
+        """Whether its data may have changed since the last call."""
+        return True
+
 
 class Postgres(Server):
     stop_signal = signal.SIGINT
+    _transaction = 0
 
     def create(self) -> bool:
         user, database = self.service.user, self.service.database
@@ -87,6 +93,19 @@ class Postgres(Server):
         with suppress(OSError):
             return b"\nready" in Path(self.data, "postmaster.pid").read_bytes()
         return False
+
+    def was_written(self) -> bool:
+        """Each transaction that writes takes the next number, and so does this question."""
+        login = b"\0\3\0\0user\0postgres\0\0"
+        query = b"select 'number ' || txid_current() || '.'\0"
+        last, self._transaction = self._transaction, -1
+        with suppress(OSError), socket.socket(socket.AF_UNIX) as client:
+            client.settimeout(1)
+            client.connect(f"/tmp/.s.PGSQL.{self.service.port}")
+            client.sendall(_message(b"", login) + _message(b"Q", query) + _message(b"X", b""))
+            if found := re.search(rb"number (\d+)\.", client.makefile("rb").read()):
+                self._transaction = int(found[1])
+        return last < 0 or self._transaction != last + 1
 
     def _run(self, program: str, *arguments: str) -> subprocess.Popen[bytes]:
         path = os.path.join(os.path.dirname(self.service.command[0]), program)
@@ -145,6 +164,11 @@ def _relay(source: socket.socket, target: socket.socket) -> None:
             data = source.recv(1 << 16)
     with suppress(OSError):
         target.shutdown(socket.SHUT_WR)
+
+
+def _message(kind: bytes, body: bytes) -> bytes:
+    """In PostgreSQL's protocol."""
+    return kind + (len(body) + 4).to_bytes(4, "big") + body
 
 
 def _stop_being_root() -> None:
