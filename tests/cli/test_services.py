@@ -156,6 +156,24 @@ def test_no_candidate_sees_what_another_wrote(committed, holds_a_connection):
     assert result["status"] == "fixed" and "== user" in result["diff"], result["reason"]
 
 
+def test_a_mistake_in_a_call_to_the_driver_is_no_lack_of_a_server(committed):
+    root = committed("""
+        --- db.py
+        import psycopg
+        def is_up():
+            try:
+                return bool(psycopg.connect("no address"))
+            except psycopg.ProgrammingError:
+                return False
+        --- test_db.py
+        import db
+        def test_down():
+            assert not db.is_up()
+    """)
+    edit(root / "db.py", "ProgrammingError", "DataError")
+    assert verify(root)["status"] == "rejected"
+
+
 def test_the_table_shows_a_request_with_its_status_and_body(committed):
     root = committed(SITE)
     edit(root / "site_app.py", 'owner != "ada"', "not owner")

@@ -224,6 +224,24 @@ def test_variables_come_from_each_tree_and_then_from_the_user(start, tmp_path):
     assert not list(tmp_path.glob("loader*")), "a variable reached a program outside the sandbox"
 
 
+def test_an_env_file_is_missed_only_for_a_variable_that_test_env_lacks(start):
+    sandbox = start("""
+        --- pyproject.toml
+        tool.reflexion.test_env = { DB_NAME = "test" }
+        --- .env
+        DB_NAME=real
+        MAIL_HOST=real
+        --- test_env.py
+        import os
+        def test_wrong():
+            assert os.path.exists(".env") or os.environ["DB_NAME"] == "other"
+        def test_lacking():
+            assert os.path.exists(".env") or os.environ["MAIL_HOST"]
+    """)
+    met = [[it.kind for it in result.obstacles] for result in sandbox.run(observe=True).failed]
+    assert met == [[], ["dotenv"]]
+
+
 @pytest.mark.parametrize(
     ("line", "complaint"),
     [

@@ -23,6 +23,7 @@ _LOOPBACK = re.compile(r"localhost|127\..*|::1?|0\.0\.0\.0|")
 _NOWHERE = re.compile(r"(.*\.)?invalid\.?|192\.0\.2\.\d+|198\.51\.100\.\d+|203\.0\.113\.\d+")
 # Tests pick the lowest ports, or let the kernel pick a high one, in order to be refused.
 _SERVICE_PORTS = range(20, 32768)
+_ASSIGNED = re.compile(r"(?m)^[\s\ufeff]*(?:export )?(\w+) *=")
 _USUAL_SERVICES = (
     Service(USUAL_PORTS["postgres"], "postgres", "postgres", "postgres"),
     Service(USUAL_PORTS["redis"], "redis"),
@@ -57,15 +58,19 @@ class Surroundings:
         is_explained = any(access.kind == "address" for access in observed.accesses)
         if observed.failed_to_connect and result and self._has_own_network and not is_explained:
             obstacles.append(Obstacle("network", ""))
-        if service := self._undeclared_service(failure, observed):
-            place = next((it.importing for it in obstacles if it.kind == "network"), None)
-            obstacles.insert(0, Obstacle("network", f"port {service.port}", place, service))
+        if failure and (service := self._undeclared_service(failure, observed)):
+            blocked = [it.importing for it in obstacles if it.kind == "network"]
+            is_usual = service.port in USUAL_PORTS.values() and "Operational" in failure.exception
+            if blocked or is_usual or _would_answer("localhost", service.port, said):
+                place = blocked[0] if blocked else None
+                obstacles.insert(0, Obstacle("network", f"port {service.port}", place, service))
+        obstacles = [it for it in obstacles if not self._is_replaced(it, said)]
         return tuple(dict.fromkeys(obstacles)), tuple(dict.fromkeys(readings))
 
-    def _undeclared_service(self, failure: Failure | None, observed: Observed) -> Service | None:
+    def _undeclared_service(self, failure: Failure, observed: Observed) -> Service | None:
         """The database that a test failed to reach, by its driver's word or by its port."""
         spec = self._spec
-        if not (failure and spec.backend.contained) or spec.allows_network:
+        if not spec.backend.contained or spec.allows_network:
             return None
         called = {it.name.rpartition(" ")[2] for it in observed.accesses if it.kind == "address"}
         is_refused = failure.exception == "ConnectionRefusedError"
@@ -73,6 +78,17 @@ class Surroundings:
         service = failure.service or next(usual, None)
         declared = {it.port for it in spec.setup.services}
         return service if service and service.port not in declared else None
+
+    def _is_replaced(self, obstacle: Obstacle, said: str) -> bool:
+        """`test_env` stands in for an env file, unless the failure names one of its variables."""
+        given = self._spec.setup.test_env
+        if obstacle.kind != "dotenv" or not given:
+            return False
+        with suppress(OSError):
+            text = Path(self._spec.root, obstacle.name).read_text(errors="replace")
+            lacking = {*_ASSIGNED.findall(text)} - dict(given).keys()
+            return lacking.isdisjoint(re.findall(r"\w+", said.upper()))
+        return False
 
     def _is_housekeeping(self, name: str) -> bool:
         tail = name.removeprefix(self._spec.guest_copy).removeprefix(self._home)
@@ -154,7 +170,8 @@ class Surroundings:
     @cached_property
     def _withheld(self) -> set[str]:
         variables = dict(self._spec.variables)
-        return variables.keys() - visible_variables(variables, self._spec.options.pass_env).keys()
+        visible = visible_variables(variables, self._spec.options.pass_env)
+        return variables.keys() - visible.keys() - self._spec.setup.variables.keys()
 
     @property
     def _has_own_network(self) -> bool:
