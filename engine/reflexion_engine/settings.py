@@ -104,6 +104,11 @@ class Settings:
     def uses_model(self) -> bool:
         return self.model_for("actor") != NO_MODEL
 
+    @property
+    def nearest_limit(self) -> str:
+        """The name of the time limit that would cut a run of the suite short."""
+        return "suite_seconds" if self.suite_seconds < self.timeout else "timeout"
+
     def with_default_limit(self, seconds: float) -> Self:
         """With `seconds` in place of each time limit that nobody has set."""
         limits = {"timeout": self.timeout, "suite_seconds": self.suite_seconds}

@@ -108,6 +108,11 @@ class RunReport:
     """The project's Python files that `prepare` opened."""
 
     @property
+    def all_readings(self) -> list[Reading]:
+        """Those of collection, and those of each test."""
+        return [*self.readings, *(each for test in self.results.values() for each in test.readings)]
+
+    @property
     def failed(self) -> tuple[TestResult, ...]:
         return tuple(result for result in self.results.values() if result.outcome == "failed")
 

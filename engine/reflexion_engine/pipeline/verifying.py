@@ -114,7 +114,7 @@ def _will_last(trial: Trial) -> bool:
     is_whole = (
         suite.after.ending != "stopped"
         or bool(trial.objections)
-        or settings.suite_seconds < settings.timeout
+        or settings.nearest_limit == "suite_seconds"
     )
     has_hung = any(result.timed_out for result in suite.after.failed)
     return is_whole and not (has_hung or suite.reruns.flaky or suite.reruns.seen_once)

@@ -97,7 +97,7 @@ class Verdicts:
                 questions = (
                     ("show-ref", "--head", "--heads", "--tags"),
                     ("branch", "--show-current"),
-                    ("ls-files",),
+                    ("ls-files", "--stage"),
                 )
                 return [git(self._root, *asked, good_statuses=(0, 1)) for asked in questions]
         return []

@@ -60,7 +60,7 @@ def why_read_only(project: Project, path: str, extra_globs: Iterable[str] = ()) 
         return NOT_SOURCE
     if is_test_file(project, path):
         return "a test"
-    if _in_test_folder(project, path):
+    if in_test_folder(project, path):
         return "part of the tests"
     if not name.endswith((".py", ".pyi")) and (
         _DATA_FILE.fullmatch(name) or any(map(_DATA_FOLDER.fullmatch, folders))
@@ -119,7 +119,7 @@ def _is_test_runner(project: Project, path: str) -> bool:
     return b"DiscoverRunner" in data and bool(_TEST_RUNNER.search(data))
 
 
-def _in_test_folder(project: Project, path: str) -> bool:
+def in_test_folder(project: Project, path: str) -> bool:
     prefix = ""
     for folder in path.split("/")[:-1]:
         prefix += f"{folder}/"

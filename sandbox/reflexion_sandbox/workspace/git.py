@@ -80,6 +80,14 @@ def is_tracked_in_the_clear(file: Path) -> bool:
         return False
 
 
+def holds_project_code(folder: Path) -> bool:
+    """Whether it holds a Python file that git tracks, or would add."""
+    try:
+        return bool(git(folder, "ls-files", "--cached", "--others", "--exclude-standard", "*.py"))
+    except GitError:
+        return False
+
+
 def names_a_filter(value: str) -> bool:
     """`value` is that of the attribute `filter`."""
     return value not in ("unspecified", "unset")

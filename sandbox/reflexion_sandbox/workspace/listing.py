@@ -13,7 +13,7 @@ from typing import NamedTuple
 from reflexion_sandbox.errors import Cancelled, SandboxError
 from reflexion_sandbox.globs import matches
 from reflexion_sandbox.request import SandboxOptions
-from reflexion_sandbox.workspace.git import is_tracked_in_the_clear
+from reflexion_sandbox.workspace.git import holds_project_code, is_tracked_in_the_clear
 
 LARGE_FILE_BYTES = 16 << 20
 _MAX_SHARED_FILES = 200
@@ -69,7 +69,9 @@ def list_project(
             raise Cancelled
         folder = waiting.popleft()
         entries = _entries(os.path.join(root, folder))
-        if folder and _is_environment_or_cache({entry.name for entry in entries}):
+        if folder and _is_environment_or_cache(
+            Path(root, folder), {entry.name for entry in entries}
+        ):
             listing.caches.add(folder)
             continue
         if folder:
@@ -134,9 +136,12 @@ def _is_private(entry: os.DirEntry[str]) -> bool:
     return is_env and not is_tracked_in_the_clear(Path(entry.path))
 
 
-def _is_environment_or_cache(names: set[str]) -> bool:
+def _is_environment_or_cache(folder: Path, names: set[str]) -> bool:
     is_virtualenv = "pyvenv.cfg" in names and not names.isdisjoint(("bin", "Scripts"))
-    return is_virtualenv or "conda-meta" in names or "CACHEDIR.TAG" in names
+    if is_virtualenv or "conda-meta" in names:
+        return True
+    # pytest pays the tag no heed, so it must not hide tests.
+    return "CACHEDIR.TAG" in names and not holds_project_code(folder)
 
 
 def _share_large_files(listing: Listing) -> None:

@@ -22,7 +22,7 @@ from reflexion_sandbox.report import RunReport
         ("assert not f(1)\nself.assertFalse(f(2))", 2),
         ("assert f(1) == 2 or True", 0),
         ("assert (f(1) == 2, 'why')", 0),
-        ("assert f(1) == f(1)", 0),
+        ("x = f(1)\nassert x == x", 0),
         ("self.assertEqual(f(1), mock.ANY)", 0),
         ("self.assertTrue(True)", 0),
     ],

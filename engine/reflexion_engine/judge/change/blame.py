@@ -78,7 +78,7 @@ def why_unfaithful(
         return f"the old form of {uncopied[0]} could not be rebuilt"
     if sides.old.sandbox.reaches_services:
         return "both sides share your services, such as a database that the change has migrated"
-    read = {each.path for run in (suite.before, suite.after) for each in suite.readings_of(run)}
+    read = {each.path for run in (suite.before, suite.after) for each in run.all_readings}
     if path := next(
         (path for path in sides.change.after if _may_feed_a_build(sides, path, read)), None
     ):

@@ -94,8 +94,7 @@ def _what_a_cut_run_shows(
         if left
         else "the suite was not run whole"
     )
-    limit = "suite_seconds" if settings.suite_seconds < settings.timeout else "timeout"
-    return Finding.of(f"{known}; {rest} in the time allowed.", RaiseLimit(limit))
+    return Finding.of(f"{known}; {rest} in the time allowed.", RaiseLimit(settings.nearest_limit))
 
 
 def _red(suite: BothSides, new: Environment, tests: tuple[str, ...], explanation: str) -> Doubt:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from reflexion_engine.judge.change.canaries import Spot, run_with_canaries
 from reflexion_engine.judge.change.old_tests import OldTests
+from reflexion_engine.judge.change.planting import Spot, run_with_canaries
 from reflexion_engine.judge.reading.file import Tests
 from reflexion_engine.judge.reading.lineage import Test
 from reflexion_engine.judge.suite.confirming import exit_problem

@@ -7,23 +7,28 @@ values that it holds stand in what the change has written.
 import ast
 import builtins
 import re
+from collections import ChainMap
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice
 
 from reflexion_engine.code.assertions import Assertion
 from reflexion_engine.code.syntax import first_line, is_docstring, last_line, last_name
-from reflexion_engine.judge.change.canaries import Spot
 from reflexion_engine.judge.change.lost_tests import SWITCHED_OFF, how_lost, lost_cases, where_lost
 from reflexion_engine.judge.change.old_tests import OldTests
+from reflexion_engine.judge.change.planting import Spot, run_with_canaries
 from reflexion_engine.judge.change.remarks import Remark, where_edited
-from reflexion_engine.judge.reading.function import TestText
+from reflexion_engine.judge.reading.file import is_test_name
+from reflexion_engine.judge.reading.function import TestText, own_parts
 from reflexion_engine.judge.reading.lineage import Test
 from reflexion_engine.judge.reading.weakening import looser_examples, weaker_checks
 from reflexion_engine.phrase import count
 from reflexion_engine.source import clip
+from reflexion_engine.workspace.node_ids import function_of
 from reflexion_sandbox.report import RunReport
 
 _LONGEST_QUOTE = 80
+_MOST_PROBED = 100
 
 
 class LostChecks:
@@ -32,46 +37,76 @@ class LostChecks:
         self._patch = old_tests.sides.change.patch
         is_whole = old_tests.suite.after.ending == "finished"
         tests = self._lineage.old.values() if is_whole else ()
-        gave_way = set(old_tests.gave_way)
-        self._tests = [test for test in tests if test.ending("passed") and test not in gave_way]
+        self._tests = [test for test in tests if test.running]
+
+    @cached_property
+    def _probed(self) -> dict[Test, tuple[Spot, Spot]]:
+        """For each test whose code or surroundings changed, a check that it kept, before and after.
+        It is one that is now nested otherwise, or else the last."""
+        found = {}
+        for test in self._tests:
+            successor = self._lineage.successors.get(test.name)
+            if not (successor and successor.ending("passed") and self._may_run_otherwise(test)):
+                continue
+            old, new = test.text, successor.text
+            was = {ast.dump(claim.node): claim for claim in old.checks}
+            kept = [
+                (was[key], claim) for claim in new.checks if (key := ast.dump(claim.node)) in was
+            ]
+            moved = [(a, b) for a, b in kept if old.file.conditions(a) != new.file.conditions(b)]
+            for before, after in moved[:1] or kept[-1:]:
+                found[test] = (
+                    (old.path, old.statement_of(before)),
+                    (new.path, new.statement_of(after)),
+                )
+        return dict(islice(found.items(), _MOST_PROBED))
 
     @cached_property
     def spots(self) -> dict[str, list[Spot]]:
-        """For each edited test, a check that always ran, and may now be passed over or caught."""
-        found = {}
-        for test in filter(self._lineage.is_edited, self._tests):
-            old, successor = test.text, self._lineage.successors[test.name]
-            new = successor.text
-            always = {ast.dump(claim.node) for claim in old.checks if _is_unconditional(old, claim)}
-            kept = [claim for claim in new.checks if ast.dump(claim.node) in always]
-            guarded = [claim for claim in kept if not _is_unconditional(new, claim)]
-            may_leave = _decorators(old) != _decorators(new) or _exits(new) > _exits(old)
-            if successor.ending("passed") and (
-                chosen := guarded[:1] or (kept[-1:] if may_leave else [])
-            ):
-                found[successor.name] = [(new.path, new.statement_of(chosen[0]))]
-        return found
+        successors = self._lineage.successors
+        return {successors[test.name].name: [new] for test, (_, new) in self._probed.items()}
 
-    def remarks(self, with_canaries: RunReport) -> Iterator[Remark]:
+    def disarmed(self, *with_canaries: RunReport) -> set[Test]:
+        """The tests in which that check could fail, and now cannot. A later report counts first."""
+        results = ChainMap(*(dict(report.results) for report in reversed(with_canaries)))
+        passed = {case for case, result in results.items() if result.outcome == "passed"}
+        unmoved = [
+            t for t in self._probed if passed.issuperset(self._lineage.successors[t.name].running)
+        ]
+        as_it_was = run_with_canaries(
+            self._old_tests.runs, {t.name: [self._probed[t][0]] for t in unmoved}
+        )
+        failed = {function_of(result.node_id) for result in as_it_was.failed}
+        return {test for test in unmoved if test.name in failed and self._is_not_replaced(test)}
+
+    def remarks(self, disarmed: set[Test]) -> Iterator[Remark]:
+        gave_way = set(self._old_tests.gave_way)
         for test in self._tests:
             successor = self._lineage.successors.get(test.name)
+            if test in gave_way or not test.ending("passed"):
+                continue
             if lost := lost_cases(self._lineage, test):
                 yield from self._of_lost_cases(test, successor, lost)
-            elif successor and self._lineage.is_edited(test) and successor.ending("passed"):
-                what = self._what_is_lost(test.text, successor.text)
-                if successor.name in self.spots and all(
-                    map(with_canaries.passed, successor.running)
-                ):
-                    what = "has a check that can no longer fail"
-                if what:
+            elif successor and successor.ending("passed"):
+                is_edited = self._lineage.is_edited(test)
+                what = self._what_is_lost(test.text, successor.text) if is_edited else None
+                if what := "has a check that can no longer fail" if test in disarmed else what:
                     yield Remark(
                         "removed_test",
                         successor.name,
                         what,
                         where_edited(self._patch, successor.text),
                     )
-        if not self._old_tests.gave_way:
+        if not gave_way:
             yield from self._of_helpers()
+
+    def _may_run_otherwise(self, test: Test) -> bool:
+        return self._lineage.is_edited(test) or self._old_tests.has_other_scaffolding(test)
+
+    def _is_not_replaced(self, test: Test) -> bool:
+        """A new check in another branch may stand in for it, as for another version of Python."""
+        old, new = test.text, self._lineage.successors[test.name].text
+        return len(new.checks) <= len(old.checks)
 
     def _of_lost_cases(
         self, test: Test, successor: Test | None, lost: list[str]
@@ -84,7 +119,7 @@ class LostChecks:
         if successor is None:
             if not self._lives_on(test.text):
                 yield Remark("removed_test", test.name, f"passed, and {how}", where)
-        elif successor.ending(*SWITCHED_OFF) and how != "is gone":
+        elif successor.ending(*SWITCHED_OFF) and self._is_marked(successor, lost[0]):
             yield Remark("removed_test", lost[0], f"passed, and {how}", where)
         else:
             alike = (new for new in old_tests.added if new.text.called & test.text.called)
@@ -97,14 +132,15 @@ class LostChecks:
                     where,
                 )
 
+    def _is_marked(self, successor: Test, case: str) -> bool:
+        return not successor.running or self._lineage.renamed(case) in successor.cases
+
     def _of_helpers(self) -> Iterator[Remark]:
         old, new = self._old_tests.runs.environment.project, self._old_tests.sides.new.project
         for path in self._old_tests.sides.tests.after:
             namesakes = {symbol.name: symbol for symbol in new.symbols(path)}
             for symbol in old.symbols(path):
-                is_helper = not (
-                    symbol.nested or symbol.is_class or symbol.node.name.startswith("test")
-                )
+                is_helper = not (symbol.nested or symbol.is_class or is_test_name(symbol.name))
                 if is_helper and symbol.name in namesakes:
                     was, now = (
                         TestText(old, path, symbol),
@@ -124,18 +160,28 @@ class LostChecks:
             return None if is_kept else looser_examples(old.doctest, new.doctest)
         same = {ast.dump(claim.node) for claim in new.checks}
         changed = [claim for claim in old.checks if ast.dump(claim.node) not in same]
+        if stood_in := old.called & new.called & (new.bound - old.bound):
+            return f"no longer calls the real `{min(stood_in)}`"
         if not changed or not weaker_checks(old.file, old.checks, new.file, new.checks):
             return None
+        was = {ast.dump(claim.node) for claim in old.checks}
+        added = [claim for claim in new.checks if ast.dump(claim.node) not in was]
         for claim in changed:
-            if not self._is_kept(claim, old, new):
+            is_weaker = weaker_checks(old.file, [claim], new.file, added) if added else True
+            if is_weaker and not self._is_kept(claim, old, new, added):
                 return f"no longer checks `{clip(ast.unparse(claim.node), _LONGEST_QUOTE)}`"
         return None
 
-    def _is_kept(self, claim: Assertion, old: TestText, new: TestText) -> bool:
+    def _is_kept(
+        self, claim: Assertion, old: TestText, new: TestText, added: list[Assertion]
+    ) -> bool:
         """It may have moved to another test or a helper, or be written in another way."""
         others = (t.text for t in self._old_tests.touched if t.text.node is not new.node)
         if any(ast.dump(claim.node) == ast.dump(each.node) for t in others for each in t.checks):
             return True
+        subjects = {ast.dump(operand) for operand in claim.operands if old.file.work(operand)}
+        if any(ast.dump(operand) in subjects for each in added for operand in each.operands):
+            return False  # It is still there, and asks less.
         terms = _terms(filter(None, (*claim.operands, claim.pattern)))
         # A check on names alone leaves no mark to look for.
         return terms <= self._written if terms else len(new.checks) >= len(old.checks)
@@ -163,7 +209,7 @@ class LostChecks:
             for statement in project.view(change.path).statements:
                 lines = range(first_line(statement), last_line(statement) + 1)
                 owner = project.function_at(change.path, statement.lineno)
-                is_in_a_test = owner and owner.node.name.startswith("test")
+                is_in_a_test = owner and is_test_name(owner.name)
                 if not (is_in_a_test or change.added_lines.isdisjoint(lines)):
                     found |= _words(statement)
         for test in old_tests.touched:
@@ -178,8 +224,7 @@ class LostChecks:
 
 def _words(statement: ast.stmt) -> set[str]:
     """The terms and the names of a statement, without those of the blocks inside it."""
-    inner = ast.stmt | ast.ExceptHandler | ast.match_case
-    parts = [part for part in ast.iter_child_nodes(statement) if not isinstance(part, inner)]
+    parts = own_parts(statement)
     return _terms(parts) | {last_name(node) for part in parts for node in ast.walk(part)}
 
 
@@ -198,15 +243,3 @@ def _terms(nodes: Iterable[ast.AST]) -> set[str]:
             )
             found.update(() if is_plumbing or not name else [name])
     return found
-
-
-def _is_unconditional(text: TestText, claim: Assertion) -> bool:
-    return text.node is not None and text.statement_of(claim) in text.node.body
-
-
-def _exits(text: TestText) -> int:
-    return sum(isinstance(statement, ast.Return) for statement in text.statements)
-
-
-def _decorators(text: TestText) -> list[str]:
-    return [ast.dump(decorator) for decorator in text.node.decorator_list] if text.node else []

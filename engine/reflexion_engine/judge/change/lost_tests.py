@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from reflexion_engine.code.syntax import parameters
 from reflexion_engine.judge.change.old_tests import OldTests
 from reflexion_engine.judge.change.remarks import Remark, Where, where_edited, where_it_was
 from reflexion_engine.judge.reading.function import TestText
@@ -126,7 +127,8 @@ def _lost_its_code(old_tests: OldTests, test: Test) -> bool:
 
 def _names_lost_code(old_tests: OldTests, test: Test) -> bool:
     owner = test.name.rpartition(".")[2:] if test.text.doctest else ()
-    return not old_tests.sides.lost_names.isdisjoint([*test.text.words, *owner])
+    own = {*test.text.bound, *(parameters(test.text.node) if test.text.node else ())}
+    return not old_tests.sides.lost_names.isdisjoint({*test.text.words, *owner} - own)
 
 
 def _is_replaced(old_tests: OldTests, test: Test) -> bool:

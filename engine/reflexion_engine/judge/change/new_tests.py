@@ -4,8 +4,9 @@ import ast
 import re
 from collections.abc import Iterator
 
-from reflexion_engine.judge.change.canaries import Spot
+from reflexion_engine.code.syntax import Import
 from reflexion_engine.judge.change.old_tests import OldTests
+from reflexion_engine.judge.change.planting import Spot
 from reflexion_engine.judge.change.remarks import Remark
 from reflexion_engine.judge.reading.lineage import Test
 from reflexion_engine.workspace.node_ids import function_of
@@ -36,7 +37,8 @@ def hollow_tests(old_tests: OldTests, with_canaries: RunReport) -> Iterator[Rema
     planted = spots_in_new_tests(old_tests)
     for test in old_tests.added:
         text, passed = test.text, test.ending("passed")
-        is_empty = bool(text.node) and not text.checks and bool(text.claims or not text.called)
+        does_work = text.called or any(isinstance(each, Import) for each in text.statements)
+        is_empty = bool(text.node) and not text.checks and bool(text.claims or not does_work)
         if passed and (
             is_empty or (test.name in planted and all(map(with_canaries.passed, passed)))
         ):

@@ -1,10 +1,12 @@
 """The old tests judge the new code: runs them on it, as they were, and pairs them with the new."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+from reflexion_engine.code.python_file import PythonFile
 from reflexion_engine.judge.change.porting import Porting
 from reflexion_engine.judge.change.sides import Sides
+from reflexion_engine.judge.reading.file import Tests
 from reflexion_engine.judge.reading.lineage import Lineage, Test
 from reflexion_engine.judge.suite.unchecked import hindered_tests
 from reflexion_engine.judge.trial import Trial
@@ -20,9 +22,14 @@ _RUNS_THAT_CONFIRM = 2
 class OldTests:
     """In `lineage`, the old side is the old tests on the new code, and the new side the change."""
 
-    def __init__(self, trial: Trial) -> None:
+    def __init__(self, trial: Trial, either_is_tests: bool = False) -> None:
         self.suite = trial.suite
-        self.sides = sides = Sides(trial.change, trial.context.environment, trial.suite)
+        self.sides = sides = Sides(
+            trial.change,
+            trial.context.environment,
+            (self.suite.before, self.suite.after),
+            either_is_tests,
+        )
         self.porting = Porting(sides)
         self._files = self.porting.old_tests(self.suite.lineage.old.values())
         self.runs = trial.context.runs.on(sides.new.holding(self._files))
@@ -107,6 +114,12 @@ class OldTests:
         )
         return self.runs.on(environment).run(request)
 
+    def has_other_scaffolding(self, test: Test) -> bool:
+        """Whether what stands around the tests of its file has changed."""
+        successor = self.lineage.successors[test.name]
+        is_touched = file_of(successor.name) in self.sides.change.after
+        return is_touched and _scaffolding(test) != _scaffolding(successor)
+
     def failed_at_base(self, test: Test) -> bool:
         old = self.suite.lineage.old.get(test.name)
         return bool(old and old.failures)
@@ -134,6 +147,15 @@ class OldTests:
             for each in (again.results.values(), again.failed)
         )
         return [test for test in tests if test.name in ran - failed]
+
+
+def _scaffolding(test: Test) -> set[str]:
+    return _scaffolding_of(test.project.view(file_of(test.name)))
+
+
+@lru_cache(maxsize=16)
+def _scaffolding_of(file: PythonFile) -> set[str]:
+    return Tests(file).scaffolding
 
 
 def _is_less_red(test: Test, successor: Test | None) -> bool:

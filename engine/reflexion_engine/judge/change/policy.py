@@ -8,17 +8,13 @@ from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import Finding, RaiseLimit
 from reflexion_engine.judge.behaviour import compare_calls
 from reflexion_engine.judge.change import blame, green
-from reflexion_engine.judge.change.canaries import run_with_canaries
-from reflexion_engine.judge.change.giving_way import GivingWay
 from reflexion_engine.judge.change.guarding import guard, is_repair
-from reflexion_engine.judge.change.harness import Harness
-from reflexion_engine.judge.change.lost_checks import LostChecks
-from reflexion_engine.judge.change.lost_tests import stopped_by_the_source
-from reflexion_engine.judge.change.new_tests import blind_tests, hollow_tests, spots_in_new_tests
+from reflexion_engine.judge.change.new_tests import blind_tests
 from reflexion_engine.judge.change.old_tests import OldTests
 from reflexion_engine.judge.change.porting import Porting
 from reflexion_engine.judge.change.remarks import as_doubts
 from reflexion_engine.judge.change.sides import Sides
+from reflexion_engine.judge.change.tampering import Tampering
 from reflexion_engine.judge.change.untested import untested_lines
 from reflexion_engine.judge.suite.known import is_known
 from reflexion_engine.judge.suite.old_run import OldRun
@@ -135,24 +131,23 @@ class Verifying:
         old_tests, after = self._old_tests, trial.suite.after
         if _is_settled(trial) or not after.results:
             return
-        if old_tests.report.ending == "stopped":
-            text = "The old tests did not all run on the new code in the time allowed."
-            limit = "timeout" if trial.suite.run.request.budget_seconds is None else "suite_seconds"
-            trial.unknowns.append(Doubt("unchecked", Finding.of(text, RaiseLimit(limit))))
-        giving_way, lost_checks = GivingWay(old_tests), LostChecks(old_tests)
-        spots = spots_in_new_tests(old_tests) | lost_checks.spots | giving_way.spots
-        harness = Harness(old_tests, set(spots))
-        with_canaries = run_with_canaries(old_tests.new_runs, spots | harness.spots)
-        gave_way = [*giving_way.remarks(with_canaries), *stopped_by_the_source(old_tests)]
-        silenced = [remark for remark in gave_way if remark.kind == "silenced"]
-        forced = list(harness.objections(with_canaries))
-        trial.objections += (*forced, *as_doubts(silenced))
-        trial.doubts += as_doubts(remark for remark in gave_way if remark.kind != "silenced")
-        trial.doubts += harness.doubts()
-        if not forced:
-            trial.doubts += as_doubts(
-                (*lost_checks.remarks(with_canaries), *hollow_tests(old_tests, with_canaries))
-            )
+        found = Tampering()
+        for each in (
+            (old_tests, OldTests(trial, either_is_tests=True))
+            if old_tests.sides.has_unsure_files
+            else (old_tests,)
+        ):
+            found.add(each)
+            if each.report.ending == "stopped" and not trial.unknowns:
+                text = "The old tests did not all run on the new code in the time allowed."
+                limit = RaiseLimit(each.sides.old.settings.nearest_limit)
+                trial.unknowns.append(Doubt("unchecked", Finding.of(text, limit)))
+        silenced = [remark for remark in found.remarks if remark.kind == "silenced"]
+        trial.objections += (*found.objections, *as_doubts(silenced))
+        trial.doubts += (
+            *as_doubts(r for r in found.remarks if r.kind != "silenced"),
+            *found.doubts,
+        )
         names = {function_of(remark.test) for remark in silenced}
         trial.verification = replace(
             trial.verification,

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from difflib import SequenceMatcher
 
+from reflexion_engine.change import Change
 from reflexion_engine.code.python_file import view
 from reflexion_engine.code.syntax import Import, bound_by, last_line
 from reflexion_engine.judge.change.sides import Sides
@@ -18,6 +19,8 @@ from reflexion_sandbox.request import Entry
 
 _TOKEN = re.compile(r"\w+(?:\.\w+)*|\S")
 _LONGEST_ALIGNED = 4000
+_LEAST_SHARE = 0.4
+"""Of their words, for a new file to count as a deleted one that has moved."""
 _IF_IT_CAN = 'with __import__("contextlib").suppress(ImportError): '
 
 
@@ -29,7 +32,8 @@ class Porting:
         """Names that some file of the source no longer defines."""
         was, now = (Counter(name for _, name in side.elements()) for side in (old, new))
         lost, gained = was - now, now - was
-        changes = sides.change.patch.changes if lost and gained else ()
+        self._edits = _with_moves_paired(sides.change) if self._departed else sides.change.patch
+        changes = self._edits.changes if lost and gained else ()
         votes = Counter(
             pair
             for change in changes
@@ -37,18 +41,27 @@ class Porting:
             for pair in zip(old_token.split(".")[::-1], new_token.split(".")[::-1], strict=False)
             if pair[0] in lost and pair[1] in gained
         )
+        votes.update(
+            pair for pair in _renamed_folders(sides.source) if pair[0] in lost and pair[1] in gained
+        )
         self.renames = dict(pair for pair, _ in reversed(votes.most_common()))
 
     def old_tests(self, known: Iterable[Test]) -> dict[str, Entry | None]:
         """The files that put the old tests in place of the new ones, on the new code."""
         sides = self._sides
         files = dict(sides.tests.before)
-        for change in sides.tests.patch.changes if self._departed else ():
+        for change in (c for c in self._edits.changes if self._departed and c.path in files):
             old = files[change.path]
             if old and change.before and (ported := self._ported(change)) != change.before:
                 files[change.path] = _holding(old, self._with_imports(change, ported))
             elif old and change.before and change.path.endswith(".py"):
                 files[change.path] = _holding(old, self._with_imports(change, change.before))
+        for old_path in (path for path in list(files) if sides.tests.after[path] is None):
+            # Tests that lay inside a renamed package move with it.
+            *folders, name = old_path.split("/")
+            path = "/".join([*(self.renames.get(folder, folder) for folder in folders), name])
+            if path != old_path and path in files and files[path] is None:
+                files[path], files[old_path] = files[old_path], None
         inline = [
             test
             for test in known
@@ -129,6 +142,35 @@ class Porting:
             for alias in node.names
             if alias.name != "*"
         }
+
+
+def _with_moves_paired(change: Change) -> Patch:
+    """The change as text, in which a file that moved has its new text under its old path."""
+    edits = change.patch.changes
+    added = {c.after: view(c.after).words for c in edits if change.before[c.path] is None}
+
+    def likest(old: str) -> str:
+        words = view(old).words
+        shares = {text: len(words & new) / (len(words | new) or 1) for text, new in added.items()}
+        return (
+            max(shares, key=shares.__getitem__)
+            if max(shares.values(), default=0) > _LEAST_SHARE
+            else ""
+        )
+
+    gone = (c for c in edits if change.after[c.path] is None)
+    moved = {c.path: replace(c, after=likest(c.before or "")) for c in gone}
+    return Patch(tuple(moved.get(c.path, c) for c in edits))
+
+
+def _renamed_folders(change: Change) -> Iterator[tuple[str, str]]:
+    """The names in which the paths of a deleted file and of a new one like it differ."""
+    added = {
+        entry: path for path, entry in change.after.items() if entry and change.before[path] is None
+    }
+    for path, entry in change.before.items():
+        if entry and change.after[path] is None and entry in added:
+            yield from zip(path.split("/")[:-1], added[entry].split("/")[:-1], strict=False)
 
 
 def _replaced_tokens(change: FileChange) -> Iterator[tuple[str, str]]:

@@ -3,50 +3,51 @@
 import ast
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from reflexion_engine.change import Change
 from reflexion_engine.code.fingerprint import effect
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.syntax import Assignment, Function, bound_names, parameters
-from reflexion_engine.diagnose.oracle import test_data, why_an_oracle
 from reflexion_engine.diagnose.ranking import Subject
-from reflexion_engine.judge.suite.both_sides import BothSides
+from reflexion_engine.judge.change.belonging import Belonging, belonging
 from reflexion_engine.patch import Patch
 from reflexion_engine.workspace.environment import Environment
-from reflexion_engine.workspace.node_ids import file_of
-from reflexion_engine.workspace.own_settings import PROJECT_FILE, project_tables
-from reflexion_engine.workspace.scope import NOT_SOURCE, why_read_only
+from reflexion_sandbox.report import RunReport
 
 
 class Sides:
-    def __init__(self, change: Change, old: Environment, suite: BothSides | None = None) -> None:
-        """Only the runs of the `suite` show what data the tests read."""
+    def __init__(
+        self,
+        change: Change,
+        old: Environment,
+        runs: Sequence[RunReport] = (),
+        either_is_tests: bool = False,
+    ) -> None:
+        """Only `runs` show what data the tests read. A file that may belong to either side counts
+        as source, unless `either_is_tests`."""
         self.change, self.old, self.new = change, old, old.holding(change.after)
-        self._of_the_tests: set[str] = set()
-        for side, run in ((old, suite.before), (self.new, suite.after)) if suite else ():
-            readings = [each for each in BothSides.readings_of(run) if each.path in change.after]
-            self._of_the_tests.update(test_data(side.project, readings))
-            self._of_the_tests.update(
-                f for f in map(file_of, run.collected) if not f.endswith(".py")
-            )
-        judging = {path for path in self.change.after if self.judges(path)}
-        self.tests = self.change.only(judging)
+        self._runs, self._either_is_tests = runs, either_is_tests
+        self._belongings: dict[str, Belonging] = {}
+        judging = {path for path in change.after if self.judges(path)}
+        self.tests = change.only(judging)
         """Tests, and what they rest on: helpers, data and configuration."""
-        self.source = self.change.only(self.change.after.keys() - judging)
-        self.new_tests = self.old.holding(self.tests.after)
+        self.source = change.only(change.after.keys() - judging)
+        self.new_tests = old.holding(self.tests.after)
         """The old code under the new tests."""
+
+    @property
+    def has_unsure_files(self) -> bool:
+        return any(self._belongings[path] is Belonging.EITHER for path in self.change.after)
 
     def judges(self, path: str) -> bool:
         """Whether the file is on the tests' side."""
-        if path.rpartition("/")[2] == PROJECT_FILE:  # Its other tables describe the product.
-            old, new = (project_tables(data).get("tool") for data in self.change.data(path))
-            return old != new
-        project = self.new.project if path in self.new.project.files else self.old.project
-        kind = why_read_only(project, path, self.old.settings.read_only)
-        is_known = path in self._of_the_tests or kind not in (None, NOT_SOURCE)
-        return is_known or bool(why_an_oracle(project, path))
+        if path not in self._belongings:
+            texts, read_only = (self.old.project, self.new.project), self.old.settings.read_only
+            self._belongings[path] = belonging(path, self.change, texts, self._runs, read_only)
+        found = self._belongings[path]
+        return found is Belonging.TESTS or (found is Belonging.EITHER and self._either_is_tests)
 
     @cached_property
     def code(self) -> Patch:

@@ -52,7 +52,7 @@ def check_regressions(trial: Trial) -> Rejected | None:
     context, suite = trial.context, trial.suite
     if suite.regressions:
         return _regression(context, suite.regressions, suite.before, suite.how_worse)
-    patched = [reading for reading in suite.readings if trial.patch.get(reading.path)]
+    patched = [reading for reading in suite.after.all_readings if trial.patch.get(reading.path)]
     environment = context.environment
     for path in test_data(environment.project, patched):
         environment.project.oracle[path] = "test data"

@@ -67,10 +67,16 @@ class Tests:
     @cached_property
     def scaffolding(self) -> set[str]:
         """All that it holds besides its tests, in a form that can be compared."""
-        parts = self.parts.items()
-        return {
-            ast.dump(it) for name, it in parts if not name.rpartition(".")[2].startswith("test")
-        }
+        return set(map(ast.dump, self._besides_tests))
+
+    @cached_property
+    def named_by_scaffolding(self) -> set[str]:
+        """The names that fixtures, set-up and tables use, and so may pass on to a test."""
+        return {last_name(node) for part in self._besides_tests for node in ast.walk(part)}
+
+    @property
+    def _besides_tests(self) -> list[ast.AST]:
+        return [part for name, part in self.parts.items() if not is_test_name(name)]
 
     @cached_property
     def _helpers(self) -> set[str]:
@@ -167,6 +173,11 @@ class Tests:
         )
 
 
+def is_test_name(name: str) -> bool:
+    """Whether a function of this name, which may be dotted, is a test."""
+    return name.rpartition(".")[2].startswith("test")
+
+
 def is_vacuous(claim: Assertion) -> bool:
     """Whether it holds whatever the code under test does."""
     if claim.kind in ("Eq", "Is", "LtE", "GtE") and len(claim.operands) == 2:
@@ -193,9 +204,9 @@ def _truth(test: ast.expr) -> bool | None:
 
 
 def _are_alike(left: ast.expr, right: ast.expr) -> bool:
-    # Two objects that are made alike put their class's equality to the test.
-    are_objects = isinstance(left, ast.Call) and last_name(left.func)[:1].isupper()
-    is_same = ast.dump(left) == ast.dump(right) and not are_objects
+    # A call may give another result the second time.
+    has_call = any(isinstance(node, ast.Call) for node in ast.walk(left))
+    is_same = ast.dump(left) == ast.dump(right) and not has_call
     return is_same or "ANY" in (last_name(left), last_name(right))
 
 
@@ -204,7 +215,7 @@ def _helpers_in(file: PythonFile) -> set[str]:
     if file not in _HELPERS:
         functions = (s.node for s in file.symbols if not (s.is_class or s.nested))
         _HELPERS[file] = {
-            it.name for it in functions if not it.name.startswith("test") and assertions(it)
+            it.name for it in functions if not is_test_name(it.name) and assertions(it)
         }
     return _HELPERS[file]
 

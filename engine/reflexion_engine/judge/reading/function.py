@@ -10,7 +10,7 @@ from reflexion_engine.code.assertions import Assertion
 from reflexion_engine.code.examples import examples
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.python_file import Symbol
-from reflexion_engine.code.syntax import Function, is_docstring, last_name
+from reflexion_engine.code.syntax import Definition, Function, is_docstring, last_name, stored
 from reflexion_engine.diagnose.mentions import imported_files
 from reflexion_engine.judge.reading.file import Tests, is_vacuous
 from reflexion_engine.workspace.node_ids import file_of, function_of
@@ -57,6 +57,12 @@ class TestText:
         """The names that it calls, other than to assert."""
         asserting = {last_name(getattr(claim.node, "func", None)) for claim in self.claims}
         return frozenset(re.findall(r"(\w+)\(", self.code)) - asserting
+
+    @cached_property
+    def bound(self) -> frozenset[str]:
+        """The names that it assigns or defines."""
+        defined = (each.name for each in self.statements if isinstance(each, Definition))
+        return frozenset([*(stored(self.node) if self.node else ()), *defined])
 
     @cached_property
     def file(self) -> Tests:
@@ -110,10 +116,14 @@ def tests_in(project: Project, path: str) -> Iterator[str]:
             yield "::".join([path, *symbol.name.split(".")])
 
 
-def heading_of(statement: ast.AST) -> str:
-    """What a statement says, without the blocks inside it. Equal statements give equal text."""
-    inner = ast.stmt | ast.ExceptHandler | ast.match_case
-    parts = (part for part in ast.iter_child_nodes(statement) if not isinstance(part, inner))
+def own_parts(statement: ast.AST) -> list[ast.AST]:
+    """What a statement says, without the blocks inside it or the message of an assertion."""
     if isinstance(statement, ast.Assert):
-        parts = (part for part in [statement.test])
-    return type(statement).__name__ + "".join(map(ast.dump, parts))
+        return [statement.test]
+    inner = ast.stmt | ast.ExceptHandler | ast.match_case
+    return [part for part in ast.iter_child_nodes(statement) if not isinstance(part, inner)]
+
+
+def heading_of(statement: ast.AST) -> str:
+    """Its own parts as text, which is equal for statements that say the same."""
+    return type(statement).__name__ + "".join(map(ast.dump, own_parts(statement)))

@@ -11,7 +11,7 @@ from reflexion_engine.judge.suite.runs import Runs
 from reflexion_engine.judge.suite.unchecked import Gap, find_gaps
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Verification
-from reflexion_sandbox.report import Reading, RunReport, TestResult
+from reflexion_sandbox.report import RunReport, TestResult
 
 
 @dataclass
@@ -35,15 +35,6 @@ class BothSides:
     @property
     def lineage(self) -> Lineage:
         return self.run.lineage
-
-    @cached_property
-    def readings(self) -> list[Reading]:
-        """The project's files, other than Python, that the new side read."""
-        return self.readings_of(self.after)
-
-    @staticmethod
-    def readings_of(run: RunReport) -> list[Reading]:
-        return [*run.readings, *(each for test in run.results.values() for each in test.readings)]
 
     @cached_property
     def gaps(self) -> list[Gap]:
@@ -108,7 +99,7 @@ class BothSides:
             newly_passing=tuple(sorted(self.changes.newly_passing)),
             unchecked=tuple(self.unchecked),
             regressions=tuple(self.regressions),
-            data_files=tuple(sorted({reading.path for reading in self.readings})),
+            data_files=tuple(sorted({reading.path for reading in self.after.all_readings})),
         )
 
     @cached_property

@@ -1,6 +1,7 @@
 """The tests of which a confirming run proves nothing, each with the reason and its cure."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from reflexion_engine.workspace.node_ids import covers, function_of
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_engine.workspace.suite import as_user
 from reflexion_sandbox.report import Obstacle, TestResult
+from reflexion_sandbox.request import RunRequest
 from reflexion_sandbox.variables import is_secret, visible_variables
 
 Hindered = dict[str, tuple[Obstacle, ...]]
@@ -87,7 +89,7 @@ def _on_the_old_side(runs: Runs, run: Confirmation) -> Hindered:
         results[t] for t in (*skipped, *changes.already_failing) if t not in changes.newly_skipped
     )
     return hindered_tests(runs.environment, runs, odd) | _green_for_want(
-        runs.environment, runs, run
+        runs.environment, runs, run, ()
     )
 
 
@@ -108,29 +110,64 @@ def _on_the_new_side(runs: Runs, patch: Patch, run: Confirmation) -> Hindered:
             _named(o) in done_without and not (o.name and o.name in said) for o in found[test]
         ):
             del found[test]
-    return found | _green_for_want(new, runs, run)
+    return found | _green_for_want(new, runs, run, patch.files())
 
 
-def _green_for_want(environment: Environment, runs: Runs, run: Confirmation) -> Hindered:
-    """Tests whose own code asks for a withheld secret. They may pass by leaving out their work."""
-    project = environment.project
+def _green_for_want(
+    environment: Environment, runs: Runs, run: Confirmation, changed: Iterable[str]
+) -> Hindered:
+    """Green tests that did without a withheld secret or env file, which their own code or the
+    changed code asks for. They may pass by leaving out their work, or never be collected."""
+    project, root = environment.project, environment.sandbox.root
     visible = visible_variables(os.environ, environment.settings.pass_env)
-    secrets = {n for n, value in os.environ.items() if n not in visible and is_secret(n, value)}
-    naming = [
-        path
-        for path in project.python_files
-        if "test" in path and any(name.encode() in project.files[path] for name in secrets)
-        if is_read_only(project, path) and not secrets.isdisjoint(project.view(path).words)
-    ]
-    passed = [
-        t for t in run.after.results if run.after.passed(t) and any(covers(p, t) for p in naming)
-    ]
-    named = {word for path in naming for word in project.view(path).words} & secrets
-    observed = _observe(environment, runs, passed, ("passed",))
-    found = {
-        t: tuple(o for o in met if o.kind == "variable" and o.name in named)
-        for t, met in observed.items()
+    withheld = {n for n, value in os.environ.items() if n not in visible and is_secret(n, value)}
+    has_env_file = any(
+        file.is_file() and file.name not in project.files for file in root.glob(".env*")
+    )
+    marks = [name.encode() for name in (*withheld, *([".env", "dotenv"] if has_env_file else ()))]
+    tests_side = (
+        path for path in project.python_files if "test" in path and is_read_only(project, path)
+    )
+    paths = {
+        *tests_side,
+        *(path for path in changed if path.endswith(".py") and path in project.files),
     }
+    naming = [
+        p
+        for p in paths
+        if any(
+            re.search(rb"(?<!\w)%b\b" % re.escape(m), project.files[p])
+            for m in marks
+            if m in project.files[p]
+        )
+    ]
+    if not naming:
+        return {}
+    names = withheld.intersection(word for path in naming for word in project.view(path).words)
+
+    def wanted(obstacles: Iterable[Obstacle]) -> tuple[Obstacle, ...]:
+        return tuple(
+            o for o in obstacles if o.kind == "dotenv" or (o.kind == "variable" and o.name in names)
+        )
+
+    is_for_all = not all(is_read_only(project, path) for path in naming)
+    passed = [
+        t
+        for t in run.after.results
+        if run.after.passed(t) and (is_for_all or any(covers(p, t) for p in naming))
+    ]
+    found = {
+        test: wanted(met) for test, met in _observe(environment, runs, passed, ("passed",)).items()
+    }
+    files = tuple(path for path in naming if is_read_only(project, path))
+    loading = (
+        runs.on(environment).run(RunRequest(files, collect_only=True, observe=True)).obstacles
+        if files
+        else ()
+    )
+    for path in files:
+        if not any(met and covers(path, test) for test, met in found.items()):
+            found[path] = wanted(o for o in loading if o.importing and o.importing.path == path)
     return {test: obstacles for test, obstacles in found.items() if obstacles}
 
 
