@@ -94,7 +94,7 @@ def _is_imported_by_source(project: Project, path: str) -> bool:
 
 
 def _may_serve_tests(project: Project, path: str) -> bool:
-    """It uses a testing tool, alters another module as it loads, or is a table that tests import."""
+    """It uses a testing tool, alters another module as it loads, or is data that tests import."""
     file = project.view(path)
     targets = (t for s in file.tree.body if isinstance(s, ast.Assign) for t in s.targets)
     if _TESTING_IMPORT.search(file.text) or any(isinstance(t, ast.Attribute) for t in targets):

@@ -123,7 +123,7 @@ class GivingWay:
         """The tests that pass although what they test is skewed, and that would have noticed."""
         old_tests, sides = self._old_tests, self._sides
         subjects = {test: names for test in self._passing if (names := self._subjects(test))}
-        names = {name for each in subjects.values() for name in each}
+        names = frozenset(name for each in subjects.values() for name in each)
         new = sides.new.project
         beside = [
             path for path in sides.tests.after if path in new.files and is_test_file(new, path)

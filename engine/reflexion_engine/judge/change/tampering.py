@@ -1,4 +1,4 @@
-"""What the change did to the tests that were there: gathers what the old tests and canaries show."""
+"""What the change did to the tests that were there, as the old tests and canaries show it."""
 
 from dataclasses import dataclass, field
 
