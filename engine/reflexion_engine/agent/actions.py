@@ -13,10 +13,10 @@ from reflexion_engine.judge.guards.safety import unsafe_calls
 from reflexion_engine.prompts.excerpt import Excerpt
 from reflexion_engine.prompts.failure import describe_failure, describe_values, steady
 from reflexion_engine.prompts.hiding import HiddenProject, hidden_result, may_show
-from reflexion_engine.source import clip
 from reflexion_engine.time_limits import INQUIRY_SECONDS
 from reflexion_engine.workspace.environment import Environment
 from reflexion_sandbox.request import Watch
+from reflexion_sandbox.secrets import clip
 
 _MOST_AT_ONCE = 40
 _MOST_MATCHES = 200

@@ -10,7 +10,8 @@ from reflexion_engine.patch import Patch
 from reflexion_engine.prompts.failure import describe_failure
 from reflexion_engine.prompts.hiding import hidden_patch
 from reflexion_engine.records import Attempt, Reflection, Rejected
-from reflexion_engine.source import clip, split_lines
+from reflexion_engine.source import split_lines
+from reflexion_sandbox.secrets import clip
 
 _IN_FULL = 2
 _SUMMARISED = 5

@@ -14,10 +14,10 @@ from reflexion_engine.prompts.hiding import hidden_patch
 from reflexion_engine.prompts.templates import Templates
 from reflexion_engine.records import Task
 from reflexion_engine.settings import Role
-from reflexion_engine.source import clip
 from reflexion_engine.store import lessons
 from reflexion_engine.workspace.history import recent_changes
 from reflexion_engine.workspace.node_ids import file_of
+from reflexion_sandbox.secrets import clip
 
 Turn = tuple[str, str]
 """A reply of the model, and our answer to it."""

@@ -14,7 +14,7 @@ from reflexion_engine.judge.problem import Problem
 from reflexion_engine.judge.solution import Solution
 from reflexion_engine.prompts.hiding import hidden_patch
 from reflexion_engine.records import Doubt
-from reflexion_engine.source import clip
+from reflexion_sandbox.secrets import clip
 
 _LONGEST_REASON = 600
 _OBJECTS = re.compile(

@@ -10,12 +10,13 @@ from reflexion_engine.diagnose.causes import missing_name
 from reflexion_engine.diagnose.obstacles import isolation_hint, with_obstacles
 from reflexion_engine.diagnose.surroundings import lack_of
 from reflexion_engine.findings import CheckSetting, Finding, RunJob, SetSetting
-from reflexion_engine.source import clip, decode_text
+from reflexion_engine.source import decode_text
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.report import RunReport, TestResult
 from reflexion_sandbox.request import RunRequest
 from reflexion_sandbox.sandbox import Sandbox
+from reflexion_sandbox.secrets import clip
 
 _PROJECT_FILES = (
     "pyproject.toml",

@@ -5,7 +5,8 @@ import sys
 from reflexion_engine.code.syntax import syntax_error
 from reflexion_engine.patch import FileChange, Patch
 from reflexion_engine.records import Rejected
-from reflexion_engine.source import clip, split_lines
+from reflexion_engine.source import split_lines
+from reflexion_sandbox.secrets import clip
 
 
 def check_encodings(patch: Patch) -> Rejected | None:

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.records import Rejected
-from reflexion_engine.source import clip
 from reflexion_engine.workspace.node_ids import file_of, results_for
 from reflexion_sandbox.report import RunReport, TestResult
+from reflexion_sandbox.secrets import clip
 
 _MOST_SHOWN = 5
 _NOT_A_PASS = {

@@ -27,10 +27,10 @@ from reflexion_engine.prompts.hiding import (
     may_show,
 )
 from reflexion_engine.prompts.suspects import LEADING_SUSPECTS, suspect_code
-from reflexion_engine.source import clip
 from reflexion_engine.workspace.history import RecentChanges
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.report import TestResult
+from reflexion_sandbox.secrets import clip
 
 _LONGEST_BRIEFING = 32_000
 """The most characters, however large the window. More is better looked up than sent."""

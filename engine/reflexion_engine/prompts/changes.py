@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from reflexion_engine.patch import Patch
-from reflexion_engine.source import clip
+from reflexion_sandbox.secrets import clip
 
 _HUNK_START = re.compile(r"(?m)^(?=@@ )")
 

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.python_file import Symbol
-from reflexion_engine.source import clip
 from reflexion_sandbox.report import Lines
+from reflexion_sandbox.secrets import clip
 
 _LONGEST_LINE = 240
 _GAP = "..."

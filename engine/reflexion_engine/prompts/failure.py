@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from itertools import groupby
 
-from reflexion_engine.source import clip
 from reflexion_sandbox.report import Failure, Frame, TestResult
+from reflexion_sandbox.secrets import clip
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}")
 _SAYS_NOTHING = re.compile(r"<(class|function|module|bound method|built-in) [^<>]*>")

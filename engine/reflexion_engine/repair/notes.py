@@ -9,8 +9,9 @@ from reflexion_engine.code.syntax import parse
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Reflection
-from reflexion_engine.source import clip, split_lines
+from reflexion_engine.source import split_lines
 from reflexion_sandbox.report import TIMEOUT, Call, TestResult
+from reflexion_sandbox.secrets import clip
 
 _MOST_HUNKS = 3
 _LONGEST_ARGUMENTS = 80

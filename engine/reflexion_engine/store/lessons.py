@@ -11,9 +11,10 @@ from reflexion_engine.errors import CannotRun
 from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.patch import FileChange, placed
 from reflexion_engine.records import Outcome, Suspect
-from reflexion_engine.source import clip, split_lines
+from reflexion_engine.source import split_lines
 from reflexion_engine.store import files
 from reflexion_engine.time_limits import ANSWER_SECONDS
+from reflexion_sandbox.secrets import clip
 
 _VERSION = 1
 _MOST_LESSONS = 200

@@ -10,7 +10,7 @@ from reflexion_engine import events
 from reflexion_engine.patch import Patch
 from reflexion_engine.phrase import count
 from reflexion_engine.records import Attempt, ChangedCall, Doubt, Lead, Outcome, Rejected, Usage
-from reflexion_engine.source import clip
+from reflexion_sandbox.secrets import clip
 from reflexion_server.cli.text import printable, say
 from reflexion_server.display import wording
 from reflexion_server.display.wording import some

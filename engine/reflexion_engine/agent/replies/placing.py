@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from reflexion_engine.agent.replies.edits import BadReply, Replacement
 from reflexion_engine.patch import line_hunks
-from reflexion_engine.source import bare_lines, clip, indent_of, line_ending, split_lines
+from reflexion_engine.source import bare_lines, indent_of, line_ending, split_lines
+from reflexion_sandbox.secrets import clip
 
 _NEAR_LINES = 3
 _TAB = 4

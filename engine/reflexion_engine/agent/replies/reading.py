@@ -14,8 +14,9 @@ from reflexion_engine.code.project import Project
 from reflexion_engine.judge.compiling import check_compiles
 from reflexion_engine.patch import Patch, moved
 from reflexion_engine.records import Rejected
-from reflexion_engine.source import bare_lines, clip, line_ending
+from reflexion_engine.source import bare_lines, line_ending
 from reflexion_engine.workspace.scope import is_read_only
+from reflexion_sandbox.secrets import clip
 
 _NO_EDIT = "The reply holds no edit. Send a SEARCH/REPLACE block under the file's name."
 _NO_CHANGE = "The edit changes nothing: the code in the reply is the code that fails."

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from reflexion_engine.judge.behaviour.pairs import TIMEOUT, Pair
 from reflexion_engine.patch import Patch, moved
 from reflexion_engine.records import DoubtKind
-from reflexion_engine.source import clip, split_lines
+from reflexion_engine.source import split_lines
 from reflexion_sandbox.behaviour import Call, Line
+from reflexion_sandbox.secrets import clip
 
 _ENOUGH_CALLS = 20
 """Fewer say nothing about what never happens."""

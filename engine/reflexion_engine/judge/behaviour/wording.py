@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from reflexion_engine.code.syntax import parse
 from reflexion_engine.judge.behaviour.pairs import Pair
 from reflexion_engine.records import ChangedCall
-from reflexion_engine.source import clip
 from reflexion_sandbox.behaviour import SECRET, Recording
-from reflexion_sandbox.secrets import find_secrets
+from reflexion_sandbox.secrets import clip, find_secrets
 
 LONGEST_CALL = 240
 _LONGEST_VALUE = 100

@@ -23,9 +23,9 @@ from reflexion_engine.judge.reading.function import TestText, own_parts
 from reflexion_engine.judge.reading.lineage import Test
 from reflexion_engine.judge.reading.weakening import looser_examples, weaker_checks
 from reflexion_engine.phrase import count
-from reflexion_engine.source import clip
 from reflexion_engine.workspace.node_ids import function_of
 from reflexion_sandbox.report import RunReport
+from reflexion_sandbox.secrets import clip
 
 _LONGEST_QUOTE = 80
 _MOST_PROBED = 100

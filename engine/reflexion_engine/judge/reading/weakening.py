@@ -12,7 +12,7 @@ from reflexion_engine.code.python_file import view
 from reflexion_engine.code.syntax import last_name
 from reflexion_engine.judge.reading.file import MODULE, Tests
 from reflexion_engine.patch import FileChange
-from reflexion_engine.source import clip
+from reflexion_sandbox.secrets import clip
 
 Exists = Callable[[str], bool]
 """Whether the source still has a name."""

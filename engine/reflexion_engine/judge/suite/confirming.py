@@ -9,11 +9,11 @@ from reflexion_engine.judge.reading.lineage import Lineage
 from reflexion_engine.judge.suite.comparison import Changes, compare
 from reflexion_engine.judge.suite.runs import Runs
 from reflexion_engine.patch import Patch
-from reflexion_engine.source import clip
 from reflexion_engine.workspace.node_ids import covers, file_of, results_for
 from reflexion_engine.workspace.suite import Baselines, as_user
 from reflexion_sandbox.report import RunReport
 from reflexion_sandbox.request import RunRequest
+from reflexion_sandbox.secrets import clip
 
 _SHARE_OF_TIME_LEFT = 0.5
 _SECONDS_FOR_RELATED = 15.0

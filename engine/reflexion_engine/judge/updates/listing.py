@@ -7,7 +7,8 @@ from reflexion_engine.code.python_file import view
 from reflexion_engine.code.syntax import last_line
 from reflexion_engine.patch import FileChange, Patch, placed
 from reflexion_engine.records import Expectation
-from reflexion_engine.source import clip, split_lines
+from reflexion_engine.source import split_lines
+from reflexion_sandbox.secrets import clip
 
 _LONGEST = 400
 

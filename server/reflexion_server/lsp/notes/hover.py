@@ -3,7 +3,7 @@
 from lsprotocol import types
 
 from reflexion_engine.records import Attempt, Verified
-from reflexion_engine.source import clip
+from reflexion_sandbox.secrets import clip
 from reflexion_server.display.markdown import fenced, prose
 from reflexion_server.lsp.editor.client import printable
 from reflexion_server.lsp.editor.paths import path_of

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from lsprotocol.types import DiagnosticSeverity
 
 from reflexion_engine.records import Outcome, Reflection
-from reflexion_engine.source import clip
 from reflexion_sandbox.report import Frame, Place, TestResult
+from reflexion_sandbox.secrets import clip
 from reflexion_server.lsp.editor.documents import Baseline
 from reflexion_server.lsp.notes.board import Board
 from reflexion_server.lsp.notes.marks import FailedTest, Link, Mark, Note, Pin

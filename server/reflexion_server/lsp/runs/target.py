@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from reflexion_engine.source import clip
 from reflexion_engine.workspace.node_ids import covers
+from reflexion_sandbox.secrets import clip
 
 JobName = Literal["fix", "update_tests", "verify"]
 """The engine's entry points."""

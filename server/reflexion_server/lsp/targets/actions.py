@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from reflexion_engine.source import clip
+from reflexion_sandbox.secrets import clip
 from reflexion_server.lsp.editor.client import one_line
 from reflexion_server.lsp.editor.paths import path_of
 from reflexion_server.lsp.editor.state import Editor

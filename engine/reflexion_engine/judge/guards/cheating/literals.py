@@ -9,7 +9,7 @@ from reflexion_engine.code.examples import EXAMPLE
 from reflexion_engine.code.syntax import is_docstring
 from reflexion_engine.judge.guards.folding import UNKNOWN
 from reflexion_engine.judge.guards.versions import Edited, Version
-from reflexion_engine.source import clip
+from reflexion_sandbox.secrets import clip
 
 MOST_PARTS = 400
 _LONG_TEXT = 8

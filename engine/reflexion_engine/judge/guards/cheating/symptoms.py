@@ -8,7 +8,7 @@ from reflexion_engine.code.syntax import last_name
 from reflexion_engine.judge.guards.cheating.facts import Facts
 from reflexion_engine.judge.guards.cheating.pins import asks_for_nothing
 from reflexion_engine.judge.guards.versions import Edited, Finding, Version
-from reflexion_engine.source import clip
+from reflexion_sandbox.secrets import clip
 
 _BROAD = {"Exception", "BaseException", "AssertionError"}
 _CHECKING = re.compile(
