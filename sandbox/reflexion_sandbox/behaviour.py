@@ -43,15 +43,15 @@ class Recording:
     """The calls that some tests made with one version, and what it takes to make them again."""
 
     tests: list[str] = field(default_factory=list)
-    """Those that ran."""
+    """The tests that ran."""
     results: dict[Call, Result | None] = field(default_factory=dict)
     """Each call with what it gave in its test, if that could be seen."""
     reached: dict[Line, dict[Call, str]] = field(default_factory=dict)
     """By the first line of a changed function, the calls in which it ran, each with its test."""
     used_files: set[str] = field(default_factory=set)
-    """Those of the project that were imported or opened. Later calls add to them."""
+    """The project's files that were imported or opened. Later calls add to them."""
     unrepeatable: set[Call] = field(default_factory=set)
-    """Their source is for reading only."""
+    """The calls that cannot be made again. Their source is for reading only."""
     lines: set[Line] = field(default_factory=set)
     names: dict[str, list[str]] = field(default_factory=dict)
     choices: dict[str, list[str]] = field(default_factory=dict)
@@ -60,9 +60,9 @@ class Recording:
     """By a function's own name, the source of each default that a call has left in place."""
     setting: Setting = field(default_factory=Setting)
     is_complete: bool = True
-    """False if a test took too long, and was stopped halfway."""
+    """Whether every test ran to its end. One that takes too long is stopped halfway."""
     has_run_all: bool = False
-    """No test was left out for lack of time."""
+    """Whether there was time to start every test."""
 
     def add(self, report: Recorded) -> None:
         for seen in report.calls:
@@ -102,7 +102,7 @@ class Version:
     spans: Spans
     variables: Mapping[str, str] = field(default_factory=dict)
     is_sealed: bool = False
-    """It sees only the copy and `variables`, whatever else the user lets tests see."""
+    """Whether it sees only the copy and `variables`, whatever else the user lets tests see."""
 
     def record(
         self, tests: Sequence[str], names: Sequence[str], seconds: float, seed: int = 0
@@ -120,8 +120,11 @@ class Version:
     def evaluating(
         self, recording: Recording
     ) -> Iterator[Callable[[Sequence[Trial], float], dict[Trial, Result]]]:
-        """Gives a function of some trials and the CPU time for them all. It leaves out those that
-        were not reached in time, and those that did something that is not allowed here."""
+        """Gives a function that evaluates trials within a budget of CPU time.
+
+        Its answer leaves out the trials that it did not reach, and those that did something
+        forbidden.
+        """
         if not self.sandbox.contained:
             raise SandboxError("Calls are made outside their tests only under isolation.")
         numbers = count()
@@ -151,7 +154,7 @@ class Version:
 def _reports(
     channel: Channel, kind: type[_Report], seconds: float, setup: float = 0.0
 ) -> Iterator[_Report]:
-    """Whatever the guest says until it is done, dies or overruns."""
+    """The guest's reports of this kind, until it is done, dies or runs out of time."""
     working = WALL_PER_CPU * seconds + 2 * GRACE_SECONDS
     deadline = monotonic() + IMPORT_SECONDS + setup + working
     with suppress(EOFError):

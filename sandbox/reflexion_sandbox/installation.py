@@ -30,11 +30,11 @@ class Installation:
     """The environment's folder, and that of the Python that it was made from."""
     site_folders: tuple[str, ...]
     extra_folders: tuple[str, ...]
-    """What `.pth` files, editable installs and PYTHONPATH add."""
+    """The folders that `.pth` files, editable installs and PYTHONPATH add."""
     pytest_version: str | None
 
     def stamp(self) -> tuple[int, ...]:
-        """Changes when a package is installed or removed."""
+        """A value that changes when a package is installed or removed."""
         return tuple(os.stat(f).st_mtime_ns for f in self.site_folders if os.path.isdir(f))
 
 
@@ -49,7 +49,7 @@ class Distribution:
 
 
 def inspect_installation(executable: str, root: str) -> Installation | None:
-    """None if this is not a working Python."""
+    """The installation of this executable, or None if it is not a working Python."""
     if not os.path.isfile(executable) or not os.access(executable, os.X_OK):
         return None
     prefix = _prefix_of(executable)

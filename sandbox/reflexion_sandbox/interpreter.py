@@ -31,7 +31,7 @@ class Interpreter:
     """How it was chosen, such as "the project's environment"."""
     installation: Installation
     runner: Kind = RUNNERS[-1]
-    """The one that the project uses with this Python."""
+    """The test runner that the project uses with this Python."""
     django_script: str | None = None
     has_runner: bool = True
 
@@ -45,7 +45,7 @@ class Interpreter:
 
 
 def find_interpreter(root: Path, options: SandboxOptions) -> Interpreter:
-    """Raises `SandboxError`, with the remedy, unless it can run the project's tests."""
+    """The Python that can run the project's tests. Raises `SandboxError` with the remedy."""
     root = root.resolve()
     if options.python is not None:
         return _checked(_configured(root, options.python, options))
@@ -68,7 +68,7 @@ def find_interpreter(root: Path, options: SandboxOptions) -> Interpreter:
 
 
 def is_pre_commits(environment: Path) -> bool:
-    """Whether pre-commit or prek made it for a hook. It has pytest, but not what the tests need."""
+    """Whether pre-commit or prek made this environment, which lacks what the tests need."""
     return any(os.path.exists(environment / name) for name in _HOOK_MARKS)
 
 
@@ -130,7 +130,7 @@ def _environments_in(folder: Path, any_name: bool) -> Iterator[Path]:
 
 
 def _workspace_above(root: Path) -> Iterator[Path]:
-    """In a monorepo, members share an environment further up the same repository."""
+    """The folders above the root in its repository, where a monorepo keeps its environment."""
     if os.path.exists(root / ".git"):
         return
     for count, folder in enumerate(root.parents, start=1):

@@ -64,7 +64,7 @@ class RunReport:
 
     ending: Ending
     results: Mapping[str, TestResult] = field(default_factory=dict)
-    """By node id, in the order run."""
+    """The results by node id, in the order run."""
     collected: tuple[str, ...] = ()
     """The selected node ids in the order planned, whether they ran or not."""
     unmatched: tuple[str, ...] = ()
@@ -83,9 +83,9 @@ class RunReport:
     output: str = ""
     seconds: float = 0.0
     obstacles: tuple[Obstacle, ...] = ()
-    """Those met during collection."""
+    """The obstacles that collection met."""
     readings: tuple[Reading, ...] = ()
-    """Those made during collection."""
+    """The files that collection read."""
     exit_code: int | None = None
     """With `as_user`, the status had no test failed, if one process ran them all and exited."""
     own_status: int | None = None

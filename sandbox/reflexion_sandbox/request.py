@@ -27,7 +27,7 @@ Files = Mapping[str, bytes | Entry | None]
 class SandboxOptions:
     python: Path | None = None
     near: Path | None = None
-    """A folder in the project; the environment nearest above it is preferred."""
+    """A folder in the project. The environment nearest above it is preferred."""
     isolation: str = "auto"
     pytest_args: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
@@ -42,15 +42,18 @@ class SandboxOptions:
     """A folder in which to keep compiled libraries from one sandbox to the next."""
     runner: str = "auto"
     runner_args: tuple[str, ...] = ()
-    """For a runner other than pytest."""
+    """Extra arguments for a runner other than pytest."""
     run_from: str | None = None
-    """The folder in which tests start. Unless it is ".", their failures may show a better one."""
+    """The folder in which tests start.
+
+    Unless it is ".", failing tests may be tried from another.
+    """
     project: str = "."
     """The folder whose tests are the suite, where the root holds other projects too."""
     setup: ProjectSetup = field(default_factory=ProjectSetup)
-    """The user's own, which is laid over the one in each run's pyproject.toml."""
+    """The user's own set-up, which overrides the one in each run's pyproject.toml."""
     setup_folder: str = "."
-    """The folder in which its commands start."""
+    """The folder in which the set-up's commands start."""
 
 
 @dataclass(frozen=True)
@@ -76,19 +79,22 @@ class RunRequest:
     test_seconds: float = 30.0
     """Wall time for one test, after which it fails with the exception `Timeout`."""
     test_cpu_seconds: float | None = None
-    """The same in CPU time, which catches an endless loop early on a busy machine too."""
+    """CPU time for one test, which catches an endless loop early on a busy machine too."""
     repeat_timeout_seconds: float | None = None
-    """Once a test has timed out, the limit for the other cases of the same test function."""
+    """The time for each further case of a test function, once one of its cases has timed out."""
     blind: bool = False
-    """Nobody has read this patch, so it gets no network and no outside writes, whatever is
-    granted. With no isolation it cannot start a process either."""
+    """Whether nobody has read this patch.
+
+    It then gets no network and no outside writes, whatever is granted. With no isolation it cannot
+    start a process either.
+    """
     as_user: bool = False
     """Run cold, with the user's own order, options, plugins and hash seed, and wait for the
     runner to exit. Only what would end the run early is lifted."""
     seed: int = 0
-    """With `as_user`, each number stands for one random hash seed, unless the user set theirs."""
+    """A number that picks one random hash seed for `as_user`, unless the user has set theirs."""
     observe: bool = False
-    """Record the files that tests read, and where they meet the sandbox."""
+    """Record the files that tests read, and what the sandbox withholds from them."""
     skip: tuple[str, ...] = ()
     """Node ids to collect, but not to run."""
     last: str | None = None

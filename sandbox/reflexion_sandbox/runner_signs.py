@@ -54,7 +54,7 @@ def read_signs(root: Path, near: Path | None, installation: Installation) -> Sig
 
 
 def configures_pytest(folder: Path) -> bool:
-    """A file that is pytest's alone counts even if it is empty."""
+    """Whether the folder holds pytest's configuration. An empty `pytest.ini` counts."""
     return any(
         (folder / name).is_file()
         if "pytest" in name
@@ -70,7 +70,7 @@ def _installed(installation: Installation) -> frozenset[str]:
 
 
 def _django_script(folders: list[Path], root: Path) -> str | None:
-    """The nearest above the tests, else one a little below, as in `src/manage.py`."""
+    """Django's script: the nearest above the tests, else one such as `src/manage.py` below."""
     above = (folder / name for folder in folders for name in _DJANGO_SCRIPTS)
     below = (file for place in ("*", "*/*") for file in sorted(root.glob(f"{place}/manage.py")))
     for file in (*above, *below):

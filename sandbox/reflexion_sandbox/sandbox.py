@@ -50,7 +50,10 @@ class _Parts:
     packages_stamp: tuple[int, ...]
     scratch: Scratch
     workers: Scratch
-    """Holds their temporary folders. It is `scratch`, unless that path is too long."""
+    """The folder of the workers' temporary folders.
+
+    It is `scratch`, unless that path is too long.
+    """
     copy: str
     support: str
     mirror: Mirror
@@ -58,7 +61,10 @@ class _Parts:
 
 
 class Sandbox:
-    """Every call blocks, and raises `SandboxError` or `Cancelled`. Call `sync` first."""
+    """A contained copy of a project.
+
+    Call `sync` first. Every call blocks, and may raise `SandboxError` or `Cancelled`.
+    """
 
     def __init__(self, root: Path, options: SandboxOptions) -> None:
         self.root = root
@@ -106,12 +112,13 @@ class Sandbox:
 
     @property
     def slow_setup_seconds(self) -> float:
-        """What each run was seen to pay for set-up that tests share, or 0 if that is little."""
+        """How long each run was seen to spend on set-up that tests share, or 0 if that is
+        little."""
         return self._synced.runner.profile.slow_setup_seconds
 
     @property
     def state(self) -> Hashable:
-        """While this stays equal, so do the files and the environment that tests see."""
+        """A value that changes when the files or the environment that tests see do."""
         return self._synced.mirror.snapshot.version, self._synced.runner.spec
 
     @property
@@ -243,7 +250,10 @@ class Sandbox:
         return read_setup(file.read_bytes() if file.is_file() else None)
 
     def _show_git(self, parts: _Parts) -> tuple[str, str] | None:
-        """Returns the folder of git's objects, and where tests see it."""
+        """Give the copy a stand-in `.git`.
+
+        Returns the folder of git's objects, and where tests see it.
+        """
         repository = find_repository(self._real_root)
         if repository is None or matches(".git", self.options.exclude):
             return None

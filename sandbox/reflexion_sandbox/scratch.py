@@ -33,7 +33,7 @@ class Scratch:
         return path
 
     def for_sockets(self) -> "Scratch":
-        """This one, or another if a socket's path could not begin in here."""
+        """This folder, or a new one if this path is too long for a socket inside it."""
         is_short = len(os.fsencode(self.path)) <= _LONGEST_FOR_SOCKETS
         if is_short or os.name == "nt" or not os.access(_SHORT_PARENT, os.W_OK):
             return self
@@ -50,7 +50,7 @@ def sweep(parent: str | None = None) -> None:
 
 
 def remove_tree(path: str) -> None:
-    """Never follows a link, and copes with any modes and depth that a test left behind."""
+    """Delete a folder, whatever modes and depth a test left in it. No link is followed."""
     waiting, folders = [path], []
     while waiting:
         current = waiting.pop()
@@ -117,7 +117,7 @@ def _release(path: str, lock: int, owner: int) -> None:
 
 
 def _remove_scratch(path: str) -> None:
-    """The lock goes last, so that a removal that is cut short is finished by the next sweep."""
+    """Delete a scratch folder. Its lock goes last, so that the next sweep can finish the work."""
     with suppress(OSError):
         for name in os.listdir(path):
             if name != _LOCK:

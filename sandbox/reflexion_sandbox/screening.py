@@ -58,7 +58,7 @@ class ScreenSetup:
 
 
 class Screen:
-    """One launch, started again if it dies. For use by one thread, which must close it."""
+    """A guest process that tries edits, started again if it dies. One thread uses and closes it."""
 
     def __init__(
         self, sandbox: Sandbox, setup: ScreenSetup, cancel: Event, should_stop: Callable[[], bool]

@@ -17,11 +17,11 @@ __all__ = [
 ]
 
 _SHORTEST_REAL_KEY = 16
-"""A dummy key such as `test` is also an ordinary word."""
+"""The length from which a key counts as real. A dummy such as `test` is also an ordinary word."""
 
 
 def is_secret_variable(name: str, value: str) -> bool:
-    """Whether it may hold a secret or lead to one. It errs towards yes."""
+    """Whether a variable may hold a secret or lead to one. It errs towards yes."""
     return bool((name != "PWD" and strength(name, described=True)) or _secrets_in(name, value))
 
 
@@ -32,7 +32,7 @@ def environment_secrets() -> list[str]:
 
 
 def without_keys(text: str) -> str:
-    """For text that is stored or shown: the user's own keys go for good, and the rest stays."""
+    """The text with the secrets of the user's environment redacted, for storing or showing."""
     for secret in environment_secrets():
         if len(secret) >= _SHORTEST_REAL_KEY:
             text = text.replace(secret, "[redacted]")

@@ -30,7 +30,7 @@ _GIT_CREDENTIAL = re.compile(r"credential\.|extraheader|cookie|https?://[^/\s]+@
 
 
 def visible_variables(variables: Mapping[str, str], passed: Collection[str]) -> dict[str, str]:
-    """`passed` are names, or globs, that the user lets through whatever they hold."""
+    """The variables that tests see. `passed` are names or globs to let through, even if secret."""
 
     def is_passed(name: str) -> bool:
         return any(fnmatchcase(name, glob) for glob in passed)
@@ -48,8 +48,11 @@ def visible_variables(variables: Mapping[str, str], passed: Collection[str]) -> 
 
 
 def _git_settings(variables: Mapping[str, str], is_passed: Callable[[str], bool]) -> dict[str, str]:
-    """Git stops unless every number below the count has a key and a value, so the pairs that hold
-    no credential are numbered afresh."""
+    """The variables of `git -c` that hold no credential.
+
+    They are numbered afresh, since git stops unless every number below the count has a key and a
+    value.
+    """
     count = variables.get("GIT_CONFIG_COUNT", "")
     pairs = []
     for number in range(min(int(count), len(variables)) if count.isdecimal() else 0):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def in_main_checkout(folder: Path) -> Path | None:
-    """The same folder of the main checkout. None unless it lies in a linked worktree."""
+    """The same folder in the main checkout, or None if it is not in a linked worktree."""
     top = next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), None)
     if top is None:
         return None

@@ -51,7 +51,10 @@ def load_settings(
     source: str = _EDITOR,
     change: Task | None = None,
 ) -> LoadedSettings:
-    """`change` is the task of a `verify`, which must not choose its own judge."""
+    """The settings from every source.
+
+    `change` is the task of a `verify`, which must not choose its own judge.
+    """
     values: dict[str, Any] = {}
     sources: dict[str, str] = {}
     warnings: list[str] = []
@@ -106,7 +109,8 @@ def _as_at_the_base(table: dict[str, Any], task: Task) -> dict[str, Any]:
     own = {setting_name(key): value for key, value in table.items()}
     if at_base == {name: value for name, value in own.items() if name in JUDGING}:
         return table
-    dict(_checked(table, str(task.root / file)))  # A mistake must not wait to be the base.
+    # Check it now, or a mistake would show only once it is the base.
+    dict(_checked(table, str(task.root / file)))
     difference = read_difference(task, Settings(), {}, Event())
     if difference.is_first or changes_settings_alone(difference.change, task.project):
         return own | judging_settings(difference.change.data(file)[1])
@@ -158,7 +162,7 @@ def _added(name: str, values: Mapping[str, Any], value: Any) -> Any:
 
 
 def _replace(path: Path, content: bytes) -> None:
-    """All or nothing. A link, as into a repository of dotfiles, stays a link."""
+    """Write a file whole or not at all. A link, as into a repository of dotfiles, stays a link."""
     real = Path(os.path.realpath(path))
     temporary = real.with_name(f"{real.name}.{os.urandom(4).hex()}.tmp")
     try:
@@ -222,7 +226,7 @@ def _user_tables(root: Path | None) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def _names_folder(key: str, root: Path) -> bool:
-    """That very folder, by any spelling or link. A project inside it is another project."""
+    """Whether the key names the root itself, by any spelling or link."""
     folder = os.path.expanduser(key)
     try:
         return os.path.isabs(folder) and os.path.samefile(folder, root)

@@ -62,7 +62,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u20
 
 
 def render_report(outcome: Outcome, events: Sequence[Event] = (), prompts: bool = False) -> str:
-    """`events` add the model's actions, and stand in for what an interrupted run never returned."""
+    """The report of a run. `events` add the model's actions, and fill in for an interrupted run."""
     attempts = outcome.attempts or [e.attempt for e in events if isinstance(e, AttemptJudged)]
     notes = outcome.reflections or [
         event.reflection for event in events if isinstance(event, ReflectionWritten)

@@ -72,7 +72,7 @@ def _workspace_of(member: Path, above: list[Path]) -> Path | None:
 
 
 def toml_table(text: str, *keys: str) -> dict[str, Any]:
-    """Empty if the table is missing, or the text is not TOML."""
+    """The table under these keys. Empty if it is missing, or the text is not TOML."""
     try:
         return dict(reduce(getitem, keys, tomllib.loads(text)))
     except (ValueError, KeyError, TypeError):

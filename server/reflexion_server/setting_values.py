@@ -60,7 +60,7 @@ def setting_value(key: str, value: object, source: str) -> Any:
 
 
 def _from_json(value: object) -> object:
-    """A variable holds a list or a table as JSON."""
+    """The value parsed as JSON if it is such text, as a variable gives a list or a table."""
     with suppress(ValueError):
         return json.loads(value) if isinstance(value, str) else value
     return value

@@ -5,5 +5,5 @@ from typing import Callable
 
 
 def now(read: Callable[[], float] = time.perf_counter) -> float:
-    """The time. freezegun replaces the clocks among a module's names, but not among defaults."""
+    """The time. The clock is a default argument, where freezegun does not replace it."""
     return read()

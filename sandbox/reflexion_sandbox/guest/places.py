@@ -20,7 +20,7 @@ SUITE = os.environ.get("REFLEXION_SUITE", COPY)
 """The folder whose tests are the whole suite. It is the copy, unless that holds other projects."""
 ORIGINAL = os.environ.get("REFLEXION_ORIGINAL", "")
 MAIN_CHECKOUT = os.environ.get("REFLEXION_MAIN_CHECKOUT", "")
-"""For a project in a linked worktree: its place in the main checkout, where installs lead."""
+"""The project's folder in the main checkout, if it is in a linked worktree. Installs lead there."""
 LIBRARIES = _paths("REFLEXION_LIBRARIES")
 """The prefixes of the environment. They may lie inside the project, but are no part of it."""
 _INSTALLED = _paths("REFLEXION_INSTALLED")
@@ -42,7 +42,7 @@ def project_path(filename: str) -> str | None:
 
 
 def starts_test(frame: FrameType) -> bool:
-    """Whether this frame runs a unittest case. Outside it is only the project's test command."""
+    """Whether this frame runs a unittest case. Frames above it belong to the test command."""
     return frame.f_code.co_name == "run_case" and frame.f_code.co_filename.startswith(GUEST)
 
 

@@ -24,7 +24,7 @@ class View:
     root: str
     copy: str
     readable: tuple[str, ...] = ()
-    """Real paths. Those inside the root are shown in the copy."""
+    """The real paths that may be read. Those inside the root are shown in the copy."""
     aliases: tuple[str, ...] = ()
     """Paths, possibly through symbolic links, that must go on leading where they do."""
     allow_network: bool = False
@@ -56,7 +56,10 @@ class Backend:
         return None
 
     def confine(self, command: Sequence[str], view: View, home: str, temporary: str) -> Confined:
-        """`home` and `temporary` are empty folders, private to this process."""
+        """Wrap a command so that it runs contained.
+
+        `home` and `temporary` are its own, and empty.
+        """
         raise NotImplementedError
 
     def warnings(self) -> tuple[str, ...]:

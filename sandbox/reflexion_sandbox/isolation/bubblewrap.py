@@ -64,7 +64,7 @@ def _is_top_level_link(path: str) -> bool:
 
 
 def _has_size_option() -> bool:
-    """It came with 0.7. Reading the program is quicker than starting it to ask."""
+    """Whether bubblewrap has `--size` (0.7). Reading the program is quicker than starting it."""
     try:
         with open(shutil.which("bwrap") or "bwrap", "rb") as program:
             return b"--size" in program.read()

@@ -14,7 +14,7 @@ from reflexion_sandbox.isolation.process import Process
 from reflexion_sandbox.isolation.seatbelt import Seatbelt
 
 BACKENDS: tuple[Backend, ...] = (Bubblewrap(), Landlock(), Seatbelt(), Process())
-"""The strongest first."""
+"""The back ends, the strongest first."""
 _PLATFORM_NAMES = {"linux": "Linux", "darwin": "macOS"}
 _PROBE = 'echo in > "$1/inside" || exit 1; (echo out > "$2") 2> /dev/null; exit 0'
 
@@ -69,7 +69,10 @@ def _is_native(backend: Backend) -> bool:
 
 
 def _try(backend: Backend) -> str | None:
-    """A confined shell must manage to write in its copy, and fail to write beside it."""
+    """What is wrong with a back end, if anything.
+
+    A shell that it confines must be able to write in the copy, and nowhere beside it.
+    """
     with tempfile.TemporaryDirectory(prefix="reflexion-probe-") as top:
         folders = [os.path.join(os.path.realpath(top), n) for n in ("root", "copy", "home", "tmp")]
         for folder in folders:

@@ -15,7 +15,7 @@ SHORTCOMING = (
     "loopback, nor a pseudo-terminal. Install bubblewrap, which allows both; on Ubuntu 24.04 it "
     "also needs an AppArmor profile."
 )
-"""Landlock cannot tell a test's own port or terminal from the user's, so it refuses them all."""
+"""What Landlock refuses needlessly: it cannot tell a test's port or terminal from the user's."""
 
 
 class Landlock(Backend):

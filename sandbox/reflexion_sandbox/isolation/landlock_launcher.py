@@ -11,7 +11,7 @@ import struct
 import sys
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
-_MINIMUM_VERSION = 3  # Before it, any file can be truncated.
+_MINIMUM_VERSION = 3  # With an older version, any file can be truncated.
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_FOLDER = 1, 2, 4, 8
 _REMOVE_FILE, _MAKE_CHARACTER, _MAKE_FILE, _MAKE_BLOCK = 1 << 5, 1 << 6, 1 << 8, 1 << 11
@@ -42,7 +42,7 @@ def landlock_version() -> int:
 
 
 def restrict(rules: list[str], allow_network: bool, version: int) -> None:
-    """`version` is the Landlock version to use, at most the kernel's."""
+    """Confine this process. `version` is the Landlock version to use, at most the kernel's."""
     machine = os.uname().machine
     if version < _MINIMUM_VERSION or machine not in _ARCHITECTURES:
         raise OSError(f"this kernel offers Landlock version {version} on {machine}")
@@ -74,7 +74,7 @@ def _restrict_files(rules: list[str], allow_network: bool, version: int) -> None
 
 
 def _restrict_calls(machine: str, allow_network: bool, version: int) -> None:
-    """Landlock knows little of sockets, and nothing of the kernel's key rings."""
+    """Refuse the system calls for sockets and key rings, which Landlock does not cover."""
     architecture, socket, socketpair, _, keyctl, add_key = _ARCHITECTURES[machine]
     allow, deny = (_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _DENY)
     program = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, architecture), deny]

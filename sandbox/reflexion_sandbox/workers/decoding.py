@@ -26,7 +26,7 @@ class Decoder:
     """Scratch paths, which differ from run to run, each with what to call it instead."""
 
     def decode(self, kind: type[_Record], data: object) -> _Record:
-        """A record of this class, or of a direct subclass."""
+        """The data as a record of this class, or of a direct subclass. Raises Malformed."""
         try:
             return cast(_Record, self._value(kind, data, is_shown=False))
         except (KeyError, TypeError, ValueError, OverflowError) as error:
@@ -38,7 +38,7 @@ class Decoder:
         return text
 
     def text(self, text: str) -> str:
-        """Fit to be shown: stable, short, and without lone surrogates, which cannot be stored."""
+        """The text made fit to show and store: no scratch path, no lone surrogate, and short."""
         return clip(self.stable(text), _LONGEST_TEXT).encode(errors="backslashreplace").decode()
 
     def _value(self, kind: Any, data: Any, is_shown: bool) -> Any:

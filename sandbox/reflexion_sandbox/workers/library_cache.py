@@ -13,7 +13,7 @@ _ENVIRONMENTS_KEPT = 20
 
 
 def library_cache(cache: Path | None, installation: Installation) -> str | None:
-    """The environment's own folder, so that one project's libraries cannot affect another's."""
+    """The environment's cache folder. Each has its own, so that no project can affect another."""
     if cache is None:
         return None
     executable = os.fsencode(installation.executable)

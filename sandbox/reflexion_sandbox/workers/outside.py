@@ -12,7 +12,7 @@ _VIRTUAL = ("/proc", "/sys", "/dev")
 
 
 def outside_files(opened: Iterable[str], spec: WorkerSpec, worker_folder: str) -> set[str]:
-    """Those of the paths that the worker saw, as the user names them."""
+    """The opened files that lie outside the snapshot, under the paths that the user knows."""
     real_folder = cache(os.path.realpath)
     ours = (*_VIRTUAL, worker_folder, spec.support, spec.library_cache or spec.support)
     shown = (*spec.view.readable, *map(os.path.realpath, system_paths()))

@@ -1,5 +1,7 @@
-"""A `RunRequest` sorted into its independent choices, in each of which the options exclude
-one another: the process, the tests, the recording and the limits."""
+"""A `RunRequest` sorted into independent choices: process, tests, recording and limits.
+
+Within each choice, the options exclude one another.
+"""
 
 from dataclasses import dataclass
 from typing import Literal

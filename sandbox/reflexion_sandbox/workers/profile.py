@@ -37,7 +37,7 @@ class ProjectProfile:
     last_warm: tuple[Files, dict[str, str]] | None = None
     preloads: bool = sys.platform != "darwin"  # Apple's frameworks do not survive a fork.
     forks_agree: bool = True
-    """False once a test has ended differently in a fork and in a fresh process."""
+    """Whether every test has ended the same in a fork as in a fresh process."""
 
     @property
     def slow_setup_seconds(self) -> float:
@@ -61,7 +61,10 @@ class ProjectProfile:
     def learn(
         self, plan: Plan, report: RunReport, transcript: Transcript, copy: str, had_libraries: bool
     ) -> None:
-        """Take in a run. `had_libraries` says that its process had some preloaded."""
+        """Update the profile from a run.
+
+        `had_libraries` says that its process had some preloaded.
+        """
         self.collection_seconds = max(self.collection_seconds, transcript.collection_seconds)
         cpu = max(self.collection_cpu_seconds, transcript.collection_cpu_seconds)
         self.collection_cpu_seconds = cpu

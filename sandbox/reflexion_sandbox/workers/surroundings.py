@@ -1,4 +1,4 @@
-"""Compares what tests asked for with what the user has, to tell where they met the sandbox."""
+"""Compares what tests asked for with what the user has, to tell what the sandbox withheld."""
 
 import os
 import re

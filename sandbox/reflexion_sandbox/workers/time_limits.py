@@ -1,14 +1,14 @@
 """How long the host waits for a guest, where the request does not say."""
 
 POLL_SECONDS = 0.03
-"""Between two looks at whether the caller has cancelled."""
+"""The time between two checks of whether the caller has cancelled."""
 GRACE_SECONDS = 2.0
-"""For what should take no time: to obey a signal, or to send an answer that is due."""
+"""The time for what should take none: to obey a signal, or to send an answer that is due."""
 EXIT_SECONDS = 10.0
-"""For a process to end, with its threads and exit handlers."""
+"""The time for a process to end, with its threads and exit handlers."""
 IMPORT_SECONDS = 30.0
-"""For the project's imports."""
+"""The time for the project's imports."""
 SILENCE_SECONDS = 60.0
-"""For anything else that happens outside a test."""
+"""The time for anything else that happens outside a test."""
 SETUP_SECONDS = 300.0
-"""For work that is done once: a worker's start, or set-up that many tests share."""
+"""The time for work that is done once: a worker's start, or set-up that many tests share."""

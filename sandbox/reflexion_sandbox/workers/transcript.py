@@ -46,9 +46,9 @@ class Allowances:
     """The time for what is not a test."""
 
     collection_seconds: float
-    """For importing one file."""
+    """The time for importing one file."""
     setup_seconds: float
-    """For one piece of set-up that several tests share."""
+    """The time for one piece of set-up that several tests share."""
     collection_cpu_seconds: float | None = None
 
 
@@ -171,7 +171,7 @@ class Transcript:
                 worker.stop()
 
     def _is_overdue(self) -> bool:
-        """Tell the follower how far the run is, and heed its answer."""
+        """Tell the follower how far the run is, and say whether it wants the test timed out."""
         process = self._process
         if self._follow is None or process.end is not None:
             return False
@@ -232,7 +232,8 @@ class Transcript:
 
     def _finished(self, result: TestResult, observed: events.Observed) -> None:
         obstacles, readings = self._process.surroundings.met(observed, result)
-        # What a file met while it loaded may have been any earlier file's doing.
+        # A file's obstacles and readings count for all of collection: an earlier file may be the
+        # cause.
         if "::" not in result.node_id:
             self._met_in_collection(obstacles, readings)
         self._watched(observed)
@@ -303,7 +304,7 @@ class Transcript:
         self._add(TestResult(process.current, "failed", seconds, failure, lines=lines))
 
     def _note_status(self, exit: Exited) -> None:
-        """The exit status is the user's only if one process was left to run everything."""
+        """Note the exit status, if one process ran everything as the user's command would."""
         process, task = self._process, self._plan.task
         if not task.as_user or task.selection.skip or task.selection.only or self._processes > 1:
             return

@@ -11,7 +11,10 @@ _SET_QUOTA_AND_TERMINATE = 0x101
 
 
 def enclose(process_id: int, memory_bytes: int) -> Callable[[], object]:
-    """Returns what ends the tree. It also ends if this process dies."""
+    """Put a process in a job object, and return the function that ends its whole tree.
+
+    The tree also ends if this process dies.
+    """
     if sys.platform != "win32":
         return lambda: None
     kernel = ctypes.WinDLL("kernel32")

@@ -50,7 +50,7 @@ _MAX_WAITING_MESSAGES = 100_000
 
 class Worker:
     def __init__(self, spec: WorkerSpec, folder: str, fills_cache: bool) -> None:
-        """Returns at once; the process starts in the background."""
+        """Start the process in the background, and return at once."""
         self.spec = spec
         self.has_imported_project = False
         self.forks = False

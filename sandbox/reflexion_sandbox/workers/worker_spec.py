@@ -58,20 +58,23 @@ class WorkerSpec:
     """A folder that holds the guest package and the bytecode cache."""
     library_cache: str | None
     large_files: tuple[tuple[str, int], ...]
-    """Each with its inode, since a mount goes on showing a file that has been replaced."""
+    """The data files that tests read in place, each with its inode.
+
+    A mount goes on showing a file that has been replaced, so a new inode needs a new worker.
+    """
     installed: tuple[tuple[str, str], ...]
     packages_stamp: tuple[int, ...]
     variables: tuple[tuple[str, str], ...]
     runner: Kind = RUNNERS[-1]
     django_script: str | None = None
     git_objects: tuple[str, str] | None = None
-    """The real folder, and where tests see it."""
+    """The real folder of git's objects, and where tests see it."""
     seed: int = 0
     """The hash seed, unless the user has set one, and the seed of plugins that shuffle tests."""
     is_closed: bool = False
-    """No service but the throwaway ones can be reached, whatever is granted."""
+    """Whether only the throwaway services can be reached, whatever is granted."""
     is_sealed: bool = False
-    """Of the code outside the project, what git ignores is hidden."""
+    """Whether git-ignored files are hidden in the code outside the project."""
     setup: ProjectSetup = field(default_factory=ProjectSetup)
 
     @cached_property
@@ -257,8 +260,9 @@ def _holds_a_service(path: str) -> bool:
 
 
 def _outside_code(root: str, installation: Installation) -> Iterator[str]:
-    """Of a worktree's main checkout, only enough for an editable install to find its packages.
+    """The code outside the project that tests may read.
 
+    Of a worktree's main checkout it is only enough for an editable install to find its packages.
     Imports then go to the copy, and the main checkout's env files and data stay hidden.
     """
     main = in_main_checkout(Path(root))

@@ -12,7 +12,7 @@ _MISSING = re.compile(r"No such file or directory: (?:\w+Path\()?'([^'/][^']*)'|
 
 
 def folders_wanted(report: RunReport, mirror: Mirror, current: str) -> Iterator[tuple[str, str]]:
-    """For each test that failed so, the folder from which its path works, and that path."""
+    """For each test that missed a file, the folder from which its path works, and that path."""
     for result in report.failed:
         failure = result.failure
         match = (

@@ -60,12 +60,12 @@ def git(
 
 
 def fields(output: bytes) -> list[str]:
-    """What a command printed with `-z`."""
+    """The fields that a git command printed with `-z`."""
     return os.fsdecode(output).split("\0")[:-1]
 
 
 def joined(lines: Collection[str]) -> bytes:
-    """What a command reads with `-z`."""
+    """The input for a git command that reads with `-z`."""
     return os.fsencode("".join(f"{line}\0" for line in lines))
 
 
@@ -89,5 +89,5 @@ def holds_project_code(folder: Path) -> bool:
 
 
 def names_a_filter(value: str) -> bool:
-    """`value` is that of the attribute `filter`."""
+    """Whether this value of git's attribute `filter` names one."""
     return value not in ("unspecified", "unset")

@@ -37,7 +37,7 @@ def installed_sources(
 
 
 def _linked_packages(root: str, installation: Installation) -> Iterator[tuple[str, str]]:
-    """As `flit install --symlink` leaves them."""
+    """The packages that are links into the project, as `flit install --symlink` leaves them."""
     for site in installation.site_folders:
         with suppress(OSError), os.scandir(site) as entries:
             links = [entry.path for entry in entries if entry.is_symlink()]

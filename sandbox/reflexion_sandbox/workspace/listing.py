@@ -27,7 +27,7 @@ _CODE = re.compile(r".*\.(py|so|pyd|dylib|dll)(\.[\d.]+)?")
 
 
 class Stamp(NamedTuple):
-    """If this is unchanged, so is the file."""
+    """The parts of a file's status that change when the file does."""
 
     size: int
     modified: int
@@ -53,15 +53,15 @@ class Listing:
     shared: dict[str, Stamp] = field(default_factory=dict)
     """Large data files that tests read in place."""
     dotenv_files: list[str] = field(default_factory=list)
-    """Those left out."""
+    """The env files that are left out."""
     caches: set[str] = field(default_factory=set)
-    """Environments and tools' caches that were told by more than their name."""
+    """The environments and tools' caches that were recognised by their content."""
 
 
 def list_project(
     root: str, options: SandboxOptions, skip: Collection[str], share_large: bool, cancel: Event
 ) -> Listing:
-    """`skip` holds paths from the root. Raises if the project is past the limits."""
+    """List what belongs in the copy, without the paths in `skip`. Raises if it is too large."""
     listing = Listing()
     waiting = deque([""])
     while waiting:

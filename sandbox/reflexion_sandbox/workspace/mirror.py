@@ -46,7 +46,7 @@ class Mirror:
                 self._put(path)
 
     def show_instead(self, path: str, stand_in: str) -> None:
-        """Call it between `share` and `update`."""
+        """Make a path of the copy a link to a stand-in. Call it between `share` and `update`."""
         self._links[path] = stand_in
 
     def update(self, listing: Listing, buffers: Mapping[str, bytes], cancel: Event) -> None:
@@ -121,7 +121,10 @@ class Mirror:
             tree.make_folder(folder)
 
     def restore(self) -> tuple[tuple[str, ...], bool]:
-        """Returns the snapshot's files that tests changed, and whether the mounts still stand."""
+        """Undo the patch and whatever tests did to the copy.
+
+        Returns the snapshot's files that tests changed, and whether the mounts still stand.
+        """
         gone = self.tree.repair()
         patched, self._patched = self._patched, set()
         for path in patched:
@@ -195,7 +198,7 @@ class Mirror:
         self.tree.remove(path)
 
     def _placed(self, buffers: Mapping[str, bytes], listing: Listing) -> dict[str, bytes]:
-        """By the path of the file itself, and only those that belong in the copy."""
+        """The buffers that belong in the copy, each under the real path of its file."""
         placed = {}
         for given, data in buffers.items():
             real = os.path.realpath(os.path.join(self._root, given))
@@ -213,7 +216,10 @@ class Mirror:
         return placed
 
     def _link_target(self, path: str, target: str) -> str:
-        """A link into the project must lead into the copy, or writes would pass through it."""
+        """The target of a link in the copy.
+
+        A link into the project must lead into the copy instead, or writes would pass through it.
+        """
         folder = os.path.dirname(path)
         way = os.path.normpath(os.path.join(folder, target))
         if not os.path.isabs(way) and way.split(os.sep)[0] != os.pardir:
@@ -224,8 +230,11 @@ class Mirror:
         return os.path.relpath(real, os.path.join(self._root, folder))
 
     def _is_replaceable(self, path: str, files: Files) -> bool:
-        """Only an `Entry` takes the place of a link or a folder, and nothing is written through
-        a link or into an environment or exposed path."""
+        """Whether a patch may write this path.
+
+        Only an `Entry` takes the place of a link or a folder, and nothing is written through a link
+        or into an environment or exposed path.
+        """
         tree, file, above = self.tree, files[path], parents(path)
         if os.path.isabs(path) or any(part in ("", ".", "..") for part in path.split("/")):
             return False

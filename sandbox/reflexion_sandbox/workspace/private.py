@@ -17,7 +17,7 @@ _BUILT = re.compile(
 
 
 def private_files(folder: Path, files: Collection[str]) -> set[str]:
-    """Those that git ignores. Where git cannot say, all but the Python and its configuration."""
+    """The files that git ignores. Where git cannot say, all but Python and its configuration."""
     public: set[str] = set()
     with suppress(GitError):
         public.update(fields(git(folder, "ls-files", "-z", "--cached", "--recurse-submodules")))
@@ -47,7 +47,7 @@ def public_parts(folder: str) -> list[str]:
 
 
 def _files(folder: str) -> Iterator[str]:
-    """An environment counts as one file."""
+    """The files in a folder. An environment counts as one file."""
     for top, folders, names in os.walk(folder):
         is_environment = "pyvenv.cfg" in names
         folders[:] = [name for name in folders if not (is_environment or has_skipped_name(name))]

@@ -35,7 +35,7 @@ class Repository:
         return str(self.shared / "objects")
 
     def write_stand_in(self, folder: str, objects: str) -> None:
-        """`objects` is where tests see the real ones."""
+        """Write the stand-in into a folder. `objects` is where tests see the real objects."""
         remove_tree(folder)
         for part in ("objects/info", "refs/heads", "refs/tags"):
             Path(folder, part).mkdir(parents=True)
@@ -55,7 +55,7 @@ class Repository:
 
 
 def find_repository(root: str) -> Repository | None:
-    """Only the project's own: one further up holds other projects' history too."""
+    """The project's own repository, if any. One further up holds other projects' history too."""
     git = Path(root, ".git")
     found = Repository(git, git)
     if pointer := _text(git).removeprefix("gitdir:").strip():

@@ -8,9 +8,10 @@ KEPT_FILE_BYTES = 1 << 20
 
 
 class Snapshot(Mapping[str, bytes]):
-    """Contents are appended to one file, which costs far less than a second tree.
+    """The project's files by path.
 
-    Data files above `KEPT_FILE_BYTES` are not kept, and are read from the project if asked for.
+    Their contents are appended to one file, which costs far less than a second tree. Data files
+    above `KEPT_FILE_BYTES` are read from the project instead.
     """
 
     def __init__(self, root: str, pack: str) -> None:

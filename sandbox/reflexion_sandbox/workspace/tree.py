@@ -27,7 +27,7 @@ class Tree:
         self._folder_mode = os.stat(path).st_mode
 
     def write(self, path: str, data: bytes, like: Stamp | None = None) -> None:
-        """`like` gives the mode and the time of modification."""
+        """Write a file, with the mode and the time of modification of `like`."""
         full = self._vacate(path)
         descriptor = os.open(full, _CREATE, (like.mode & 0o777 | 0o400) if like else 0o644)
         try:

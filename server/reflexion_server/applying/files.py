@@ -15,7 +15,7 @@ from reflexion_engine.patch import FileChange, Patch
 
 
 def is_read_only(path: Path) -> bool:
-    """By the mode too, since the system lets root write anything."""
+    """Whether a file may not be written. Its mode counts too, since root can write anything."""
     try:
         return not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK))
     except OSError:
@@ -42,7 +42,7 @@ def check_patch(root: Path, patch: Patch) -> None:
 
 
 def apply_patch(root: Path, patch: Patch) -> None:
-    """Raises CannotRun."""
+    """Write the patch, or put every file back and raise CannotRun."""
     check_patch(root, patch)
     try:
         with ExitStack() as closing, ExitStack() as undoing:
@@ -91,7 +91,7 @@ def _put_back(file: FileIO, data: bytes) -> None:
 
 
 def _keep_mode(path: Path, mode: int) -> None:
-    """Writing clears the set-user and set-group bits."""
+    """Restore a file's mode, since writing clears the set-user and set-group bits."""
     with suppress(OSError):
         if path.stat().st_mode != mode:
             path.chmod(stat.S_IMODE(mode))

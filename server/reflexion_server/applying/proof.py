@@ -39,10 +39,10 @@ class Proof:
 
     outcome: Outcome
     state: ProjectState
-    """As it was just before the run that gave the outcome."""
+    """The state just before the run that gave the outcome."""
 
     def rests_on(self, paths: set[str]) -> list[str]:
-        """Those of the paths that could change the verdict."""
+        """The paths among these whose change could alter the verdict."""
         outcome = self.outcome
         named = {*outcome.verification.data_files, *map(file_of, outcome.tests)}
         return sorted(
@@ -54,7 +54,7 @@ class Proof:
         )
 
     def changes(self, task: Task, now: ProjectState) -> list[str]:
-        """The files that it rests on and that have changed, appeared or vanished."""
+        """The files that the proof rests on and that have changed, appeared or vanished."""
         before = self.state
         paths = self.rests_on(before.paths | now.paths)
         if behind := [p for p in paths if before.changed_under_buffer(now, task.root, p)]:
@@ -80,7 +80,10 @@ class Proof:
         return Task(task.root, tests, task.buffers, proposal=proposal, traceback=task.traceback)
 
     def renewed(self, task: Task, now: ProjectState, again: Outcome) -> "Proof":
-        """`again` is the outcome of `task_for_again`. Raises Spoiled or NotYet."""
+        """The new proof, from `again`, the outcome of `task_for_again`.
+
+        Raises Spoiled or NotYet.
+        """
         first = self.outcome
         if again.status == "nothing_to_fix":
             raise Spoiled("With your edits the test passes without the fix")

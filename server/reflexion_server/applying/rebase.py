@@ -7,7 +7,7 @@ from reflexion_engine.source import bare_lines, line_ending, split_lines
 
 
 def rebase(change: FileChange, current: str | None) -> FileChange | None:
-    """None if the edits and the change meet on a line."""
+    """The change as it applies to the current text, or None if an edit touches its lines."""
     if current == change.before:
         return change
     if current is None or change.before is None:

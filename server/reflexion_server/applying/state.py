@@ -25,7 +25,10 @@ class ProjectState:
 
     @classmethod
     def read(cls, task: Task, settings: Settings) -> "ProjectState":
-        """Call before the run, so that a change during its own copying counts too."""
+        """The project's state now.
+
+        Read it before a run, so that a change while it copies counts.
+        """
         stamps = {}
         with suppress(SandboxError):  # The run meets the same limit, and reports it.
             options = sandbox_options(task, settings)
@@ -44,7 +47,7 @@ class ProjectState:
         return {*self.stamps, *self.buffers}
 
     def differs(self, now: "ProjectState", root: Path, path: str) -> bool:
-        """Opening, saving or closing a buffer is no change, as long as the text stays."""
+        """Whether a file's text has changed. Opening, saving or closing its buffer is no change."""
         if path in self.buffers:
             return self.buffers[path] != (now.buffers.get(path) or _digest(disk_text(root / path)))
         return self.stamps.get(path) != now.stamps.get(path) or now.is_unsaved(root, path)

@@ -16,7 +16,10 @@ Prove = Callable[[Task, list[str]], Outcome]
 
 
 def apply_proved(proof: Proof, task: Task, settings: Settings, prove: Prove) -> Outcome:
-    """The outcome stays `fixed` or `partial` only if the patch was written."""
+    """Write the patch, proved again if files have changed.
+
+    The outcome stays `fixed` or `partial` only if the patch was written.
+    """
     try:
         for proofs in range(MOST_PROOFS + 1):
             check_patch(task.root, proof.outcome.patch)

@@ -140,7 +140,7 @@ def _working_setup(setup: ProjectSetup) -> Iterator[Line]:
 
 
 def _affected_tests(environment: Environment) -> Iterator[Line]:
-    """Runs the suite briefly, for the tests that the sandbox keeps from running as usual."""
+    """Lines on the tests that the sandbox keeps from running as usual, from a brief run."""
     request = RunRequest(observe=True, budget_seconds=_SUITE_SECONDS, test_seconds=_SUITE_SECONDS)
     report = environment.run(request)
     unwell = [

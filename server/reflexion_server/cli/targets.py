@@ -24,7 +24,7 @@ def project_root(given: str | None, tests: Sequence[str] = ()) -> Path:
 
 
 def node_id(test: str, root: Path) -> str:
-    """A path is taken from the current folder, as pytest takes it, or else from the root."""
+    """A typed test as a node id. Its path starts at the current folder, or else at the root."""
     file, separator, rest = test.partition("::")
     found = [path for path in (Path.cwd() / file, root / file) if os.path.exists(path)]
     if not found and (dotted := _from_dotted(test, root)):
@@ -40,7 +40,7 @@ def node_id(test: str, root: Path) -> str:
 
 
 def _from_dotted(name: str, root: Path) -> str | None:
-    """`shop.tests.Prices.test_sale`, as unittest and Django name a test."""
+    """The node id for a name such as `shop.tests.Prices.test_sale`, as unittest and Django use."""
     parts = name.split(".")
     if not all(map(str.isidentifier, parts)) or parts[-1] == "py":
         return None
@@ -58,7 +58,10 @@ def _from_dotted(name: str, root: Path) -> str | None:
 
 
 def _typed_folder(root: Path, tests: Sequence[str]) -> str | None:
-    """Whoever types the command in a folder of tests runs them from there too."""
+    """The current folder, if it holds the tests.
+
+    Whoever types the command there runs them there.
+    """
     here = Path.cwd()
     if here == root or not here.is_relative_to(root) or (here / "__init__.py").exists():
         return None
@@ -68,7 +71,11 @@ def _typed_folder(root: Path, tests: Sequence[str]) -> str | None:
 
 
 def command_settings(options: Namespace, root: Path, change: Task | None = None) -> LoadedSettings:
-    """`change` is the task of a `verify`, whose verdict must not depend on where it was typed."""
+    """The settings for a command.
+
+    `change` is the task of a `verify`, whose verdict must not depend on the folder in which it was
+    typed.
+    """
     flags = flag_settings(options)
     python = flags.get("python")
     if isinstance(python, str) and os.path.dirname(python):

@@ -30,6 +30,6 @@ def _more_ticks(text: str, least: int) -> str:
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """The cells are Markdown already. A bar would end its cell even inside a code span."""
+    """A table of cells that are Markdown already. A bar is escaped, even inside a code span."""
     body = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows]
     return "\n".join([f"| {' | '.join(heads)} |", "|---" * len(heads) + "|", *body]) if body else ""

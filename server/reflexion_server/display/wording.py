@@ -26,7 +26,7 @@ class Activity:
     """What a run is doing and how far it is, as one line."""
 
     def __init__(self, only: str = "", form: str = "Attempt {attempt}: {doing}") -> None:
-        """`only` stands in for the name of every stage."""
+        """`only`, if given, is shown in place of every stage's name."""
         self._only = only
         self._form = form
         self._stage = only or "Starting"
@@ -35,7 +35,7 @@ class Activity:
         """When the run of tests that is under way was first heard of, and how far it was."""
 
     def follow(self, event: Event) -> bool:
-        """Whether the event changed the line."""
+        """Take in an event, and say whether it changed the line."""
         if isinstance(event, StageStarted):
             doing = _STAGES.get(event.stage, event.stage)
             named = (

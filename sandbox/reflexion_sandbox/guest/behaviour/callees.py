@@ -1,4 +1,4 @@
-"""From a frame that has just started to the call that started it."""
+"""Works out the call that started a frame: the function's name and its arguments."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Argument(NamedTuple):
 
 
 def callee_of(frame: FrameType) -> Callee | None:
-    """None for a function that has no name to be called by."""
+    """The function that a frame runs, or None if it has no name to be called by."""
     code, module = frame.f_code, frame.f_globals.get("__name__", "")
     if code.co_name == "__init__" and code.co_argcount:
         kind: Any = type(frame.f_locals.get(code.co_varnames[0]))
@@ -54,7 +54,7 @@ def callee_of(frame: FrameType) -> Callee | None:
 
 
 def arguments_of(frame: FrameType, function: FunctionType) -> list[Argument]:
-    """Parameters that have a default go by keyword, as people write them."""
+    """The arguments of a frame's call. Those with a default go by keyword, as people write them."""
     code, values = frame.f_code, frame.f_locals
     count = code.co_argcount + code.co_kwonlyargcount
     names, rest = code.co_varnames[:count], list(code.co_varnames[count:])

@@ -12,7 +12,7 @@ from typing import Any, Callable, Container, Iterator, Optional
 
 from .shapes import SCALARS, digest, fields, is_object
 
-# A variable is written as its number between two of these, which no repr holds.
+# Until it has a name, a variable is its number between two marks that no repr holds.
 _VARIABLE = re.compile("\0(\\d+)\0")
 _MOST_STEPS = 16
 _RECENT = 6
@@ -52,7 +52,7 @@ class History:
         return Step(next(self._numbers), text)
 
     def finish(self, step: Step, result: Any, only_looks: bool) -> None:
-        """A step joins the history of what it changed, and starts that of what it made."""
+        """Add a finished step to the history of each object that it changed or made."""
         for variable in map(self._variables.__getitem__, step.reads):
             state = _state(variable.value)
             has_changed = state != variable.state or type(variable.value) is FunctionType
@@ -73,7 +73,10 @@ class History:
         return self.recall(value, assignable)
 
     def recall(self, value: Any, assignable: Assignable) -> str | None:
-        """Its variable, after steps for the fields that the test has since set by itself."""
+        """The object's variable, if it has one.
+
+        Fields that the test has set directly become steps.
+        """
         variable = self._by_id.get(id(value))
         if variable is None:
             return None
@@ -85,7 +88,8 @@ class History:
         return str(variable)
 
     def find(self, value: Any) -> str | None:
-        """The way to it from a recent variable, as in `parsed[0].tokens[2]`."""
+        """An expression that reaches the value from a recent variable, as in
+        `parsed[0].tokens[2]`."""
         for variable in islice(reversed(self._by_id.values()), _RECENT):
             waiting = deque([(str(variable), variable.value)])
             for _ in range(_MOST_VISITED):
@@ -117,7 +121,7 @@ class History:
         return [needed[number] for number in sorted(needed)]
 
     def program(self, steps: list[Step], taken: Container[str]) -> str:
-        """One line of source. An object that is used once gets no variable."""
+        """The steps as one line of source. An object that is used once gets no variable."""
         lines: list[str] = []
         texts: dict[int, str] = {}
         names: set[str] = set()
@@ -164,7 +168,7 @@ def _parts(holder: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _name_for(value: Any, names: set[str], taken: Container[str]) -> str:
-    """The last word of the class's name: `cart` for a `ShoppingCart`."""
+    """A free variable name, from the last word of the class's name: `cart` for `ShoppingCart`."""
     words = re.findall(r"[A-Z]?[a-z]+", type(value).__name__) if is_object(value) else []
     wishes = ["_".join(words[-count:]).lower() for count in (1, 2) if words] or ["result"]
     wishes = [w for w in wishes if not keyword.iskeyword(w) and not hasattr(builtins, w)] or ["it"]

@@ -45,7 +45,7 @@ _TEST_FILE = re.compile(r"(^|/)(tests?/|test_[^/]*$|[^/]*_tests?\.py$|(conftest|
 _YIELDS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 _FLOW = (StopIteration, StopAsyncIteration, GeneratorExit)
 _OBSERVERS = ("__len__", "__iter__", "__repr__", "__str__", "__bool__", "__eq__", "__hash__")
-# For each function in each test. A loop of thousands of calls says no more than its start.
+# The limit is for each function in each test. A long loop of calls shows no more than its start.
 _MOST_ENTRIES = 60
 _MOST_INNER = 3
 _LONGEST_TEST_SECONDS = 3.0
@@ -263,7 +263,8 @@ class CallRecorder(CallListener):
     def _report(self, is_last: bool = False, is_late: bool = False) -> Recorded:
         speller, calls = self._speller, list(self._exchanges.values())
         for call in list(self._calls.values()):
-            # Its request says more than a view's call does, with a session and a user in it.
+            # The HTTP request shows more than the call of a view, whose argument holds a session
+            # and a user.
             if call.is_maker or (call.serves_a_request and not call.can_repeat):
                 continue
             steps = speller.history.leading_to(call.step)
@@ -305,7 +306,7 @@ class CallRecorder(CallListener):
 
 
 def _needs_keyword(argument: Argument, arguments: list[Argument]) -> bool:
-    """Whether to write its name. Nobody does so for leading data, as in `Queue([1, 2])`."""
+    """Whether to pass an argument by keyword. Leading data needs none, as in `Queue([1, 2])`."""
     is_data = type(argument.value) in (list, tuple, range, dict, set)
     is_leading_data = is_data and argument is arguments[0] and argument.is_positional
     return argument.by_keyword and not is_leading_data

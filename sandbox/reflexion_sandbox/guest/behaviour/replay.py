@@ -43,7 +43,7 @@ from .shapes import (
 from .used_files import UsedFiles
 
 _BATCH = 8
-"""Results are sent as they come, since a call that is stuck in C takes the process with it."""
+"""How many results to send at once. A call that is stuck in C loses those that are unsent."""
 _MOST_YIELDED = 50
 _WALL_SECONDS = 0.5
 _TEMPORARY = os.environ.get("TMPDIR", "\0")
@@ -60,7 +60,7 @@ class _Unknown(BaseException):
 
 
 def temporary_file(name: str, text: str) -> Path:
-    """Make a file that stands for a test's own. Users see this name in calls."""
+    """Make a file in place of one that a test made. Users see this function's name in calls."""
     path = Path(_TEMPORARY, os.path.basename(name))
     path.write_bytes(text.encode())
     return path
@@ -84,7 +84,10 @@ def replay(setting: Setting, spans: Spans, link: Link) -> None:
 
 
 def _in_time(evaluator: _Evaluator, request: Evaluate) -> Iterator[Result | None]:
-    """Results until the time is up. It is CPU time, so a busy machine gives the same table."""
+    """Each trial's result, until the CPU time is spent.
+
+    A busy machine then gives the same table.
+    """
     deadline = process_time() + request.seconds
     last_moment = monotonic() + WALL_PER_CPU * request.seconds
     for trial in request.trials:
@@ -151,7 +154,7 @@ class _Evaluator:
         ]
 
     def result(self, trial: Trial) -> Result | None:
-        """None if the call cannot be made here."""
+        """What a trial's call gives, or None if it cannot be made here."""
         self._holders: list[tuple[str, Any, dict[str, int]]] = []
         self._last_call: tuple[Any, tuple[Any, ...], dict[str, Any]] | None = None
         self._is_unknown = False
@@ -244,7 +247,8 @@ class _Evaluator:
     def _parts(self, result: Any) -> dict[str, tuple[int, str]]:
         parts = parts_of(result)
         for label, value, before in self._holders:
-            is_returned = value is result and is_object(value)  # Its members say it all.
+            # The result's members already show its state.
+            is_returned = value is result and is_object(value)
             for suffix, part in () if is_returned else _state(value).items():
                 if (after := digest(part, value)) != before.get(suffix):
                     parts[label + suffix] = (after, text_of(part))
@@ -276,7 +280,8 @@ class _Evaluator:
         if not self._is_calling:
             return
         if event == "import":
-            self._set_limits(self._cpu_seconds + _WALL_SECONDS)  # It must not be left half done.
+            # Allow more time, so that the import is not left half done.
+            self._set_limits(self._cpu_seconds + _WALL_SECONDS)
         writes = audit.opens_to_write(event, arguments)
         if event in self._forbidden or (writes and not is_within(str(arguments[0]), _TEMPORARY)):
             self._is_unknown = True
@@ -290,7 +295,7 @@ def _is_shallow(error: BaseException) -> bool:
 
 
 def _load(meaning: list[str]) -> Any:
-    """What a name stands for, or the error that each call which uses it is to raise."""
+    """The value of a name, or the error to raise in each call that uses the name."""
     if meaning[0] == "pickle":
         return meaning
     if meaning[0] == "secret":

@@ -46,5 +46,5 @@ def exchange(response: Any) -> tuple[str, Result]:
 
 
 def _steady(text: str) -> str:
-    """Without the ids that are new in every run."""
+    """The text without UUIDs, which are new in every run."""
     return _UUID.sub("{id}", text)

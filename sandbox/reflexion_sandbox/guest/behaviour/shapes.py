@@ -36,7 +36,7 @@ def is_own(kind: type) -> bool:
 
 
 def is_object(value: Any) -> bool:
-    """An instance of the project's, which may have a state and a history."""
+    """Whether the value is an instance of a project's class, and so may have a state."""
     kind: Any = type(value)
     return kind not in SCALARS and not issubclass(kind, (type, Enum)) and is_own(kind)
 
@@ -66,14 +66,17 @@ def _slots(kind: type) -> list[tuple[str, Any]]:
 
 
 def digest(value: Any, holder: Any = None) -> int:
-    """The same for values that a person would call equal: whatever the order of a set or a
-    dict, the last digits of a float, and the place in memory. It does not go back into `holder`."""
+    """A checksum that is the same for values that a person would call equal.
+
+    It ignores the order of a set or a dict, the last digits of a float, addresses in memory, and
+    references back to `holder`.
+    """
     shape = _shape(value, _MOST_DEPTH, [_MOST_PARTS], {id(holder)} - {id(value)})
     return crc32(shape.encode("utf-8", "replace"))
 
 
 def seed_chance(seed: int) -> None:
-    """With the same luck, two versions differ only where their code does."""
+    """Seed every source of randomness, so that two versions differ only where their code does."""
     random.seed(seed)
     source = random.Random(seed)
     os.urandom = vars(random)["_urandom"] = lambda size, /: bytes(
@@ -95,7 +98,7 @@ def text_of(value: Any, passive: bool = False, limit: int = _TEXT_LIMIT) -> str:
 
 
 def _shows_internals(value: Any, passive: bool, depth: int) -> bool:
-    """`describe` lists the fields of an object whose repr it lacks or may not call."""
+    """Whether the value's text would list the private fields of a library's object."""
     kind: Any = type(value)
     if kind in (list, tuple, set, dict):
         inside = list(islice(value.values() if kind is dict else value, _MOST_MEMBERS))
@@ -110,7 +113,7 @@ def _shows_internals(value: Any, passive: bool, depth: int) -> bool:
 
 
 def _members(value: Any) -> dict[str, Any]:
-    """The public parts of a result, which may be steady where the whole is not."""
+    """The public parts of a result, which may be the same in every run when the whole is not."""
     if type(value) is dict:
         return {f"[{key!r}]": part for key, part in value.items() if type(key) is str}
     if type(value) in (list, tuple) and value and is_object(value[0]):
@@ -170,8 +173,11 @@ def _shape(value: Any, depth: int, room: list[int], open_ids: set[int]) -> str:
 
 @lru_cache(maxsize=None)
 def _base_of(kind: type) -> Any:
-    """How to read its values. `type` stands for all that has a name, `range` for all whose repr
-    is the whole of it."""
+    """The built-in type as which to read a class's values.
+
+    `type` stands for everything that is known by its name, and `range` for everything that its repr
+    shows in full.
+    """
     if issubclass(kind, (type, ModuleType, FunctionType)):
         return type
     module = str(kind.__module__).partition(".")[0]

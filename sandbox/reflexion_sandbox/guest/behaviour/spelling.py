@@ -54,7 +54,7 @@ class Speller:
         self._depth = 0
 
     def spell(self, value: Any, name: str = "value") -> str:
-        """`name` is that of the parameter or key, which may show the value to be a secret."""
+        """The value as source. `name`, that of its parameter or key, may mark it as a secret."""
         self._depth += 1
         try:
             if self._depth > _MOST_DEPTH:
@@ -167,7 +167,8 @@ class Speller:
         return next((self.name(module, name) for name, other in names if other is value), None)
 
     def _rebuilt(self, value: Any) -> str | None:
-        """An object that was not seen being made, if its fields are just its arguments."""
+        """Source for an object that was not seen being made, if its fields are just its
+        arguments."""
         kind: Any = type(value)
         state = fields(value)
         if issubclass(kind, tuple) and hasattr(kind, "_fields"):
@@ -197,7 +198,8 @@ class Speller:
         return f"{self._class(kind)}({', '.join([*map(self.spell, values), *keywords])})"
 
     def _temporary_file(self, path: str) -> str:
-        """A test's own files are gone by the time that the call is made again."""
+        """Source that makes a test's file again, since the file is gone when the call is
+        repeated."""
         try:
             with open(path, encoding="utf-8", newline="") as file:
                 text = file.read(_MOST_CHARACTERS + 1)
@@ -209,7 +211,7 @@ class Speller:
         return f"{maker}({os.path.basename(path)!r}, {self.spell(text)})"
 
     def _pickled(self, value: Any) -> str:
-        import pickle  # Most calls do without it.
+        import pickle  # Imported late, since most calls need no pickle.
 
         try:
             data = pickle.dumps(value)
@@ -220,18 +222,21 @@ class Speller:
         return self._alias("_value_", "pickle", b2a_base64(data).decode(), shown(value))
 
     def _secret(self, value: str | bytes) -> str:
-        """It is neither shown nor varied: no mask would know it once a letter has changed."""
+        """A name that stands for a secret.
+
+        A varied secret could no longer be hidden, so it is not varied.
+        """
         return self._alias("_value_", "secret", repr(value))
 
 
 def shown(value: Any) -> str:
-    """For a value that has no source."""
+    """The text to show for a value that has no source."""
     text = text_of(value, passive=True, limit=200)
     return text if len(text) <= 60 or not is_object(value) else f"<{type(value).__name__}>"
 
 
 def _near_a_power(value: int) -> str | None:
-    """`10**24 - 1`, since nobody can count the nines."""
+    """A number near a power of ten in short form, such as `10**24 - 1`."""
     power = round(math.log10(abs(value)))
     rest = value - 10**power * (1 if value > 0 else -1)
     ending = f" {'+' if rest > 0 else '-'} {abs(rest)}" if 0 < abs(rest) < 10**6 else ""
@@ -239,7 +244,7 @@ def _near_a_power(value: int) -> str | None:
 
 
 def _with_short_runs(text: str) -> str:
-    """`'a' + '1' * 5000`."""
+    """The text's repr, with a long run of one character shortened: `'a' + '1' * 5000`."""
     run = re.search(rf"(.)\1{{{_LONG_RUN},}}", text)
     if run is None:
         return repr(text)
@@ -248,7 +253,7 @@ def _with_short_runs(text: str) -> str:
 
 
 def _lambda(code: CodeType) -> str | None:
-    """Its source, if that is alone on its line and needs none of the test's names."""
+    """A lambda's source, if it is alone on its line and needs none of the test's names."""
     line = linecache.getline(code.co_filename, code.co_firstlineno)
     if line.count("lambda") != 1 or code.co_freevars:
         return None

@@ -18,7 +18,7 @@ class UsedFiles:
         audit.listen(["open"], self._on_open)
 
     def take(self) -> frozenset[str]:
-        """Those since it was last asked."""
+        """The files that were used since the last call."""
         opened, self._opened = self._opened, []
         imported = set(sys.modules) - self._modules
         self._modules |= imported

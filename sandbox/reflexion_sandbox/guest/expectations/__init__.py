@@ -56,13 +56,13 @@ class Probe:
         return _Side(lambda other: self._compare(site, value, other, lambda a, b: a == b))
 
     def flag(self, site: int, value: object) -> _Side:
-        """For `is`, which only another of `True`, `False` and `None` can follow."""
+        """One side of an `is` comparison. Only `True`, `False` and `None` can be new values."""
         if value is None or isinstance(value, bool):
             return self.side(site, value)
         return _Side(lambda other: False)
 
     def method(self, site: int, check: Callable[..., object]) -> Callable[..., object]:
-        """For `assertEqual` and its kin."""
+        """Wrap `assertEqual`, or a method like it, so that it reports a mismatch."""
 
         def call(first: object, second: object, *more: Any, **options: Any) -> None:
             def same(a: object, b: object) -> bool:
@@ -77,7 +77,8 @@ class Probe:
         return call
 
     def raises(self, site: int, expect: Callable[..., Any]) -> Callable[..., Any]:
-        """For `pytest.raises` with `match`, and `assertRaisesRegex`."""
+        """Wrap `pytest.raises` with `match`, or `assertRaisesRegex`, so that it reports a
+        mismatch."""
 
         @contextmanager
         def block(kind: Any, pattern: Any, manager: Any, stack: _Stack) -> Iterator[Any]:

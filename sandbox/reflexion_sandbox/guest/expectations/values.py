@@ -28,7 +28,8 @@ def _is_approximate(value: Any) -> bool:
 
 
 def _mended(old: Any, new: Any, same: Same) -> Any:
-    """`new`, but with those parts of `old` that still hold, and no more digits than count."""
+    """The value to expect: `new`, with the parts of `old` that still hold and no needless
+    digits."""
     if _is_approximate(old):
         from pytest import approx
 

@@ -29,7 +29,10 @@ class BytecodeCache:
         self._offer: Callable[[Bytecode], None] | None = offer
 
     def begin_job(self, offer: Callable[[Bytecode], None] | None) -> None:
-        """Read all folders. Jobs add only to the last, since the first may outlast the sandbox."""
+        """Let a job read all cache folders.
+
+        It adds only to the last, which ends with the sandbox.
+        """
         self._folders = self._all_folders
         self._offer = offer
 

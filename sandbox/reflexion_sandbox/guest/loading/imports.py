@@ -35,7 +35,7 @@ _REDIRECTED = [root for root in (ORIGINAL, MAIN_CHECKOUT) if root and root != CO
 
 
 def start() -> None:
-    """Called by our `sitecustomize`."""
+    """Redirect imports, and start what the job wants recorded. Our `sitecustomize` calls this."""
     if _REDIRECTED or INSTALLED:
         sys.path[:] = [in_copy(entry) for entry in sys.path]
         _Redirect().install()

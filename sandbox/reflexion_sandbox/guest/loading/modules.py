@@ -17,7 +17,8 @@ from .imports import LOADED_LOG
 
 _STANDARD_LIBRARY = (
     *map(os.path.dirname, (os.__file__, os.path.realpath(os.__file__))),
-    os.path.join(sys.base_prefix, "DLLs"),  # Its compiled part, on Windows.
+    # The standard library's compiled part, on Windows.
+    os.path.join(sys.base_prefix, "DLLs"),
     *(entry for entry in sys.path if entry.endswith("python{}{}.zip".format(*sys.version_info))),
 )
 _SOURCE_FOLDERS = ("", "src", "lib")
@@ -132,7 +133,7 @@ def _bypassed(root_first: bool) -> Iterator[str]:
 
 
 def _other_root_order(files: dict[str, str]) -> RootOrder | None:
-    """The order that would differ, if a name in the root is also that of a library."""
+    """Another place for the root on `sys.path`, if a module there shares a library's name."""
     if any(_hides_library(name, file) for name, file in files.items()):
         return "last"
     return "over" if _hidden_in_root() else None

@@ -100,7 +100,7 @@ class Recorder:
 
     @classmethod
     def unheard(cls, tests: Sequence[str]) -> Recorder:
-        """One that tells nobody, for a runner whose tests are only being held."""
+        """A recorder that sends nothing, for a runner that only collects tests for other code."""
         job = RunTests(Selection(tuple(tests), tuple(tests)))
         return cls(Link(os.open(os.devnull, os.O_WRONLY)), job, "first", Alarm(), AccessLog())
 
@@ -109,7 +109,7 @@ class Recorder:
 
     @contextmanager
     def collecting(self, identifier: str) -> Iterator[Test]:
-        """A file loads inside. Files may nest, as a conftest.py does in the file that needs it."""
+        """The context in which a file is collected. It may nest, as for a conftest.py."""
         outer = self.current
         try:
             yield self._begin(Test(identifier, is_file=True))
@@ -154,14 +154,18 @@ class Recorder:
         return self._begin(test)
 
     def phase(self, name: Phase) -> ContextManager[None]:
-        """The project's own code runs inside."""
+        """The context of a test's set-up, call or teardown, in which the project's code is
+        traced."""
         if self.current:
             self.current.phase = name
         return self.recording.tracing(True)
 
     @contextmanager
     def shared_setup(self) -> Iterator[None]:
-        """Set-up for many tests runs inside, and does not count as the first one's own time."""
+        """The context of set-up that many tests share.
+
+        Its time does not count for the first test.
+        """
         test, started = self.current, now()
         self._alarm.clear()
         self._link.send(SetupBegan())
@@ -231,7 +235,7 @@ class Recorder:
         self._alarm.set(seconds)
 
     def _report_timeout(self, frame: FrameType | None) -> None:
-        """Say where the test stood. It is the last thing that this process does."""
+        """Report the running test as timed out, with its stack. The process ends afterwards."""
         if test := self.current:
             self.recording.set_tracing(False)
             test.failure = None

@@ -14,7 +14,7 @@ from ..watching.tracer import CallListener, Tracer, make_tracer, trace_all_proce
 from ..wire.results import Lines
 from ..wire.tests import Cover, Observed, RunTests, Trace
 
-# Starting a list anew has a cost, so quick tests in a row share one.
+# Starting a new list of functions is costly, so quick tests in a row share one.
 _LEAST_SECONDS_A_LIST = 0.1
 
 
@@ -72,7 +72,7 @@ class Recording:
             self.set_tracing(not is_on)
 
     def lines(self) -> Lines:
-        """Those since the last `start`."""
+        """The lines that ran since the last `start`."""
         return self._of_test.lines() if self._of_test and self._has_lines else {}
 
     def used(self, is_due: bool = False) -> tuple[str, ...] | None:

@@ -29,7 +29,7 @@ _HARMLESS_MODULES = frozenset({"datetime", "decimal", "fractions", "pathlib", "r
 
 
 def describe(value: Any, limit: int = 200, passive: bool = False) -> str:
-    """`passive` runs none of the project's code, for use while a test is still under way."""
+    """A short text for a value. With `passive`, none of the project's code runs to make it."""
     try:
         return clip(stable(_text(value, limit, 3, passive)), limit)
     except Exception as error:
@@ -49,8 +49,11 @@ def describe_names(names: Mapping[str, Any], passive: bool = False) -> dict[str,
 
 
 def _variable(name: str, value: Any, passive: bool) -> str:
-    """A secret that was cut from the value follows it. The failure's message or output may hold it
-    unnamed, and it can be hidden there only if it is known."""
+    """A variable's text, followed by each secret that shortening cut from it.
+
+    The failure's message or output may hold such a secret without its name, and it can be hidden
+    there only if it is known.
+    """
     text = describe(value, passive=passive)
     if " ... " not in text and " more>" not in text:
         return text

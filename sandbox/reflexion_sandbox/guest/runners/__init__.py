@@ -32,13 +32,13 @@ class TestRunner(Protocol):
 class HeldTest(Protocol):
     @property
     def plain(self) -> tuple[Callable[..., object], dict[str, Any]] | None:
-        """A function and its arguments, if calling it is all that the runner would do."""
+        """The test's function and arguments, if calling it is all that the runner would do."""
 
     def run(self, following: Any = None) -> bool:
-        """Whether it passed. Set-up that the `following` test shares is left standing."""
+        """Run the test, and say whether it passed. Set-up that `following` shares is kept."""
 
     def keep_setup(self) -> None:
-        """Do now the set-up that it shares with other tests, and leave it standing for good."""
+        """Do the set-up that the test shares with others now, and never tear it down."""
 
 
 class Signs(NamedTuple):
@@ -47,14 +47,14 @@ class Signs(NamedTuple):
     installed: frozenset[str]
     django_script: str | None
     uses_pytest: bool
-    """It has pytest's configuration, or a test that only pytest can run."""
+    """Whether it has pytest's configuration, or a test that only pytest can run."""
     mostly_unittest: bool
     pytest_misses_tests: bool
 
 
 class Kind(NamedTuple):
     name: str
-    """Of its module, and in the `runner` setting."""
+    """The name of the runner's module, which is also the value of the `runner` setting."""
     command: str
     package: str | None
     """What must be installed."""

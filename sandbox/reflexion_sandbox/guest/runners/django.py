@@ -26,7 +26,7 @@ class Runner(unittest.Runner):
     def command(self, session: unittest.Session) -> None:
         def create(kind: Any, *arguments: Any, **options: Any) -> Any:
             runner = object.__new__(kind)
-            if not created:  # Later ones are made by tests.
+            if not created:  # Only the first runner is the command's. Tests may make later ones.
                 created.append(runner)
                 runner.build_suite = partial(_build_suite, session, runner, runner.build_suite)
                 for step in ("setup_databases", "run_checks"):
@@ -42,7 +42,8 @@ class Runner(unittest.Runner):
             return
         path = os.path.normpath(os.path.join(COPY, script))
         if COPY in sys.path:
-            sys.path.remove(COPY)  # We put it there, and Python puts the script's folder.
+            # `python manage.py` has only the script's folder on the path, not the root.
+            sys.path.remove(COPY)
         sys.path.insert(0, os.path.dirname(path))
         sys.argv = [path, *(["test"] if script.endswith("manage.py") else []), *extra_arguments()]
         runpy.run_path(path, run_name="__main__")

@@ -13,7 +13,7 @@ _Test = TypeVar("_Test")
 
 
 def numbered(identifier: str, seen: Counter[str]) -> str:
-    """A unique id. Tests that share one are told apart as cases of the first."""
+    """The id, made unique. Tests that share an id are numbered as cases of the first."""
     seen[identifier] += 1
     return identifier if seen[identifier] == 1 else f"{identifier}[#{seen[identifier]}]"
 
@@ -55,7 +55,10 @@ class Choice:
         self._matched: set[str] = set()
 
     def paths(self, everything: bool = False) -> list[str]:
-        """The files and folders of `tests`. `everything` adds those of `first`, and inner ones."""
+        """The files and folders of `tests`.
+
+        `everything` adds those of `first`, and nested paths.
+        """
         if everything:
             return _existing([*self._first, *self._tests])
         paths = _existing(self._tests)
@@ -77,17 +80,23 @@ class Choice:
         return identifier in self._given or identifier.partition("[")[0] in self._given
 
     def names_test(self, identifier: str) -> bool:
-        """Whether it, its function or its class is asked for by name."""
+        """Whether a test, its function or its class is asked for by name."""
         return bool(self._names) and not self._names.isdisjoint(selectors(identifier))
 
     def wants(self, identifier: str, is_in_suite: bool = True) -> bool:
-        """Whether `tests` selects it. `is_in_suite` says that a run of the whole suite would."""
+        """Whether `tests` selects a test.
+
+        `is_in_suite` says that a run of the whole suite would.
+        """
         if not self._tests:
             return is_in_suite
         return any(entry in self._tests for entry in selectors(identifier))
 
     def chosen(self, found: Iterable[tuple[str, _Test, bool]]) -> list[_Test]:
-        """The tests to run, in order. Each found is an id, a test, and whether the suite has it."""
+        """The tests to run, in order.
+
+        `found` holds each id, its test, and whether the suite has it.
+        """
         ranks = {entry: rank for rank, entry in reversed(list(enumerate(self._first)))}
         chosen: dict[str, tuple[int, _Test]] = {}
         for identifier, test, is_in_suite in found:

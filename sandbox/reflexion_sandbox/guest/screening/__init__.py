@@ -1,7 +1,7 @@
 """Collects tests once, then runs them on candidate after candidate by swapping code in memory.
 
-Each candidate runs in a fork. One fork serves several for as long as the project's state is
-seen to be unchanged. With no fork, this process stands in for one and ends when it is spent.
+Each candidate runs in a fork, which serves further candidates while the project's state stays
+unchanged. Where there is no fork, this process runs them, and ends once that state has changed.
 """
 
 from __future__ import annotations
@@ -52,7 +52,7 @@ def _serve(link: Link, setup: Collect, tests: dict[str, HeldTest]) -> None:
 
 
 def _in_forks(runner: Runner, trials: Sequence[Trial]) -> Iterator[Results]:
-    """An answer for each trial. A fork that is spent or dies is followed by another."""
+    """An answer for each trial, from forks. A new fork replaces one that dies or becomes unfit."""
 
     def work(link: Link) -> None:
         for answer in _here(runner, trials):

@@ -42,7 +42,7 @@ def try_examples(runner: Runner, trial: Trial) -> TrialResult:
 
 
 def _holds(result: Any, stated: Any) -> bool | None:
-    """Whether it holds. One that states another type than the code gives only illustrates."""
+    """Whether an example holds. None if it states another type, and so is only an illustration."""
     if _agree(result, stated):
         return True
     kinds = {float if type(value) is int else type(value) for value in (result, stated)}

@@ -75,7 +75,7 @@ class Stopwatch:
             raise Stop
 
     def _watch(self) -> None:
-        """Stands in for the timers where there are none."""
+        """Interrupt code that is overdue. This thread stands in for timers where there are none."""
         while self._is_running:
             if self._is_overdue():
                 interrupt_main()
@@ -180,7 +180,7 @@ class Runner:
 
 
 def _soften(node: Any, may_be_caught: bool, is_soft: bool = False) -> None:
-    """Turn assertions into counted checks, but for those that something may catch."""
+    """Turn assertions into counted checks, except those that something may catch."""
     if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
         is_soft = not may_be_caught or node.name.startswith("test")
     elif isinstance(node, (ast.With, ast.Try)) and may_be_caught:

@@ -96,7 +96,11 @@ _TYPES = r"str|bytes|int|bool|float|dict|list|tuple|object|string|number|[A-Z][A
 
 
 def find_secrets(text: str, *, is_python: bool | None = None) -> list[Found]:
-    """In order, and they may overlap. `is_python` settles what `password = word` means."""
+    """The secrets in a text, in order.
+
+    They may overlap. `is_python` settles whether `password = word` gives a value or names a
+    variable.
+    """
     lowered = text.lower() if text.isascii() else text.encode("ascii", "replace").decode().lower()
     found = {*_private_keys(text), *_named(text, lowered, is_python)}
     for call in re.finditer(_TAKER, lowered) if "(" in text else ():
@@ -109,9 +113,9 @@ def find_secrets(text: str, *, is_python: bool | None = None) -> list[Found]:
 
 
 def clip(text: str, limit: int) -> str:
-    """At most `limit` characters, cut in the middle because both ends tend to matter.
+    """The text in at most `limit` characters, cut in the middle because both ends tend to matter.
 
-    A secret stays whole, with what marks it as one, or goes whole: it can still be hidden later.
+    A cut never splits a secret from itself or from its name, so that it can still be hidden later.
     """
     if len(text) <= limit:
         return text
@@ -133,7 +137,7 @@ def _near(text: str, place: int) -> list[Found]:
 
 
 def _private_keys(text: str) -> Iterator[Found]:
-    """Line by line, and only while what follows the header is a key, so that no code is lost."""
+    """The lines of each private key. They end where the text stops looking like a key."""
     for header in re.finditer(_KEY_HEADER, text) if "PRIVATE KEY" in text else ():
         next_line = re.compile(_KEY_GAPS + r"([A-Za-z\d+/=]+)")
         footer = re.compile(_KEY_GAPS + r"(?:=\S{4}\s*)?-*-END")
@@ -164,7 +168,7 @@ def _named(text: str, lowered: str, is_python: bool | None) -> Iterator[Found]:
 
 
 def _beside(text: str, start: int, end: int, column: int) -> Iterator[Found]:
-    """A generated literal on the line of a secret's name, or just below, however they are tied."""
+    """The random-looking literals on the line of a secret's name, or just below it."""
     rest = re.compile(r"[^\r\n]{0,200}(?:(?<=:)\r?\n[^\n]{0,200})?").match(text, end)
     for literal in re.compile(_GENERATED).finditer(
         text, start - column, rest.end() if rest else end
@@ -244,7 +248,10 @@ def _literals(text: str, at: int, name: str, level: int) -> Iterator[tuple[int, 
 def _unquoted(
     text: str, assigned: re.Match[str], name: str, level: int, before: str, is_python: bool | None
 ) -> Iterator[tuple[int, int]]:
-    """A value in a config file, a DSN, a query or a log. In code, the same words are a variable."""
+    """The secret in an unquoted value of a config file, a DSN, a query or a log.
+
+    In code, such a word is a variable.
+    """
     line = before.rpartition("\n")[2]
     in_list = bool(re.search(r"(?:[?&;]|--|\w=[^\s,(]+ )$", line)) or name.startswith("--")
     in_text = bool(line.count('"') % 2 or line.count("'") % 2) and assigned[0][0] not in "\"'"

@@ -44,7 +44,10 @@ _FILLERS = frozenset({"x", "my", "your", "the", "here", "api", "new", "old", "cl
 
 @lru_cache(maxsize=4096)
 def strength(name: str, *, described: bool = False) -> int:
-    """With `described`, a name such as `TOKEN_FILE` counts like `TOKEN`."""
+    """How strongly a name points to a secret.
+
+    With `described`, `TOKEN_FILE` counts like `TOKEN`.
+    """
     spelled = f"_{'_'.join(_words(name))}_"
     for level, pattern in _NAMES:
         found = list(re.finditer(pattern, spelled))

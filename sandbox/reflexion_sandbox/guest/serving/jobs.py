@@ -65,7 +65,7 @@ def perform(job: Job, link: Link, alarm: Alarm, bytecode: BytecodeCache) -> NoRe
 
 
 def _spawn_if_sockets_are_closed() -> None:
-    """Keep multiprocessing from its fork server (3.14), whose socket older Landlock must refuse."""
+    """Make multiprocessing spawn if sockets are refused, since its fork server (3.14) needs one."""
     if sys.version_info >= (3, 14) and sys.platform == "linux":
         import _socket
 
@@ -117,7 +117,7 @@ def _run_script(code: str) -> int:
 
 
 def silence_output() -> None:
-    """For a launch whose tests run many times, and whose output nobody reads."""
+    """Discard all output, for a launch whose tests run many times."""
     null = os.open(os.devnull, os.O_WRONLY)
     for descriptor in (1, 2):
         os.dup2(null, descriptor)

@@ -45,7 +45,10 @@ class Alarm:
         self._uses_signals = False
 
     def use_signals(self) -> None:
-        """Ring on SIGPROF, which the CPU timer sends, or the supervisor when wall time is up."""
+        """Ring on SIGPROF.
+
+        The CPU timer sends it, and so does the supervisor when wall time is up.
+        """
         self._uses_signals = True
         signal.signal(signal.SIGPROF, lambda number, frame: self.ring(frame))
         # Code that is stuck in C never reaches a handler: dump its stack, and let the kernel kill.

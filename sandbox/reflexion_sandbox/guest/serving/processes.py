@@ -26,7 +26,7 @@ def become_job() -> None:
 
 
 def end_descendants(group: int | None = None, patient: bool = False) -> bool:
-    """Kill them all, and say whether there were any. `patient` first lets them end unasked."""
+    """Kill all descendants, and say whether there were any. `patient` first waits for them."""
     deadline = monotonic() + (_PATIENCE_SECONDS if patient else 0)
     while _has_children() and monotonic() < deadline:
         sleep(0.005)
@@ -47,7 +47,7 @@ def end_descendants(group: int | None = None, patient: bool = False) -> bool:
 
 
 def excess(max_processes: int, memory_bytes: int) -> str | None:
-    """The limit that a job's processes exceed together. The kernel's count each one alone."""
+    """The limit that a job's processes exceed together, if any. The kernel limits each alone."""
     descendants = _descendants()
     if len(descendants) > max_processes:
         return f"started more than {max_processes} processes"

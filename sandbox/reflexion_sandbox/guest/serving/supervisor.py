@@ -98,7 +98,7 @@ class Supervisor:
         perform(job, link, alarm, self._bytecode)
 
     def _let_go(self) -> None:
-        """In a fork, drop what is the supervisor's alone."""
+        """In a fork, close the pipes and reset the signals that belong to the supervisor."""
         signal.set_wakeup_fd(-1)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         for descriptor in (self._commands.descriptor, self._replies, self._child_ended, self._wake):

@@ -14,7 +14,7 @@ class TemporaryFolders:
         self._kept = {path: _identity(path) for top in self._folders for path in _walk(top)}
 
     def clean(self) -> bool:
-        """False if the folders could not be made as they were."""
+        """Empty the folders, and say whether they are as they were at the start."""
         try:
             for folder in self._folders:
                 self._clean(folder, self._kept[folder][0])

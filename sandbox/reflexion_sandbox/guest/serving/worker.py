@@ -37,7 +37,7 @@ def main() -> None:
 
 
 def _serve_one_job(commands: LineReader, replies: int, bytecode: BytecodeCache) -> None:
-    """Run the job in this process, with threads to watch over it, for want of fork and signals."""
+    """Run one job in this process, watched by threads, where there is no fork and no signal."""
     from .jobs import perform
     from .limits import Alarm
 

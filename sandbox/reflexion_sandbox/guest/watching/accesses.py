@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from ..wire.tests import Access, AccessKind
 
 ACCESSES_VARIABLE = "REFLEXION_ACCESSES"
-"""Set if subprocesses are to take part: to `files` for the project's own files, or to `all`."""
+"""The variable that makes subprocesses note accesses: `files` for the project's, or `all`."""
 PRIVATE = [COPY, *os.environ.get("REFLEXION_TEMPORARY", COPY).split("\n")]
 """The folders that tests may write in."""
 
@@ -56,7 +56,10 @@ class AccessLog:
         self._sees_all = False
 
     def watch(self, sees_all: bool, is_job: bool) -> None:
-        """Start noting. Without `sees_all` nothing is replaced, so tests cannot tell."""
+        """Start noting accesses.
+
+        Without `sees_all` no function is replaced, so tests cannot tell.
+        """
         self._sees_all = sees_all
         if is_job:
             self._owner = getpid()
@@ -238,9 +241,9 @@ class AccessLog:
 
 
 def _origin(frame: FrameType | None) -> tuple[str, str, str, str] | None:
-    """The project file that makes an access, through what, and the top-level line that led there.
+    """Where an access comes from: the project file, through what, and the top-level line.
 
-    None for those of pytest, and for those of a library while it is being imported.
+    None if pytest makes the access, or a library that is being imported.
     """
     by, through, outermost = "", "", ("", "0")
     while frame:
@@ -285,7 +288,7 @@ def _was_made(path: str) -> bool:
 
 
 def failed_connections() -> int:
-    """The kernel's count, which includes those of drivers written in C."""
+    """The kernel's count of failed connections, which includes those of drivers written in C."""
     counts = network_counts()
     return counts.get("AttemptFails", 0) + counts.get("OutNoRoutes", 0)
 

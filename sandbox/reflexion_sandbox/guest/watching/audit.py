@@ -30,14 +30,14 @@ FILE_CHANGE_EVENTS = {
     **dict.fromkeys(("os.rename", "os.link", "_winapi.CopyFile2"), (0, 1)),
     "os.symlink": (1,),
 }
-"""Each with the positions of the arguments that are changed paths."""
+"""The events that change files, each with the positions of its arguments that are paths."""
 SIDE_EFFECT_EVENTS = (
     *PROCESS_EVENTS,
     *SIGNAL_AND_FORK_EVENTS,
     *NETWORK_EVENTS,
     *FILE_CHANGE_EVENTS,
 )
-"""All but opening a file to write, which `opens_to_write` tells."""
+"""The events that have a side effect. For opening a file to write, see `opens_to_write`."""
 
 _listeners: dict[str, list[Listener]] = {}
 

@@ -27,7 +27,7 @@ _REPR_MODULES = ("reprlib", "_pytest._io.saferepr", describe.__module__)
 class CallLog(CallListener):
     """The last calls of project functions, with their arguments and results.
 
-    Describing a call is dear, so past `allowance` calls each function gets only a few.
+    Describing a call is slow, so past `allowance` calls each function gets only a few.
     """
 
     def __init__(self, test_file: str | None = None, allowance: int = 0) -> None:

@@ -74,7 +74,7 @@ def _is_opaque(name: str, file: str) -> bool:
 
 
 def _is_trusted(frame: Any) -> bool:
-    """Our own forks, and what Python does to import ctypes or to make an event loop."""
+    """Whether the frame is our own, or Python's as it imports ctypes or makes an event loop."""
     module = str(frame.f_globals.get("__name__"))
     if module == "ctypes":
         while frame and str(frame.f_globals.get("__name__")) == "ctypes":

@@ -10,7 +10,7 @@ LOG_PREFIX = os.environ.get("REFLEXION_LOGS", "")
 
 
 class Log:
-    """Lines of text. Each is written at once, since a process may end in any way."""
+    """A file of lines. Each is written at once, since a process may end in any way."""
 
     def __init__(self, name: str) -> None:
         self._path = f"{LOG_PREFIX}-{name}"

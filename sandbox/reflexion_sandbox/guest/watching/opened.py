@@ -15,15 +15,15 @@ if TYPE_CHECKING:
     from typing import Any
 
 OPENED_VARIABLE = "REFLEXION_OPENED"
-"""Set if they are to be noted."""
+"""The variable that makes subprocesses note the files that they open."""
 OPENED_LOG = Log("opened")
 TOO_MANY = "*"
-"""Noted as a path, once the files are no longer all known."""
+"""The entry that is logged in place of a path once there are too many files to note."""
 _MOST_FILES = 100_000
 
 
 def note_opened_files() -> None:
-    """Note each from now on, and those that are imported already."""
+    """Note the files that are imported already, and each that is opened from now on."""
     seen: set[str] = set()
 
     def note(file: Any, is_read: bool = True) -> None:

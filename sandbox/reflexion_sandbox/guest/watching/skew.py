@@ -20,7 +20,7 @@ def skewed(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _wrong(value: Any) -> Any:
-    """Another value in every part, and of the same type where that is plain."""
+    """A value that differs in every part, and has the same type if that is a built-in one."""
     kind = type(value)
     if kind is bool:
         return not value

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     TraceFunction = Callable[[FrameType, str, Any], Any]
 
 LINES_VARIABLE = "REFLEXION_LINES"
-"""Set if subprocesses are to record: to the only paths to record, one a line, or to `*`."""
+"""The variable that makes subprocesses record lines: the paths to record, one a line, or `*`."""
 _LOG = Log("lines")
 _GAVE_UP = "gave up"
 _MONITORING_TOOL = 4
@@ -43,14 +43,20 @@ _IS_FUNCTION = 1  # inspect.CO_OPTIMIZED
 
 
 class CallListener:
-    """Hears of calls, in the project and outside it. This one wants none."""
+    """The base of listeners to calls, in the project and outside it. By itself it follows none."""
 
     def enter(self, frame: FrameType) -> Interest:
-        """A frame starts or resumes. "never" also declines all later calls of its code."""
+        """Whether to follow a frame that starts or resumes.
+
+        "never" declines its later calls too.
+        """
         return "never"
 
     def leave(self, frame: FrameType, how: Leaving, value: Any) -> None:
-        """A followed frame ends or is suspended. `value` is its result or its exception."""
+        """Hear that a followed frame ends or is suspended.
+
+        `value` is its result or its exception.
+        """
 
 
 def make_tracer(wanted: Wanted = lambda path, code: True, is_rationed: bool = False) -> Tracer:
@@ -120,7 +126,7 @@ class Tracer:
         return frozenset((path, line) for path, lines in self.lines().items() for line in lines)
 
     def is_complete(self) -> bool:
-        """After `lines`: False if a process gave up, or another tracer took over from this one."""
+        """Whether no line was lost, as when another tracer took over. Ask after `lines`."""
         return not self._has_gaps
 
     def _reset(self, listener: CallListener) -> None:
@@ -254,7 +260,7 @@ class _SettraceTracer(Tracer):
         paths: dict[int, tuple[str | None, CodeType]] = {}
 
         def on_call(frame: FrameType, event: str, argument: Any) -> Any:
-            """This runs at every call, so its common path is one look-up."""
+            """The trace function. It runs at every call, so its common path is one look-up."""
             if not next(events, False):
                 return self._give_up()
             code = frame.f_code

@@ -11,7 +11,7 @@ Line = Tuple[str, int]
 Spans = Mapping[str, Sequence[Tuple[int, int]]]
 """For each changed file, the first and last lines of its changed functions."""
 WALL_PER_CPU = 4
-"""Budgets are in CPU time. Code that waits gets this many times as long on the clock."""
+"""The wall time allowed for each second of a budget, which is in CPU time."""
 
 
 class Call(Record):
@@ -23,7 +23,7 @@ class Call(Record):
     home: str = ""
     """For a doctest, the module among whose names it runs."""
     is_inner: bool = False
-    """The project's own code makes it, not a test."""
+    """Whether the project's own code makes the call, not a test."""
 
 
 class Result(Record):
@@ -36,14 +36,14 @@ class Result(Record):
     consumed: str = ""
     """For a generator, the format of an expression that gives what it yields."""
     lines: frozenset[Line] = frozenset()
-    """Those of the changed functions that ran."""
+    """The lines of the changed functions that ran."""
     is_plain: bool = False
-    """A number, a text or the like."""
+    """Whether the result is a number, a text or the like."""
     seconds: float = 0.0
     is_shallow: bool = False
-    """It raised outside the project's code."""
+    """Whether it raised outside the project's code."""
     is_missing: bool = False
-    """It raised since this version lacks a name that the call uses, or takes other arguments."""
+    """Whether it raised because this version lacks a name in the call, or takes other arguments."""
 
 
 class Trial(Record):
@@ -52,7 +52,7 @@ class Trial(Record):
     call: Call
     cpu_seconds: float
     seed: int = 0
-    """For `random`."""
+    """The seed for `random`."""
 
 
 class Setting(Record):
@@ -67,7 +67,7 @@ class Setting(Record):
 
 
 class RecordCalls(Record):
-    """Run these tests. Code that uses one of `names` counts as changed."""
+    """A request to record the calls of tests. Code that uses one of `names` counts as changed."""
 
     tests: tuple[str, ...]
     names: tuple[str, ...]
@@ -119,7 +119,7 @@ class Recorded(Report):
 
 
 class Evaluated(Report):
-    """The next results for the `Evaluate` of this number. None if the call could not be made."""
+    """The next results of the `Evaluate` with this number. A call that cannot be made has None."""
 
     number: int
     results: tuple[Result | None, ...]

@@ -13,7 +13,7 @@ PROBE = "__reflexion_probe__"
 class RunProbed(Record):
     tests: tuple[str, ...]
     flags: tuple[str, ...]
-    """If there are any, snapshot tools get them, and write their new snapshots."""
+    """The flags that make snapshot tools write their new snapshots, if any."""
 
 
 class Mismatch(Record):
@@ -27,7 +27,7 @@ class Mismatch(Record):
     """The turn that each probed loop was in."""
     site: int | None = None
     example: str = ""
-    """For a doctest, its source. The sides are then plain output."""
+    """The source of a doctest's example. Its sides are plain output."""
 
 
 class Report(Record):
@@ -39,12 +39,12 @@ class Probed(Report):
 
     test: str
     passed: bool
-    """Apart from the mismatches."""
+    """Whether the test passed, apart from the mismatches."""
     mismatches: tuple[Mismatch, ...]
     rows: Mapping[str, int]
     """For each parameter, its row in `parametrize`."""
     flags: tuple[str, ...]
-    """Those that would update the snapshots which it found stale."""
+    """The flags that would update the snapshots which the test found stale."""
     read: tuple[str, ...]
     """Data files, once for each time that the test opened them, and those opened before it."""
 

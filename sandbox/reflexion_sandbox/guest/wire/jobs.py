@@ -31,7 +31,7 @@ class Job(Record):
     memory_bytes: int
     is_fenced: bool
     stage: Stage | None = None
-    """If there is one, the job's first record is `Staged`."""
+    """The services and commands to start first. With them, the job's first record is `Staged`."""
 
 
 class Preload(Record):
@@ -51,7 +51,7 @@ class Reply(Record):
 
 
 class Ready(Reply):
-    """It has started, or has done a `Preload`."""
+    """The worker has started, or has done a `Preload`."""
 
     has_imported_project: bool
     can_fork: bool

@@ -25,7 +25,7 @@ class Frame(Shown):
     """One level of a stack."""
 
     path: str
-    """Relative to the root if `in_project`, else as Python names it."""
+    """The file, relative to the root if `in_project`, else as Python names it."""
     line: int
     function: str
     in_project: bool
@@ -49,7 +49,7 @@ class Failure(Shown):
     message: str
     phase: Phase = "call"
     frames: tuple[Frame, ...] = ()
-    """Outermost first, without pytest's own. A syntax error's place is the last frame."""
+    """The stack, outermost first, without pytest's frames. A syntax error's place comes last."""
     comparison: Comparison | None = None
     service: Service | None = None
     """The server to which a database driver was connecting."""
@@ -75,7 +75,7 @@ class Place(Record):
 class Obstacle(Record):
     """Something that the user has, that a test asked for by name, and that the sandbox withheld.
 
-    `refused` is what a blind run may not do where there is no isolation.
+    The kind `refused` is an action that a blind run may not take where there is no isolation.
     """
 
     kind: ObstacleKind
@@ -115,13 +115,13 @@ class TestResult(Record):
     """For a failing test, the project's own fixtures that it uses."""
     lines: Lines = field(default_factory=dict)
     calls: tuple[Call, ...] = ()
-    """The most recent last."""
+    """The last calls of project functions, the most recent last."""
     reason: str = ""
     """Why it was skipped."""
     is_red: bool = False
-    """It is `xpassed`, and the runner counts that as a failure."""
+    """Whether the test is `xpassed`, and the runner counts that as a failure."""
     subtests: Mapping[str, str] = field(default_factory=dict)
-    """Each one's outcome. Empty if they and the test all passed."""
+    """The outcome of each subtest. Empty if they and the test all passed."""
     obstacles: tuple[Obstacle, ...] = ()
     readings: tuple[Reading, ...] = ()
 

@@ -27,15 +27,15 @@ class Trial(Record):
     swaps: tuple[Swap, ...]
     tests: tuple[str, ...]
     cpu_seconds: float
-    """For each check: a test, or one `assert` in it."""
+    """The CPU time for each check, which is a test or one `assert` in it."""
     seconds: float
-    """Wall time for all of it."""
+    """The wall time for the whole trial."""
     tolerance: int = 0
-    """The number of failed checks after which it still goes on."""
+    """How many checks may fail before the trial stops."""
     strict: bool = False
-    """Take no short cut around pytest, and note the files that the tests load."""
+    """Whether to run every test through its runner, and to note the files that tests load."""
     examples: tuple[Example, ...] = ()
-    """If there are any, they run instead of the tests."""
+    """The examples to run instead of the tests, if any."""
 
 
 class TrialResult(Record):
@@ -86,4 +86,4 @@ class Trials(Record):
 class Results(Record):
     results: tuple[TrialResult, ...]
     is_spent: bool
-    """The process is unfit for another trial."""
+    """Whether the process is unfit for another trial."""

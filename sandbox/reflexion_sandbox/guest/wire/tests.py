@@ -83,7 +83,7 @@ class Access(Record):
     by: str
     """The innermost project file on the stack."""
     through: str
-    """Empty if that file made the access itself, else "template" or "library"."""
+    """"template" or "library" if the access went through one, else empty."""
     importing: Place | None
 
 
@@ -107,7 +107,7 @@ class Survey(Record):
     standard_modules: tuple[str, ...] = ()
     library_modules: tuple[str, ...] = ()
     other_root_order: RootOrder | None = None
-    """One that is worth trying if imports fail."""
+    """Another place for the root on `sys.path`, worth trying if imports fail."""
 
 
 class Event(Record):
@@ -115,7 +115,7 @@ class Event(Record):
 
 
 class Began(Event):
-    """A test or the loading of a file is under way, or with no `node_id` neither is."""
+    """A test, or the loading of a file, has begun. With no `node_id`, neither is under way."""
 
     node_id: str | None
     is_file: bool
@@ -174,7 +174,7 @@ class Ended(Event):
 
     error: Literal["usage", "internal"] | None
     stopped: bool
-    """A limit left tests out."""
+    """Whether a limit left tests out."""
     covered: Lines | None
     survey: Survey
 

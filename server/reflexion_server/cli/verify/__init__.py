@@ -41,14 +41,14 @@ def verify_command(options: Namespace) -> int:
 
 
 def refuse(reason: str, words: list[str]) -> int:
-    """For a command line that cannot be parsed."""
+    """Report a command line that cannot be parsed, in the form that it asked for."""
     if "--hook" in words:
         return _as_a_hook(None, reason)
     return _report(Outcome("cannot_run", reason), Path(), "--json" in words)
 
 
 def _as_a_hook(options: Namespace | None, refusal: str = "") -> int:
-    """Always prints one JSON object and returns 0, since hosts take other statuses for a block."""
+    """Print the hook's one JSON object. The status is 0, since hosts take any other for a block."""
     try:
         stop = Stop.read()
         answer = {} if stop.leaves_no_work else _answer(stop, options, refusal)
@@ -81,7 +81,7 @@ def _change(options: Namespace, root: Path) -> Task:
 
 
 def _node_id(test: str, root: Path) -> str:
-    """The change may add the test's file, or delete it."""
+    """A typed test as a node id. Its file need not exist, since the change may add or delete it."""
     file = test.partition("::")[0]
     return node_id(test, root) if Path(file).exists() or (root / file).exists() else test
 
@@ -103,7 +103,7 @@ def _diff(file: str | None) -> bytes | None:
 
 
 def _report(outcome: Outcome, root: Path, as_json: bool) -> int:
-    # The runner reads commands from both streams, and JSON must have its own to itself.
+    # GitHub reads commands from both streams, so the text can leave stdout to the JSON.
     stream = sys.stderr if as_json or outcome.status == "cannot_run" else sys.stdout
     if as_json:
         print(json.dumps(outcome_json(outcome), indent=2))

@@ -11,7 +11,7 @@ from reflexion_sandbox.workspace.git import GitError, fields, git
 
 
 def top_of(folder: Path) -> Path | None:
-    """None outside a checkout. A repository of dotfiles is not that of the projects below it."""
+    """The top of the checkout that holds a folder, if any. A repository of dotfiles is not one."""
     home = Path.home()
     above = (each for each in folder.parents if not home.is_relative_to(each))
     return next((each for each in (folder, *above) if (each / ".git").exists()), None)
@@ -27,7 +27,7 @@ def superprojects(top: Path) -> list[Path]:
 
 
 def listed_files(top: Path, base: str | None, *globs: str) -> list[PurePosixPath]:
-    """Those that git tracks, would add, or had at the base. If git fails, the run says why."""
+    """The files that git tracks, would add, or had at the base. Empty if git fails."""
     at_base = [f"--with-tree={commit}"] if (commit := _base_commit(top, base)) else []
     with suppress(GitError):
         kinds = ("--cached", "--others", "--exclude-standard", *at_base)
@@ -36,7 +36,7 @@ def listed_files(top: Path, base: str | None, *globs: str) -> list[PurePosixPath
 
 
 def change_digest(change: Task) -> str:
-    """It stays the same until the base moves, or a file that git sees is edited."""
+    """A digest that changes when the base moves, or a file that git sees is edited."""
     top = top_of(change.root)
     if top is None:
         return digest(change.root, change.diff)

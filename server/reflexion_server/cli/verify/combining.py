@@ -20,7 +20,7 @@ _WORST_FIRST: tuple[Status, ...] = (
 def combined(
     outcomes: Mapping[Project, Outcome], root: Path, passed_over: Sequence[Project] = ()
 ) -> Outcome:
-    """The worst status wins. Files and tests are named from the root."""
+    """One outcome, with the worst status of all. Files and tests are named from the root."""
     changed = {p: o for p, o in outcomes.items() if o.status != "nothing_to_verify"} or outcomes
     each = [_seen_from(root, project, outcome, changed) for project, outcome in changed.items()]
     if names := [_relative(project.root, root) for project in passed_over]:
@@ -42,7 +42,7 @@ def combined(
 
 
 def _added_up(first: _Record, records: Sequence[_Record]) -> _Record:
-    """`first`, with the lists and the counts of all the records."""
+    """`first`, with the lists of all the records joined and their counts summed."""
     totals: dict[str, Any] = {}
     for field in fields(first):
         values = [getattr(record, field.name) for record in records]
@@ -72,7 +72,7 @@ def _seen_from(
     def doubts(found: Sequence[Doubt]) -> tuple[Doubt, ...]:
         return tuple(Doubt(d.kind, text(d.text), d.file and path(d.file), d.line) for d in found)
 
-    # A library's own run says what stands against its files.
+    # Doubts about another project's files are left to that project's own run.
     others = [p.root for p in judged if not project.root.is_relative_to(p.root)]
     foreign = [
         doubt
@@ -99,7 +99,7 @@ def _renamed(verification: Verification, path: Callable[[str], str]) -> Verifica
 
 
 def _for_the_project(remedy: Remedy, project: Project) -> Remedy:
-    """A cure belongs in the project's own settings, also when more than the project was copied."""
+    """The remedy, aimed at the project's own settings even if more than the project was copied."""
     if not isinstance(remedy, SetSetting) or project.copied == project.root:
         return remedy
     value = remedy.value

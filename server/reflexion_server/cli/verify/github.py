@@ -30,7 +30,7 @@ def annotations(outcome: Outcome, root: Path) -> Iterator[str]:
 
 
 def inert(text: str) -> str:
-    """A test's words must not be taken for workflow commands."""
+    """The text, wrapped so that GitHub takes none of it for a workflow command."""
     token = os.urandom(16).hex()
     return f"::stop-commands::{token}\n{text}\n::{token}::"
 

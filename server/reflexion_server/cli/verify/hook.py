@@ -15,7 +15,7 @@ from reflexion_server.display.wording import changed_call
 
 _MOST_REJECTIONS = 3
 _MOST_BLOCKS = 5
-"""In a row and of any kind, so that an agent that keeps raising new doubts can stop too."""
+"""How often in a row to block, so that an agent that keeps raising new doubts can stop too."""
 _MOST_LISTED, _MOST_CHARACTERS = 8, 400
 _TO_ANSWER_FOR = ("changed_expectation", "test_setup", "weakened_test", "removed_test", "silenced")
 _LINE_NUMBER = re.compile(r"(?<=\.py):\d+|\blines? \d+")
@@ -39,15 +39,16 @@ _PASS_ON = (
 
 
 def answer(stop: Stop, outcome: Outcome, changes: Sequence[Task], memory: stops.Memory) -> Answer:
-    """`changes` has a task for each checkout, and the outcome names files from the first.
+    """What to tell the host: to send the agent back to work, or to let it stop.
 
-    `memory` is from before the run, so two copies of the hook that run at once give one answer.
+    `changes` has a task for each checkout, and the outcome names files from the first. `memory` is
+    from before the run, so two copies of the hook that run at once give one answer.
     """
     conversation = digest(stop.conversation)
     blocks = memory.blocks.get(conversation, 0)
     is_judged = outcome.status in ("verified", "rejected", "inconclusive")
     tree = digest(*map(change_digest, changes)) if is_judged else ""
-    # A host that shows no message has yet to pass on what another host's user was shown.
+    # The user of a host that shows no message has not seen what another host showed.
     passed_on = digest(tree, "told by the agent")
     said = set(memory.said)
     questions = {key: text for key, text in _questions(outcome, changes[0]) if key not in said}

@@ -66,7 +66,10 @@ class Stop:
 
     @property
     def conversation(self) -> object:
-        """A hook that is set up for two hosts is called in each one's form, and counts apart."""
+        """The key under which blocks are counted.
+
+        A hook that is set up for two hosts counts twice.
+        """
         return (
             self._first("session_id", "sessionId", "conversation_id"),
             self._event,
@@ -81,7 +84,10 @@ class Stop:
 
     @property
     def is_surely_first_try(self) -> bool:
-        """Gemini forgets a block at the agent's next tool call."""
+        """Whether no block can have come before.
+
+        Gemini forgets one at the agent's next tool call.
+        """
         return self.host != GEMINI and self._first("stop_hook_active", "loop_count") in (False, 0)
 
     def roots(self) -> list[Path]:
@@ -98,7 +104,7 @@ class Stop:
         return [root for root in roots if _is_python_checkout(root)] or roots[:1]
 
     def block(self, reason: str) -> Answer:
-        """Sends the agent back to work."""
+        """The answer that sends the agent back to work."""
         reason = _shown(reason)
         if self.host == CURSOR:
             return {"followup_message": reason}
@@ -113,7 +119,10 @@ class Stop:
 
     @property
     def _reads_nested_form(self) -> bool:
-        """VS Code reads only that form. Codex refuses it, and sends no timestamp."""
+        """Whether the host is VS Code, which reads only `hookSpecificOutput`.
+
+        Codex refuses that form, and sends no timestamp.
+        """
         has_time = "timestamp" in self.message and "turn_id" not in self.message
         return self._event == "Stop" and has_time
 
@@ -122,7 +131,7 @@ class Stop:
 
 
 def tell(text: str) -> Answer:
-    """Lets the agent stop, with a word to the user."""
+    """The answer that lets the agent stop, with a message for the user."""
     return {"systemMessage": _shown(f"reflexion verify: {text}")}
 
 

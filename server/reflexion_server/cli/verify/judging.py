@@ -27,7 +27,10 @@ _SHARE_OF_A_HOSTS_LIMIT = 0.8
 def judge(
     options: Namespace, changes: Sequence[Task], host_seconds: float | None = None
 ) -> Outcome:
-    """`changes` has a task for each checkout. `host_seconds` is how long a hook's host waits."""
+    """One outcome for the changes, which hold a task for each checkout.
+
+    `host_seconds` is how long a hook's host waits.
+    """
     started = time.monotonic()
     outcomes: dict[Project, Outcome] = {}
     passed_over: list[Project] = []
@@ -68,7 +71,7 @@ def _needs_another_start(outcome: Outcome) -> bool:
 
 
 def _projects(options: Namespace, change: Task) -> list[Project]:
-    """Whoever names a root, tests, a diff or where tests start has chosen the project."""
+    """The projects to judge. Naming a root, tests, a diff or `run_from` chooses a single one."""
     alone = [Project(change.root, change.root)]
     top = top_of(change.root)
     if top is None or options.root or change.tests or change.diff is not None:
@@ -113,7 +116,8 @@ def _removal(project: Project, settings: Settings) -> Outcome:
 
 
 def _for_the_copy(settings: Settings, project: Project) -> Settings:
-    """A project's settings name paths from its root, which may lie below the top of the copy."""
+    """A project's settings, with their paths starting at the top of the copy instead of its
+    root."""
     left_out = (f"--ignore={folder}" for folder in project.inner)
     settings = replace(settings, pytest_args=(*settings.pytest_args, *left_out))
     if project.copied == project.root:

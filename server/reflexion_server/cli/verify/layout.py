@@ -19,7 +19,7 @@ TOP = PurePosixPath()
 _MARKERS = (*PYTEST_CONFIGURATION, "setup.py", "Pipfile", "requirements.txt")
 MARKER_GLOBS = tuple(f"*/{name}" for name in _MARKERS)
 DECIDING_NAMES = (*_MARKERS, "conftest.py")
-"""Of the files whose text or presence decides where projects start."""
+"""The names of the files whose text or presence decides where projects start."""
 _TEST_FILE = re.compile(r"test.*\.py|.*_test\.py")
 _SAMPLES = re.compile(
     r"(examples?|demos?|samples?|docs?|templates?|vendor(ed)?|third_party)(_\w+)?"
@@ -28,7 +28,7 @@ _TEST_DATA = (*TEST_FOLDERS, "fixtures", "testdata", "test_data")
 
 
 def marked_folders(files: Collection[PurePosixPath]) -> set[PurePosixPath]:
-    """Those below the top that may be projects."""
+    """The folders below the top that may be projects."""
     marked = {file.parent for file in files if file.name in _MARKERS} - {TOP}
     return {folder for folder in marked if set(folder.parts).isdisjoint(_TEST_DATA)}
 
@@ -55,7 +55,7 @@ class Layout:
     read: Callable[[PurePosixPath], str]
 
     def projects(self) -> list[PurePosixPath]:
-        """The outermost first."""
+        """The projects' folders, the outermost first."""
         candidates = marked_folders(self.files)
         with_tests = {holder(file, candidates) for file in self.files if is_test(file)}
         with_tests.update(filter(self._names_its_own_tests, (TOP, *candidates)))
@@ -69,7 +69,7 @@ class Layout:
         return projects or [TOP]
 
     def has_own_set_up(self, folder: PurePosixPath) -> bool:
-        """Whether it has an environment, or settings for us."""
+        """Whether a folder has an environment, or settings for us."""
         has_environment = any((self.top / folder).glob("*/pyvenv.cfg"))
         return has_environment or bool(self.table(folder, "tool", "reflexion"))
 

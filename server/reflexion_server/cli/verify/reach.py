@@ -37,7 +37,7 @@ _COMMON_NAMES = frozenset(
 
 @dataclass(frozen=True)
 class Project:
-    """A suite of tests, as a change meets it."""
+    """A suite of tests, and how a change affects it."""
 
     root: Path
     """Where its settings and its environment are."""
@@ -55,7 +55,7 @@ class Project:
 
 
 def find_projects(top: Path, within: Path, change: Task) -> list[Project]:
-    """Those at or below the folder `within`, or else that folder itself.
+    """The projects at or below the folder `within`, or else that folder itself.
 
     A change does not choose its judge: if it moves the borders, the old projects judge it too.
     """
@@ -72,7 +72,7 @@ def find_projects(top: Path, within: Path, change: Task) -> list[Project]:
 
 
 def _layouts(task: Task, old: _Paths, new: _Paths, changed: _Paths, kept: _Paths) -> list[Layout]:
-    """With the old borders if they differ, and with the new. Deleted tests count in both."""
+    """The old layout, if the borders have moved, and the new one. Deleted tests count in both."""
     tested = {folder for file in old if is_test(file) for folder in file.parents}
     deciding = {file for file in changed if file.name in DECIDING_NAMES}
     moved = {file for file in deciding if file.parent in tested}
@@ -92,7 +92,7 @@ def _layouts(task: Task, old: _Paths, new: _Paths, changed: _Paths, kept: _Paths
 
 
 def _projects(layout: Layout, within: Path, changed: _Paths, kept: _Paths) -> list[Project]:
-    """`kept` are the folders that still hold a file."""
+    """One layout's projects within a folder. `kept` are the folders that still hold a file."""
     folders, top = layout.projects(), layout.top
     if folders == [TOP]:
         return [Project(within, within)]
@@ -134,7 +134,8 @@ class _Part:
     files: list[PurePosixPath] = field(default_factory=list)
 
     def uses(self, other: "_Part") -> bool:
-        """Whether it names anything by which the other is known, or the other is a plugin."""
+        """Whether this part may use the other: it mentions one of its names, or that is a
+        plugin."""
         imported, named = self._mentions
         is_plugin = bool(other.layout.table(other.folder, "project", "entry-points"))
         # Two projects may share a package, and each hold some of its modules.

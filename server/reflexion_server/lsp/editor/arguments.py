@@ -34,7 +34,7 @@ class Argument:
     line: int | None = None
     tests: tuple[str, ...] | None = None
     token: types.ProgressToken | None = None
-    """For progress, if the request brought one."""
+    """The progress token, if the request brought one."""
     wrong: int | None = None
     traceback: str | None = None
     base: str | None = None

@@ -22,7 +22,10 @@ log = logging.getLogger(__name__)
 
 class Connection(LanguageServer):
     def __init__(self, on_initialized: Callable[[types.InitializeParams], None]) -> None:
-        """`on_initialized` is called after the answer has gone, and before the next message."""
+        """Set the server up.
+
+        `on_initialized` runs after the answer, and before the next message.
+        """
         self.on_initialized = on_initialized
         # pygls applies incremental changes to the wrong lines below a form feed.
         sync = types.TextDocumentSyncKind.Full

@@ -17,7 +17,7 @@ class FileText:
     shown: str
     encoding: str = "utf-8"
     misread: bool = False
-    """The buffer holds characters that the file's encoding lacks."""
+    """Whether the buffer holds characters that the file's encoding lacks."""
     unsaved: bool = False
 
     @classmethod
@@ -35,7 +35,7 @@ class FileText:
         return cls(source, buffer, disk.encoding, unsaved=not same_lines(source, disk.text))
 
     def reloaded(self) -> "FileText":
-        """As a client will show it that reopens a saved file in its proper encoding."""
+        """The text after the client has reopened a misread, saved file in its proper encoding."""
         if self.misread and not self.unsaved:
             return replace(self, shown=self.source, misread=False)
         return self

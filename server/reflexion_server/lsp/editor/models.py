@@ -14,7 +14,7 @@ from reflexion_server.lsp.editor.client import Client
 
 T = TypeVar("T")
 _MOST_CHARACTERS_PER_TOKEN = 5
-"""Editors take no limit on a reply, so the client stops reading at a generous equivalent."""
+"""A generous size for a token. Editors take no limit on a reply, so the client cuts it off."""
 _ANOTHER = NameModel(another=True)
 _FAILURES = {
     "consent": "The editor's model may not be used until you allow it. Try again, and allow it.",

@@ -62,7 +62,7 @@ class Board:
         return len(removed)
 
     def follow(self, path: Path) -> None:
-        """Catch up with the file's text."""
+        """Move a file's marks to where their lines are now."""
         old = self._lines.get(path)
         if old is None:
             return

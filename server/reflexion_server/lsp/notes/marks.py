@@ -20,7 +20,7 @@ _numbers = itertools.count(1)
 class Pin:
     path: Path
     line: int
-    """From 0, in the file's present text."""
+    """The line in the file's present text, counted from 0."""
 
     def follow(self, old: list[str], hunks: list[Hunk]) -> None:
         """Stay on the same line of code, or on what is most like it in its place."""
@@ -40,7 +40,10 @@ class Link:
 
 @dataclass(eq=False, kw_only=True)
 class Mark:
-    """A diagnostic in one project. One of no subclass is what `verify` holds against a change."""
+    """A diagnostic in one project.
+
+    A plain `Mark` is something that `verify` holds against a change.
+    """
 
     root: Path
     pin: Pin

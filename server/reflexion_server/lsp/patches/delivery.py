@@ -23,7 +23,7 @@ from reflexion_server.lsp.runs.jobs import Job
 from reflexion_server.lsp.services import Services
 
 _TYPING_SECONDS = 0.4
-"""Editors hold back changes for about half of this, so the text is known only after a pause."""
+"""The pause after which the text is known. Editors hold back changes for about half of it."""
 _NOT_PROVED = {
     "checking": "The patch is still being checked. Apply it when that has ended.",
     "leads": "A guess is never applied. Add a test that tells right from wrong, and try again.",
@@ -125,7 +125,7 @@ class Delivery:
                 )
 
     async def _prove(self, offer: Offer, job: Job | None) -> Ending | None:
-        """Returns why the patch cannot be applied, or None once it fits and is proved."""
+        """Prove the patch again. Returns why it cannot be applied, or None if it can."""
         if job:
             ending = await self._prove_again(offer, job)
         else:

@@ -28,11 +28,11 @@ _NOTES = {
 
 @dataclass(eq=False)
 class Offer:
-    """A run's patch or leads, waiting for the user's word."""
+    """A run's patch or leads, waiting for the user to decide."""
 
     run: FixRun
     proof: Proof
-    """Replaced when the patch is proved again."""
+    """The latest proof. It is replaced when the patch is proved again."""
     state: messages.ReviewState = "proved"
     applying: bool = False
     closed: bool = False

@@ -1,4 +1,4 @@
-"""Patches that wait for the user's word. One is shown, and it names the others."""
+"""Patches that wait for the user to decide. One is shown, and it names the others."""
 
 from collections.abc import Callable
 from dataclasses import replace

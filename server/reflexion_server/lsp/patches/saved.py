@@ -33,7 +33,7 @@ class SavedFix:
     tests: tuple[str, ...]
     hint: str = ""
     proof: Proof | None = None
-    """None while the run is going."""
+    """The proof of its patch, or None while the run is going."""
     job: JobName = "fix"
     traceback: str | None = None
 

@@ -15,7 +15,7 @@ class Ending:
     result: object = None
     """The command's answer."""
     setting: str | None = None
-    """The one that the message advises to change."""
+    """The setting that the message advises to change."""
 
     def outcome(self, tests: tuple[str, ...]) -> Outcome:
         """The engine's outcome, or one for a job that never reached the engine."""

@@ -10,7 +10,6 @@ from reflexion_server.lsp.editor.client import Client
 
 class Progress:
     def __init__(self, client: Client, token: types.ProgressToken | None) -> None:
-        """`token` is the one that came with the request, if any."""
         self.token = f"reflexion-{uuid.uuid4()}" if token is None else token
         self._client = client
         self._created = token is not None

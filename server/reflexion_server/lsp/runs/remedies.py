@@ -24,7 +24,7 @@ from reflexion_server.lsp.editor.client import Abilities
 from reflexion_server.lsp.editor.messages import Button
 
 _LONGEST_MODEL_ERROR = 240
-"""Editors cut a long message short, and the remedy comes last. The log has all of it."""
+"""How much of a model's error to show. Editors cut a long message, and the remedy comes last."""
 _MODEL_SETTINGS = ("model", "api_base", "model_command")
 _GRANTS = {
     "allow_network": "use the network and local services",
@@ -78,7 +78,7 @@ def setting_to_open(text: str) -> str | None:
 
 
 def grants(outcome: Outcome, settings: Settings) -> list[Grant]:
-    """What the tests lack and have not been granted. A test can ask for anything, so confirm."""
+    """What the tests lack and have not been granted. The user must confirm each one."""
     found: list[Grant] = []
     for remedy in _remedies(outcome):
         if isinstance(remedy, SetSetting) and remedy.setting in _GRANTS:

@@ -1,4 +1,4 @@
-"""The user's word on testing a model's patches where nothing can contain them."""
+"""The user's consent to testing a model's patches where nothing can contain them."""
 
 import logging
 from contextlib import suppress

@@ -81,12 +81,13 @@ class LiveView:
                 self.editor.client.say("warning", message)
 
     def _watch(self, files: Iterable[str]) -> None:
-        """Keep their text, so that marks find their lines after a change outside the editor."""
+        """Keep the files' text, so that marks find their lines after a change outside the
+        editor."""
         baseline = self.marker.baseline
         self.editor.documents.watch(baseline, (baseline.root / file for file in files))
 
     def _is_outdated(self, mark: Mark) -> bool:
-        """Whether an earlier run left it for the tests that this run has just tried."""
+        """Whether an earlier run left this mark for the tests that this run has just tried."""
         target = self.run.target
         if isinstance(mark, FailedTest):
             return mark.root == target.root and target.covers(mark.node_id)

@@ -15,7 +15,7 @@ from reflexion_server.lsp.runs.target import Target
 from reflexion_server.lsp.services import Services
 
 _PAUSES = (1, 2, 4, 8, 16)
-"""The editor first sends its buffers, and the old server may take a while to let go."""
+"""The waits before each look. The editor sends its buffers first, and the old server may linger."""
 
 
 async def resume(services: Services, delivery: Delivery) -> None:

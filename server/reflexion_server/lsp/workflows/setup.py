@@ -53,7 +53,8 @@ class _Option:
     detail: str
     choice: Choice
     is_provider: bool = False
-    """The choice holds only the start of the model's name, and the rest is to be asked."""
+    """Whether the choice holds only the start of the model's name, so that the rest is asked
+    for."""
 
 
 def use_key(key: object) -> None:
@@ -70,10 +71,10 @@ class Setup:
     engine: Engine
     jobs: Jobs
     _failed: Choice | None = None
-    """Its name and address are offered again, or a second try would send the key elsewhere."""
+    """The last choice that failed. It is offered again, or a retry would send the key elsewhere."""
 
     async def choose_model(self, root: Path) -> bool:
-        """Whether a model now answers. Raises CannotRun."""
+        """Let the user choose a model, and say whether it answers. Raises CannotRun."""
         client = self.editor.client
         loaded = await self.editor.workspace.load_settings(root)
         options = await self._options(loaded.settings)
@@ -95,7 +96,7 @@ class Setup:
         return (await job.wait()).status == "passed" and choice.model != NO_MODEL
 
     async def allow(self, run: FixRun | None) -> bool:
-        """Whether the user granted what the run lacked. Raises CannotRun."""
+        """Offer to grant what the run lacked, and say whether the user did. Raises CannotRun."""
         services = remedies.services(run.outcome, run.settings) if run and run.outcome else []
         grants = remedies.grants(run.outcome, run.settings) if run and run.outcome else []
         if not (run and (services or grants)):

@@ -117,7 +117,7 @@ class Runner:
 def run_pytest(
     arguments: Sequence[str], plugins: Sequence[object], options: Mapping[str, Any] = _STEADY
 ) -> int:
-    """Adds the user's extra arguments."""
+    """Run pytest with the user's extra arguments and these, and return its exit status."""
     everything = [*extra_arguments(), *arguments]
     return int(pytest.main(everything, plugins=[Neutraliser(options), *plugins]))
 

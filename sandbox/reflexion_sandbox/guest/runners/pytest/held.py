@@ -17,7 +17,7 @@ _PLAIN_MARKS = ("parametrize", "timeout")
 
 
 class Holder:
-    """A pytest plugin."""
+    """The pytest plugin that hands the collected tests over instead of running them."""
 
     def __init__(self, tests: Sequence[str], use: Callable[[dict[str, HeldTest]], None]) -> None:
         self.has_failed = False
@@ -29,7 +29,7 @@ class Holder:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_generate_tests(self, metafunc: Any) -> Iterator[None]:
-        """Keep only the wanted cases: making thousands of items outlasts a whole search."""
+        """Keep only the wanted cases, since making thousands takes longer than a whole search."""
         yield
         is_whole = not self._whole.isdisjoint(selectors(node_id(metafunc.definition)))
         if len(metafunc._calls) > len(self._cases) and not is_whole:

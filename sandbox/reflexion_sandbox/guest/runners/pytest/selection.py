@@ -28,7 +28,7 @@ def node_id(node: Any) -> str:
 
 
 class Selection(Choice):
-    """A pytest plugin. Pass `paths()` to pytest along with it."""
+    """The pytest plugin that selects a job's tests. Pass `paths()` to pytest along with it."""
 
     def __init__(
         self, tests: Sequence[str], first: Sequence[str] = (), only: Sequence[str] = ()

@@ -20,7 +20,7 @@ _HOOK_SECONDS = 5
 
 
 class StatusWatcher:
-    """A pytest plugin. The process still ends with the status that the user would see."""
+    """The pytest plugin that works out that status. It leaves the real exit status alone."""
 
     def __init__(self, recorder: Recorder, selection: Selection) -> None:
         self._recorder = recorder
@@ -51,7 +51,10 @@ class StatusWatcher:
 
 
 def _status_if_green(session: Any) -> int:
-    """The project's hooks may fail only a run that is green, so they are asked again in a fork."""
+    """The exit status had every test passed.
+
+    The project's hooks may fail only a green run, so they are asked again in a fork.
+    """
     hooks = [
         hook
         for hook in reversed(session.config.hook.pytest_sessionfinish.get_hookimpls())

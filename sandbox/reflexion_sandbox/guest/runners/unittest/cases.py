@@ -30,7 +30,7 @@ class Case(NamedTuple):
     test: Any
     is_named: bool = False
     suites: tuple[Any, ...] = ()
-    """Those around it that have a `run` of their own, outermost first."""
+    """The suites around the test that have a `run` of their own, outermost first."""
 
 
 class Listener:
@@ -79,7 +79,10 @@ class Listener:
 
 
 def run_case(case: Case, following: Case | None, listener: Listener) -> Test:
-    """Run it as `TestSuite.run` does, but tear-down counts for the last test that it served."""
+    """Run a test as `TestSuite.run` does.
+
+    Shared tear-down counts for the last test that used it.
+    """
     recorder, result, kind = listener.recorder, listener.result, type(case.test)
     listener.test = test = Test(case.identifier)
     test.place = place_of(getattr(kind, getattr(case.test, "_testMethodName", ""), None))

@@ -164,7 +164,8 @@ class Loading:
             self.broken.append(test.identifier)
 
     def _load_missed(self, paths: list[str]) -> list[tuple[Any, tuple[Any, ...]]]:
-        """Files that discovery did not reach, and folders in which it reached nothing."""
+        """Load the files that discovery did not reach, and the folders in which it reached
+        nothing."""
         found: list[tuple[Any, tuple[Any, ...]]] = []
         for path in paths:
             reached = (file for file in self._seen if file == path or "__init__" not in file)
@@ -191,7 +192,10 @@ class Loading:
 
 
 def _leaves(suite: Any, around: tuple[Any, ...] = ()) -> Iterator[tuple[Any, tuple[Any, ...]]]:
-    """Each test with the custom suites around it, but for the loader's stand-ins for errors."""
+    """Each test with the custom suites around it.
+
+    The loader's stand-ins for errors are left out.
+    """
     for member in suite if isinstance(suite, unittest.BaseTestSuite) else [suite]:
         if isinstance(member, unittest.BaseTestSuite):
             is_custom = type(member).run is not unittest.TestSuite.run
@@ -216,7 +220,7 @@ def _test_files(path: str) -> list[str]:
 
 
 def _import_tests(file: str, start: str) -> Any:
-    """As `discover -s` would for its folder, or by its dotted name if its imports need that."""
+    """Import a test file as `discover -s` would, or by its dotted name if its imports need that."""
     top = os.path.dirname(file)
     with open(file, "rb") as source:
         is_relative = b"\nfrom ." in b"\n" + source.read()
