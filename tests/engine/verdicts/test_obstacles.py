@@ -119,7 +119,7 @@ def test_each_obstacle_is_named_with_its_cure(project, tmp_path, service, monkey
     (tmp_path / "home/.tillrc").touch()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("TILL_TOKEN", "x")
-    monkeypatch.setattr("reflexion_engine.diagnose.obstacles._SECONDS_FOR_SINGLE_RUNS", 60)
+    monkeypatch.setattr("reflexion_engine.diagnose.obstacles.INQUIRY_SECONDS", 60)
     with open_environment(root, isolation=need("bubblewrap")) as environment:
         failures = reproduce(environment, ()).failures
         faults = {r.node_id[19:]: environment_fault(environment, r) or "" for r in failures}
