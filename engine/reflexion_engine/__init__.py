@@ -1,1 +1,1 @@
-"""The repair engine. Its entry point is `reflexion_engine.run.fix`."""
+"""The engine, which fixes tests and judges changes. Its entry points are in `run`."""

@@ -26,7 +26,10 @@ class Change:
 
     @classmethod
     def of(cls, patch: Patch) -> "Change":
-        """Raises UnicodeEncodeError if a file's encoding cannot hold its new text."""
+        """The change that a patch makes.
+
+        Raises UnicodeEncodeError if a file's encoding cannot hold its new text.
+        """
         old = {change.path: change.before_bytes() for change in patch.changes}
         before = {path: None if data is None else Entry(data) for path, data in old.items()}
         return cls(before, {path: Entry(data) for path, data in patch.files().items()}, patch)
@@ -66,7 +69,7 @@ class _Reading(Patch):
 
 
 def _text(path: str, data: bytes) -> str:
-    """Data that nobody would read stands as its digest. A deleted file is an empty one."""
+    """A file's text for the patch. A binary or very long data file is shown as its digest."""
     if b"\0" in data or (len(data) > _LONGEST_TEXT and not path.endswith(".py")):
         return f"{hashlib.sha256(data).hexdigest()}\n"
     return SourceText.decode(data).text

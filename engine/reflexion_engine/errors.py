@@ -15,7 +15,7 @@ class Stopped(Exception):
 
 
 class CannotRun(Stopped):
-    """Bad usage, settings, environment or model access."""
+    """The run cannot go on, because of its usage, settings, environment or model access."""
 
 
 class NeedsConsent(CannotRun):

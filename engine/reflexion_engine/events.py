@@ -23,7 +23,7 @@ class StageStarted:
 
 @dataclass(frozen=True)
 class Progressed:
-    """How far the current stage is, or with `failures`, how many of the run's are mended.
+    """How far the current stage is. For `failures`, how many of the run's failures are fixed.
 
     It is sent about once a second at most, and is not saved with the run.
     """
@@ -67,7 +67,7 @@ class ActionTaken:
 
 @dataclass(frozen=True)
 class TargetsPassed:
-    """A preview: the other tests have yet to run. It is not saved with the run."""
+    """A patch has passed its targets, and the other tests have yet to run. It is not saved."""
 
     patch: Patch
     origin: Origin

@@ -116,7 +116,7 @@ class Finding(str):
 
     @classmethod
     def of(cls, text: str, *remedies: Remedy) -> "Finding":
-        """Plain text or a finding, with these remedies added."""
+        """A finding from plain text or another finding, with these remedies added."""
         text = getattr(text, "text", text)  # A doubt holds its finding.
         known = text if isinstance(text, Finding) else cls(str(text))
         return cls(known.cause, tuple(dict.fromkeys(known.remedies + remedies)))
@@ -129,7 +129,7 @@ class Finding(str):
         return cls.of(cause, *(remedy for part in parts for remedy in part.remedies))
 
     def within(self, opening: str) -> "Finding":
-        """The same, with `opening` and a space before the cause."""
+        """The finding with `opening` and a space before its cause."""
         return Finding.joined(opening, self)
 
 
@@ -172,7 +172,7 @@ def _flag(setting: str) -> str:
 
 
 def _lines_to_paste(values: Sequence[SetSetting], purpose_of_a_grant: str) -> str:
-    """The user's own file comes first, since it counts at once."""
+    """The settings as TOML to paste. The user's own file is first, since it applies at once."""
     lines = " and ".join(f"`{value.line}`" for value in values)
     own = f"put {lines} under `{values[0].heading}` in {user_config_file()}"
     if all(value.project_may_set for value in values):
@@ -188,5 +188,5 @@ def _service_lines(services: Sequence[AddService]) -> str:
 
 
 def _toml(value: SettingValue) -> str:
-    """JSON spells strings, booleans, numbers and lists as TOML does."""
+    """A value as TOML, which spells strings, booleans, numbers and lists as JSON does."""
     return json.dumps(value, ensure_ascii=False)

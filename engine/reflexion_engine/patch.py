@@ -30,7 +30,7 @@ def placed(hunks: Iterable[Hunk]) -> Iterator[tuple[Hunk, range]]:
 
 
 def moved(hunks: Iterable[Hunk], index: int) -> int:
-    """Where the hunks above an old line push it. Both are counted from 0."""
+    """The index of an old line in the new text. Both are counted from 0."""
     return index + sum(hunk.growth for hunk in hunks if hunk.stop <= index)
 
 
@@ -38,7 +38,7 @@ def moved(hunks: Iterable[Hunk], index: int) -> int:
 class FileChange:
     path: str
     before: str | None
-    """None for a new file."""
+    """The old text, or None for a new file."""
     after: str
     encoding: str = "utf-8"
 
@@ -74,7 +74,7 @@ class Patch:
 
     @classmethod
     def of(cls, changes: Iterable[FileChange]) -> "Patch":
-        """Sorted by path, without changes that change nothing."""
+        """A patch of the changes that change something, sorted by path."""
         real = (change for change in changes if change.before != change.after)
         return cls(tuple(sorted(real, key=lambda change: change.path)))
 

@@ -77,7 +77,7 @@ class Doubt(str):
 
     @classmethod
     def of(cls, doubt: str) -> "Doubt":
-        """Callers and saved runs may give plain text."""
+        """A doubt from a doubt or from plain text, which callers and saved runs may give."""
         return doubt if isinstance(doubt, Doubt) else cls("other", doubt)
 
 
@@ -233,7 +233,7 @@ class Rejected:
     reason: str
     """Written for the actor and the user alike."""
     failures: tuple[TestResult, ...] = ()
-    """Their lines are those of the patched text."""
+    """The tests that failed, with the line numbers of the patched text."""
 
 
 Verdict = Verified | Rejected
@@ -279,7 +279,7 @@ class Outcome:
     needs_consent: bool = False
     """The model was not asked because only `process` isolation works and was not chosen."""
     doubts: tuple[Doubt, ...] = ()
-    """Each text is also in `warnings`."""
+    """Reasons to suspect the patch or its proof. Each text is also in `warnings`."""
     behaviour: tuple[ChangedCall, ...] = ()
     behaviour_note: str = ""
     leads: tuple[Lead, ...] = ()

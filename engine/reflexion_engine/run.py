@@ -1,4 +1,4 @@
-"""The engine's entry point."""
+"""The engine's entry points: one function for each job."""
 
 import math
 import threading
@@ -35,7 +35,10 @@ def fix(
     cancel: threading.Event,
     session: Session | None = None,
 ) -> Outcome:
-    """Blocks until the run ends. Every ending is an outcome, which is also the last event."""
+    """Fixes the task's failing tests.
+
+    Blocks until the run ends. Every ending is an outcome, which is also the last event.
+    """
     stages: Stages = _fix_failures
     if task.traceback is not None:
         from reflexion_engine.pipeline.from_traceback import fix_from_traceback
@@ -97,7 +100,7 @@ def run_tests(
 
 
 def _runnable(task: Task) -> Task:
-    """An id that we gave out with a secret hidden in it stands for all the cases of its test."""
+    """The task with each test id that holds a hidden secret widened to its whole function."""
     tests = (function_of(test) if PLACEHOLDER.search(test) else test for test in task.tests)
     return replace(task, tests=tuple(dict.fromkeys(tests)))
 

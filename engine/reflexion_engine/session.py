@@ -39,7 +39,7 @@ class _Workspace:
 
 
 class Session:
-    """Safe to share between threads. Runs on one root take turns."""
+    """The sandboxes and model clients that runs share. Thread-safe: runs on one root take turns."""
 
     def __init__(self, editor_model: "EditorModel | None" = None) -> None:
         self._editor_model = editor_model
@@ -94,7 +94,7 @@ class Session:
             workspace.turn.release()
 
     def close(self) -> None:
-        """Cancel the runs first: this waits for them."""
+        """Closes the sandboxes and clients. It waits for the runs, so cancel them first."""
         with self._lock:
             workspaces, self._workspaces = self._workspaces, {}
             client, self._client = self._client, None

@@ -28,12 +28,12 @@ class _DefaultLimit(float):
 
 
 def setting_name(key: str) -> str:
-    """`max-trials`, `maxTrials` and `MAX_TRIALS` all name `max_trials`."""
+    """The setting that a key names: `max_trials` for `max-trials`, `maxTrials` or `MAX_TRIALS`."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key.strip()).replace("-", "_").lower()
 
 
 def _setting(default: Any, meaning: str, project: ProjectRight = "never") -> Any:
-    """`project` is what a project's own files may do with the setting."""
+    """A field of `Settings`. `project` is what a project's own files may do with it."""
     return field(default=default, metadata={"meaning": meaning, "project": project})
 
 
@@ -110,7 +110,7 @@ class Settings:
         return "suite_seconds" if self.suite_seconds < self.timeout else "timeout"
 
     def with_default_limit(self, seconds: float) -> Self:
-        """With `seconds` in place of each time limit that nobody has set."""
+        """These settings, with `seconds` in place of each time limit that nobody has set."""
         limits = {"timeout": self.timeout, "suite_seconds": self.suite_seconds}
         unset = (name for name, limit in limits.items() if isinstance(limit, _DefaultLimit))
         return replace(self, **dict.fromkeys(unset, seconds))  # type: ignore[arg-type]

@@ -31,7 +31,7 @@ class SourceText:
         return cls(data.decode("utf-8", "surrogateescape"))
 
     def encode(self) -> bytes:
-        """Raises UnicodeEncodeError if the text has a character that the encoding lacks."""
+        """The bytes to save. Raises UnicodeEncodeError if the encoding lacks a character."""
         return self.text.encode(self.encoding, "surrogateescape")
 
 

@@ -22,7 +22,7 @@ _MOST_AT_ONCE = 40
 _MOST_MATCHES = 200
 _MOST_DEFINITIONS = 8
 _LONGEST_FILE = 60_000
-"""The characters past which a file comes as an outline, since each later turn pays for it."""
+"""The most characters of a file that is shown whole. A longer one comes as an outline."""
 _LONGEST_LINE = 2000
 _LINE = re.compile(r"(?m)^[ \t>*`-]*(?:ACTION:\s*)?([A-Z]+)\b[*:]*[ \t]+(\S.*)$")
 _SCRIPT = re.compile(r"(?ms)^[ \t*`]*RUN\b[^\n]{0,40}\n\s*```[^\n]*\n(.*?)^```")
@@ -64,7 +64,7 @@ def read_actions(reply: str) -> list[Action]:
 
 
 class LookUps:
-    """Performs actions. What they give has its secrets hidden before it is cut to `room`."""
+    """Performs the model's look-ups. Secrets are hidden before a result is cut to `room`."""
 
     def __init__(self, environment: Environment, evidence: Evidence, redactor: Redactor) -> None:
         self._environment = environment

@@ -79,7 +79,7 @@ class Actor:
             turns.append((reply.text, answer))
 
     def _read_move(self, reply: str) -> Proposal | Rejected | Surrender | None:
-        """The reply's patch, fault or surrender. None if it only asks for look-ups."""
+        """The reply's patch, rejection or surrender. None if it only asks for look-ups."""
         environment = self._problem.environment
         project, language = environment.project, environment.settings.language
         text, words = self._redactor.restore(without_gutter(reply)), prose(reply)

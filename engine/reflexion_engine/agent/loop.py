@@ -12,7 +12,7 @@ from reflexion_engine.records import Attempt, Proposal, Rejected, Verdict
 
 
 def reflexion_loop(problem: Problem, prompter: Prompter, last_trial: int) -> None:
-    """Returns once `problem.best` holds a patch worth stopping for. Else raises GaveUp."""
+    """Runs trials until `problem.best` holds a patch worth stopping for, or raises GaveUp."""
     budget, memory = problem.budget, prompter.memory
     actor, reflector = Actor(prompter, problem), Reflector(prompter, problem)
 

@@ -55,7 +55,7 @@ class Memory:
         return len(faults) == self._most_idle and all(fault in _IDLE_FAULTS for fault in faults)
 
     def take_strategy_turn(self) -> bool:
-        """Whether it is time to review the whole course: now and then, and when in circles."""
+        """Whether it is time to review the whole approach: now and then, and when stuck."""
         circling = _fault(self.attempts[-1]) == "repeated" and self._since_strategy > 1
         if due := circling or self._since_strategy >= _STRATEGY_EVERY:
             self._since_strategy = 0
@@ -66,7 +66,7 @@ class Memory:
         return next((note.next_step for note in reversed(self.notes) if note.next_step), "")
 
     def view(self, room: int) -> str:
-        """The latest attempts in full and a line for each older one, so that it stops growing."""
+        """The memory as text: the latest attempts in full, and a line for each older one."""
         latest, older = self.attempts[-_IN_FULL:], self.attempts[:-_IN_FULL]
         parts = [clip(self.preface, room // 3)] if self.preface else []
         if forgotten := older[:-_SUMMARISED]:

@@ -63,7 +63,7 @@ class NoteChecker:
     earlier: Sequence[Reflection]
 
     def read(self, words: str, blank: Reflection) -> Reflection | None:
-        """`blank` filled in from what survives of the model's words, if anything does."""
+        """The note `blank`, filled in from the sentences that pass. None if none does."""
         parts = labelled_parts(words)
         if parts.keys().isdisjoint(_PARTS):
             parts["root_cause"] = _LABELLED.sub("", words)[: 2 * _PART]
@@ -128,5 +128,5 @@ def inline(text: str, limit: int = _INLINE) -> str:
 
 
 def _words(text: str) -> list[str]:
-    """The words and operators of a text, in which two sentences that say the same agree."""
+    """The words and operators of a text, by which repeated sentences are recognised."""
     return re.findall(r"\w+|[<>=+*/%-]+", text.lower())

@@ -27,7 +27,7 @@ class Reflector:
         self._log = problem.log
 
     def reflect(self, findings: str, has_next_trial: bool) -> Iterator[Reflection]:
-        """Notes on the attempt that was last remembered. Remember each before taking the next."""
+        """Notes on the latest attempt. The caller remembers each before it takes the next."""
         attempt = self._memory.attempts[-1]
         assert isinstance(attempt.verdict, Rejected)
         self._name_missing_package(attempt, attempt.verdict)

@@ -42,7 +42,7 @@ class Assertion:
 
 
 def assertions(scope: ast.AST, helpers: Collection[str] = ()) -> list[Assertion]:
-    """The assertions in source order. A call of one of `helpers` counts as one."""
+    """The assertions in source order. A call to any of `helpers` counts as an assertion."""
     found: list[Assertion] = []
     for node in ast.walk(scope):
         if isinstance(node, ast.Assert):

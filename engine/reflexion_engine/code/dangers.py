@@ -11,7 +11,7 @@ class Danger(StrEnum):
     EVALUATES = "runs code made at run time"
     WRITES = "writes files"
     POSSIBLE = "may change files or start a process"
-    """Judged by a name that harmless functions have too. Enough to keep blind edits away."""
+    """The danger of a name that harmless functions have too. It only keeps blind edits away."""
 
 
 _CALLS = {
@@ -49,5 +49,5 @@ _CALLS = {
 
 
 def danger_of(dotted: str) -> Danger | None:
-    """For a full name such as `os.system` or `builtins.eval`. An unknown owner is written `?`."""
+    """The danger of calling a full name, such as `os.system`. An unknown owner is written `?`."""
     return next((danger for danger, calls in _CALLS.items() if re.fullmatch(calls, dotted)), None)

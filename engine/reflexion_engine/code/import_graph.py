@@ -12,8 +12,10 @@ _DOTTED = re.compile(r"(?<![\w.])(?<!as )[\w.]+")
 
 
 def import_distances(project: Project, starts: Iterable[str]) -> dict[str, int]:
-    """For each file that leads to one of `starts`, through how many imports. A conftest.py counts
-    as imported by the files below it. The starts may be files that no longer exist."""
+    """For each file that imports one of `starts`, the length of its chain of imports.
+
+    A conftest.py counts as imported by the files below it. The starts may no longer exist.
+    """
     distances = dict.fromkeys(starts, 0)
     importers = _importers(project, {*project.python_files, *distances})
     waiting = list(distances)

@@ -111,7 +111,7 @@ class _Respelling:
         return at
 
     def _handler(self, start: int, at: int) -> int:
-        """`except A, B:` becomes `except A| B:`."""
+        """Respells `except A, B:` as `except A| B:`."""
         commas: list[int] = []
         colon = self._code(at, ":", commas)
         for comma in commas:
@@ -120,7 +120,7 @@ class _Respelling:
         return colon
 
     def _adjacent_strings(self, first: re.Match[str], in_brackets: bool) -> int:
-        """`f"{a} and {b}"` becomes `{_[a]     [b]}`."""
+        """Respells `f"{a} and {b}"` as `{_[a] [b]}`."""
         following = _NEXT_STRING_IN_BRACKETS if in_brackets else _NEXT_STRING
         fields: list[tuple[int, int]] = []
         start, outlines, prefixes = first.start(), [], ""
@@ -153,7 +153,7 @@ class _Respelling:
         return stop
 
     def _string(self, at: int, prefix: str, quote: str, fields: list[tuple[int, int]]) -> int:
-        """Returns the offset after the closing quote."""
+        """Reads a string, and returns the offset after its closing quote."""
         marks = _IN_PLAIN_TEXT
         if {"f", "t"} & set(prefix):
             marks = _IN_RAW_FORMATTED_TEXT if "r" in prefix else _IN_FORMATTED_TEXT
@@ -167,7 +167,7 @@ class _Respelling:
         raise self._error(start)
 
     def _field(self, start: int, fields: list[tuple[int, int]]) -> int:
-        """Notes the opening brace and the end of the expression. Returns the offset after `}`."""
+        """Reads a replacement field into `fields`, and returns the offset after its `}`."""
         at = self._code(start, "}:!")
         expression = self._source[start:at].rstrip()
         fields.append((start - 1, start + len(expression) - 1 if expression.endswith("=") else at))
@@ -178,7 +178,7 @@ class _Respelling:
         raise self._error(start)
 
     def _replace(self, start: int, stop: int, text: str, newer: bool = False) -> None:
-        """Padded with spaces. Line breaks stay, and continue the statement."""
+        """Writes `text` over a span, padded with spaces. Line breaks become continuation lines."""
         if newer:
             self._newer[start] = "".join(self._source[start:stop].split())
         for at, character in enumerate(self._source[start:stop], start):

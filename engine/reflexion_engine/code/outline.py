@@ -1,4 +1,4 @@
-"""Makes what it can of Python text that may be broken."""
+"""The definitions and the readable lines of Python text that may not parse."""
 
 import re
 from dataclasses import dataclass

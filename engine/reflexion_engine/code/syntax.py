@@ -14,7 +14,7 @@ Located = ast.expr | ast.stmt | ast.keyword | ast.arg | ast.alias
 
 
 def parse(text: str) -> ast.Module | None:
-    """A tree of the caller's own, or None if the text is broken. For whole files, use `view`."""
+    """A fresh tree of the text, or None if it does not parse. For whole files, use `view`."""
     tree = tree_or_error(text)
     return tree if isinstance(tree, ast.Module) else None
 
@@ -43,7 +43,7 @@ def tree_or_error(text: str) -> ast.Module | SyntaxError:
 
 
 def syntax_error(text: str) -> SyntaxError | None:
-    """What this interpreter's compiler says, which is more than its parser does."""
+    """This interpreter's error on compiling the text. It finds more than parsing does."""
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(text, "<patch>", "exec", dont_inherit=True)
@@ -71,7 +71,7 @@ def last_line(node: Located) -> int:
 
 
 def last_name(node: ast.AST | None) -> str:
-    """`c` for both `c` and `a.b.c`, and nothing for any other node."""
+    """The last part of a name: `c` for both `c` and `a.b.c`. Empty for any other node."""
     if isinstance(node, ast.Attribute):
         return node.attr
     return node.id if isinstance(node, ast.Name) else ""

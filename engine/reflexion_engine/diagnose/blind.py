@@ -29,7 +29,7 @@ def why_no_search(environment: Environment, evidence: Evidence) -> str | None:
 
 
 def needs_more(granted: TestResult, blind: RunReport) -> bool:
-    """Whether the test was kept from something in a blind run of the same code."""
+    """Whether the test lacked something in the blind run that it had in the run with grants."""
     result = blind.results.get(granted.node_id)
     return result is None or is_kept_out(result) or _ending(result) != _ending(granted)
 

@@ -129,8 +129,7 @@ def _needed_first(
 def _varied_first(
     project: Project, targets: Sequence[TestResult], failures: Sequence[TestResult]
 ) -> list[TestResult]:
-    """The other failures. Only the first few are traced, so each cause comes once before any
-    comes twice."""
+    """The other failures, one of each cause first, since only the first few are traced."""
     named = {target.node_id for target in targets}
     others = [result for result in failures if result.node_id not in named]
     if len(others) <= _MOST_TRACED:

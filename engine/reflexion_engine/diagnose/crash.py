@@ -24,7 +24,7 @@ _ALIKE = 0.7
 _MOST_STEPS = 200
 _MOST_EXCEPTIONS = 50
 _SUSPICION = 0.7
-"""Each frame further out is this much less suspect."""
+"""The factor by which each frame further out is less suspect."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Crash:
         return result.failure is not None and sign(result.failure) in map(sign, self.failures)
 
     def evidence(self, project: Project) -> Evidence:
-        """The evidence as if a test had failed this way. The nearest real test shows the style."""
+        """The evidence as if a test had failed this way, with the nearest real test as a model."""
         frames = [f for it in self.failures for f in reversed(it.frames) if _is_source(project, f)]
         suspects: dict[tuple[str, str], Suspect] = {}
         for frame in frames:

@@ -60,9 +60,9 @@ _LINE_BONUS = {
 _WORDS_ALONE = ("spectrum", "wording", "topic", "name", "file")
 """The signals that a function can have when nothing was seen to run."""
 _LEAST_LINE_SHARE = 0.4
-"""Of its function's score, so that any line of a prime suspect beats those of a weak one."""
+"""A line's least share of its function's score, so that a prime suspect's lines come first."""
 _TOPIC_FACTOR = 2
-"""A word of the test's name says more than one of its body."""
+"""The weight of a word of the test's name, against one of its body."""
 _NAMED_AT_FAILURE = 0.5
 """A constant that only the failing assertion names, against one that the first suspect reads."""
 _MOST_SUSPECTS = 60
@@ -124,7 +124,7 @@ class _Candidates(dict[tuple[str, str], _Candidate]):
     def __init__(self, project: Project, read_only: Sequence[str]) -> None:
         self.project = project
         self.saw_no_source = False
-        """What the test names is then all that there is to go by."""
+        """Whether no source was seen to run, so that only the test's names give a lead."""
         self._read_only = read_only
         self._owners: dict[str, dict[int, Symbol] | None] = {}
 
@@ -259,7 +259,7 @@ def _add_recency(found: _Candidates, target: TestResult) -> None:
 
 
 def _add_data(found: _Candidates, evidence: Evidence, mentions: Mentions) -> None:
-    """Adds constants, tables and class attributes, each as suspect as the code that reads it."""
+    """Adds constants, tables and class attributes, scored like the code that reads them."""
     project = found.project
     readers: dict[str, float] = dict.fromkeys(mentions.at_failure, 0.0)
     for reader in sorted(found.values(), key=lambda c: c.score)[-10:]:

@@ -11,7 +11,7 @@ from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.report import TestResult
 
 _MOST_FILES = 30
-"""To parse for one name. A name that more files hold is too common to follow."""
+"""The most files to parse for one name. A name in more files is too common to follow."""
 _CLASS_IN_REPR = re.compile(r"<(?:\w+\.)*([A-Z_]\w+)|\b([A-Z_]\w+)\(")
 
 

@@ -47,9 +47,9 @@ class Reproduction:
     """Tests that failed at first, and pass with the fixes so far."""
 
     def after(self, failures: Sequence[TestResult], now: Sequence[TestResult]) -> "Reproduction":
-        """A copy with `now` in place of these failures.
+        """A copy with the results `now` in place of these failures.
 
-        What passes then counts as having passed, so a later patch that breaks it is a regression.
+        A test that passes now counts as having passed, so a later patch that breaks it regresses.
         """
         replaced = {failure.node_id for failure in failures}
         others = (result for result in self.failures if result.node_id not in replaced)
@@ -191,8 +191,10 @@ def flaky(test: str) -> GaveUp:
 def find_prelude(
     environment: Environment, test: str, earlier: Sequence[str], like: TestResult | None = None
 ) -> tuple[str, ...]:
-    """As few of the earlier tests as time allows to find, after which `test` fails, in the same
-    way as `like` if that is given. Empty if it does not even after all of them."""
+    """The earlier tests after which `test` fails, narrowed down as far as time allows.
+
+    If `like` is given, it must fail in that way. Empty if it does not even after all of them.
+    """
 
     def fails_after(prelude: Sequence[str]) -> bool:
         result = _run_in_order(environment, (*prelude, test)).results.get(test)

@@ -19,7 +19,7 @@ _MOST_TRIED = 20
 
 
 def why_not_stale(project: Project, result: TestResult) -> str | None:
-    """Why the failure is a bug and no new expectation, as when the source itself raises."""
+    """Why the failure is a bug in the source and not a stale test, as when the source raises."""
     failure = result.failure
     if failure is None or failure.exception == "DocTestFailure":
         return None

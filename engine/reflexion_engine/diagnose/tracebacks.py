@@ -16,7 +16,7 @@ _PYTHON_FRAME = re.compile(
 )
 _PATH = r"(?P<path>(?:[A-Za-z]:)?[^\s:│|>][^:│|]{0,500}?\.pyw?):(?P<line>\d{1,9})"
 _OTHER_FRAME = re.compile(rf"[\s│|>]*(?:File )?{_PATH}(?:[:,]? in (?P<name>[\w<>.]+).*|:(?: \w*)?)")
-"""pytest's, IPython's and rich's. In pytest's long form it follows its source."""
+"""A frame as pytest, IPython or rich prints it. In pytest's long form it follows its source."""
 _MARKED_SOURCE = re.compile(r"(?:>   |-+> +\d+ |[│ ]*❱ +\d+ )[│ ]*(.*?)[│ ]*")
 _EXCEPTION = re.compile(r"(?:E +)?((?:[\w<>]+\.)*)(\w+)(?::(?: +(.*))?)?")
 _SURELY_EXCEPTION = re.compile(r"\w*(Error|Exception|Warning|Exit|Interrupt|Group|Iteration)")
@@ -69,7 +69,7 @@ def _lines(text: str) -> list[str]:
 
 
 def _without_prefixes(lines: list[str]) -> Iterator[str]:
-    """The lines without a log's prefix, whose numbers may differ from line to line."""
+    """The lines without the prefix that a log adds, whose numbers may differ between lines."""
     prefix = None
     for line in lines:
         frame = _PYTHON_FRAME.search(line) or re.search(r"\S+\.py:\d+: |(?<= )[>E] {3}", line)
@@ -95,7 +95,7 @@ class _Reader:
         self._marked = ""
         """In pytest's long form, the source of the frame that is yet to be named."""
         self._said: tuple[str, str] | None = None
-        """Likewise its exception."""
+        """The exception of that frame."""
         self._is_pytest = False
 
     def read(self, line: str) -> None:
@@ -154,5 +154,5 @@ class _Reader:
         return True
 
     def _is_plain(self, name: str) -> bool:
-        """pytest lists source and locals between its frames, which may look like an exception."""
+        """Whether the name is surely an exception's, and not source or a local variable."""
         return not self._is_pytest or bool(_SURELY_EXCEPTION.fullmatch(name))

@@ -10,7 +10,7 @@ from reflexion_sandbox.secrets import looks_random
 Span = tuple[int, int]
 
 SHORTEST_SECRET = 6
-"""A shorter secret is hidden only beside its name: elsewhere it is more likely something else."""
+"""The shortest secret that is hidden everywhere. A shorter one is hidden only beside its name."""
 _SHORTEST_PHRASE = 12
 _SHORTEST_PIECE = 8
 _SHORTEST_PIECE_AT_A_CUT = 4
@@ -18,11 +18,11 @@ _ONE_WORD = re.compile(r"[A-Za-z]{1,13}|[A-Za-z]*_[A-Za-z_]*|\d{1,7}")
 _WORDS_AND_NUMBERS = re.compile(r"[\W_]*+(?:(?:(?:[A-Z]?[a-z]++)++|[A-Z]++|\d++)(?:[\W_]++|$))*+")
 _ELLIPSIS = re.compile(r" ?\.\.\. ?")
 _DIFFED_LINE = re.compile(r"^E? *[-+] (.+)$", re.M)
-"""pytest's diff leaves out what is equal, so a line of it may be cut at both ends."""
+"""A line of pytest's diff. It may be cut at both ends, since equal parts are left out."""
 
 
 def is_a_word(secret: str) -> bool:
-    """Whether it could as well be a word or a number of the code."""
+    """Whether the secret could as well be an ordinary word or number of the code."""
     return bool(_ONE_WORD.fullmatch(secret)) and not looks_random(secret)
 
 
@@ -100,7 +100,7 @@ def _gives_away(piece: str, secret: str) -> bool:
 
 
 def _spellings(secret: str) -> set[str]:
-    """As written in a file, a URL, a repr, JSON or a test's id, and as a repr of any of those."""
+    """The secret as a file, URL, repr, JSON or test id would spell it, and the repr of each."""
     plain = {secret, unquote(secret), secret.replace("\\\\", "\\")}
     encoded = secret.encode(errors="replace")
     written = plain | {quote(encoded, safe=""), quote_plus(encoded), repr(encoded)[2:-1]}
@@ -119,7 +119,7 @@ def _pattern(spelling: str) -> re.Pattern[str]:
 
 
 def _lowered(text: str) -> str:
-    """In lower case, with each character at its place."""
+    """The text in lower case, with every character at its old offset."""
     return text.encode("ascii", "replace").decode().lower()
 
 

@@ -41,7 +41,10 @@ class Redactor:
         self._find(text, path)
 
     def hide(self, text: str, path: str | None = None) -> str:
-        """Lines keep their numbers. Give `path` if the text is that file's."""
+        """The text with placeholders for its secrets, and with the same line numbers.
+
+        Give `path` if the text is that file's.
+        """
         spans = self._find(text, path)
         spans = spans + [(a, b) for a, b in self._known.spans(text) if self._is_private(text[a:b])]
         if not spans:
@@ -62,7 +65,7 @@ class Redactor:
         return "".join(parts) + text[position:]
 
     def hide_value(self, name: str, value: str) -> str:
-        """The `repr` of a variable, whose name may be all that marks it."""
+        """A variable's `repr` with its secrets hidden. The name alone may mark it as a secret."""
         return self.hide(f"{name} = {value}").partition(" = ")[2]
 
     def restore(self, text: str) -> str:

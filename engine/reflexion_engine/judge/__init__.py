@@ -1,1 +1,1 @@
-"""The one judge of every patch: an ordered list of checks. Start at `evaluator`."""
+"""The one judge of every change: an ordered list of checks. Start at `trial`."""

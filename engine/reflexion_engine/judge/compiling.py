@@ -24,7 +24,7 @@ def check_encodings(patch: Patch) -> Rejected | None:
 
 
 def check_compiles(patch: Patch, python_version: tuple[int, int] | None = None) -> Rejected | None:
-    """Refuse only what is sure to be the patch's fault; `unsure_to_compile` lists the rest."""
+    """Rejects a patch that is sure not to compile. `unsure_to_compile` lists the unclear files."""
     newer = python_version is not None and python_version > sys.version_info[:2]
     if rejection := check_encodings(patch):
         return rejection

@@ -26,7 +26,7 @@ class EditPolicy(Protocol):
 
 
 class SourceOnly:
-    """A fix changes the code under test, and nothing that judges it."""
+    """The edit policy of a fix: it may change the code under test, and nothing that judges it."""
 
     def objection(
         self, environment: Environment, evidence: Evidence, change: FileChange

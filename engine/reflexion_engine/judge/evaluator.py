@@ -34,10 +34,11 @@ class Evaluator:
         Baselines.of(environment.sandbox).start(environment, self._context.evidence.baseline)
 
     def judge(self, patch: Patch, blind: bool = False) -> Verdict:
-        """`blind` says that nobody has read the patch, so it must meet nothing real.
+        """The verdict on a patch.
 
-        Raises GaveUp for a flaky target, CannotRun if the sandbox stands in the way, and
-        LimitReached if time runs out before the answer is known.
+        `blind` says that nobody has read the patch, so it must meet nothing real. Raises GaveUp for
+        a flaky target, CannotRun if the sandbox stands in the way, and LimitReached if time runs
+        out before the answer is known.
         """
         if not patch:
             return Rejected("no_edit", "The patch changes nothing.")
@@ -51,7 +52,7 @@ class Evaluator:
         return verdict
 
     def _prove_the_least(self, patch: Patch, blind: bool) -> Verdict:
-        """Without reformatting and debugging output, unless some test needs it."""
+        """The verdict on the patch, less the reformatting and prints that no test needs."""
         evidence, lean = self._context.evidence, leanest(patch) or patch
         if lean == patch:
             return self._verdict(patch, self._policy, blind)

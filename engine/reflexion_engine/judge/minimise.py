@@ -33,7 +33,10 @@ def leanest(patch: Patch) -> Patch:
 
 
 def minimise(patch: Patch, passes: Callable[[Patch], bool]) -> Patch:
-    """For a passing patch whose `leanest` fails: drop, one by one, what can be dropped."""
+    """The patch without each reformatting and print that `passes` can do without.
+
+    For a passing patch whose `leanest` form fails.
+    """
     tidy = _without_reformatting(patch)
     if tidy != patch and passes(tidy):
         patch = tidy
@@ -95,7 +98,7 @@ def _only_prints(node: ast.AST) -> bool:
 
 
 def _without(change: FileChange, spans: list[range]) -> FileChange:
-    """Without these lines, and without new imports that only they used."""
+    """The change without these lines, and without new imports that only they used."""
     if not spans:
         return change
     lines = split_lines(change.after)
@@ -122,7 +125,7 @@ class _Piece(NamedTuple):
 
 
 def _without_reformatting(patch: Patch) -> Patch:
-    """First unchanged functions get their old text back, then the statements of the others."""
+    """The patch with the old text back: first for unchanged functions, then for statements."""
     return Patch.of(
         _restored(_restored(change, in_functions=False), in_functions=True)
         for change in patch.changes

@@ -22,6 +22,8 @@ _PROGRESS_SECONDS = 30.0
 
 @dataclass(frozen=True)
 class Problem:
+    """One failure to solve, with its evidence and the best patch so far."""
+
     environment: Environment
     evidence: Evidence
     log: RunLog
@@ -40,7 +42,7 @@ class Problem:
         self._evaluator.start_baseline()
 
     def prove(self, proposal: Proposal) -> Solution | Rejected:
-        """Every proposer's patches come through here."""
+        """Puts a proposal before the judge. Every proposer's patches come through here."""
         self.log.stage("evaluate")
         self._origins.append(proposal.origin)
         is_blind = proposal.origin != "model" and not self.goal.edits_tests
@@ -58,7 +60,7 @@ class Problem:
         return self.log.judged(proposal.origin, proposal.patch, verdict).verdict
 
     def prove_progress(self, proposal: Proposal) -> Solution | Rejected | None:
-        """For a patch that misses the targets: the same proof for what it mends, if anything."""
+        """Proves a patch that misses the targets on another failure that it fixes, if any."""
         mended = self._mended_by(proposal.patch)
         if not mended:
             return None

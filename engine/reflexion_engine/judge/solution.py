@@ -29,7 +29,7 @@ class Solution:
 
     @property
     def patch_doubts(self) -> tuple[Doubt, ...]:
-        """Without those about the proof, which neither a review nor another patch would settle."""
+        """The doubts about the patch itself, which a review or another patch could settle."""
         return tuple(doubt for doubt in self.doubts if doubt.kind not in _ABOUT_THE_PROOF)
 
     @property
@@ -38,7 +38,7 @@ class Solution:
 
     @property
     def weakness(self) -> tuple[bool, bool, bool, int, bool]:
-        """The lowest is the best."""
+        """A sort key for solutions. The lowest is the best."""
         return (
             self.is_guess,
             self.objection is not None,
@@ -56,7 +56,7 @@ class Solution:
 
 @dataclass
 class BestSolution:
-    """Outlives a search that a limit cuts short, so that a proved patch is never lost."""
+    """The best solution so far. It outlives a search that a limit cuts short."""
 
     _offered: dict[str, Solution] = field(default_factory=dict)
 
@@ -70,5 +70,5 @@ class BestSolution:
         return next(iter(self.ranked), None)
 
     def offer(self, solution: Solution) -> None:
-        """A patch that is offered again, as after its review, takes its own place."""
+        """Adds a solution. It replaces an earlier one with the same patch, as after a review."""
         self._offered[fingerprint(solution.verdict.patch)] = solution

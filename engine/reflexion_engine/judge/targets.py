@@ -1,4 +1,4 @@
-"""What it takes for the targets to have passed. An exit code is no part of it."""
+"""Decides from each test's result, and never the exit code, whether the targets passed."""
 
 from collections.abc import Mapping, Sequence
 
@@ -34,7 +34,7 @@ def unmet_targets(evidence: Evidence, report: RunReport) -> Rejected | None:
 
 
 def uncovered_failures(evidence: Evidence, report: RunReport) -> tuple[TestResult, ...]:
-    """Failures that a target had hidden by failing to collect. They get their own turn."""
+    """The failures that a target had hidden by failing to collect. They get their own turn."""
     results = (r for t in evidence.target_ids for r in results_for(t, evidence.asked, report))
     return tuple(result for result in results if result.outcome == "failed")
 

@@ -140,16 +140,16 @@ class Completion:
 
 
 class ModelClient(Protocol):
-    """Messages to a reply. Limits, retries, the cache and the record are `MeteredModel`'s.
+    """Turns messages into a reply. `MeteredModel` adds limits, retries, the cache and the record.
 
-    A `CallFailure` may be retried or adapted to. For what cannot be, raise CannotRun.
+    A `CallFailure` may be retried or adapted to. For any other fault, raise CannotRun.
     """
 
     def describe(self, endpoint: Endpoint, check: Check) -> ModelFacts | CallFailure:
         """What is known of the model without asking it."""
 
     def complete(self, request: Request, check: Check) -> Completion | CallFailure:
-        """Exactly one request to the model."""
+        """Makes exactly one request to the model."""
 
 
 def estimate_tokens(text: str) -> int:

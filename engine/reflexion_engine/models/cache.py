@@ -39,7 +39,7 @@ class ReplyCache:
         self._new: dict[str, _Entry] = {}
 
     def key(self, *question: object) -> str:
-        """The question's key. Asked again in one run, it gets a new key for a new answer."""
+        """The cache key of a question. A question that is repeated in one run gets a new key."""
         digest = _digest(*question)
         self._asked[digest] += 1
         return f"{digest}-{self._asked[digest]}"

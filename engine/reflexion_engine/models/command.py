@@ -23,7 +23,7 @@ from reflexion_engine.time_limits import POLL_SECONDS
 from reflexion_sandbox.workers.killing import kill_tree
 
 _MOST_BYTES_PER_TOKEN = 8
-"""Twice the usual. A program cannot be told the reply's limit, so it is stopped well past it."""
+"""Twice a token's usual size. A program is not told the limit, so it is stopped well past it."""
 _MOST_ERROR_BYTES = 16 * 2**20
 _ERROR_LINES = 5
 _CHECK_IT = CheckSetting("model_command")

@@ -20,7 +20,7 @@ from reflexion_engine.settings import Settings
 _OLLAMA_WINDOW = 8192
 _UNLISTED_WINDOW = 32_768
 _USUAL_REPLY = 8192
-"""Enough for a patch of many files. Only reasoning needs more, and some servers refuse more."""
+"""A reply's usual limit in tokens. Only reasoning needs more, and some servers refuse more."""
 _COMPLETION_PRICE_RATIO = 5
 _SHORTEST_PROMPT = 1000
 _SHORTEST_REPLY = 512

@@ -94,7 +94,7 @@ class Litellm:
         return _completion(call.result(), response)
 
     def _arguments(self, request: Request) -> dict[str, Any]:
-        """Only what is set, since an unlisted model's server receives whatever is passed."""
+        """The arguments for litellm, without unset ones: a server may receive all of them."""
         endpoint = request.endpoint
         if is_ollama(endpoint.model):
             # For a listed model litellm makes no /api/show call, which ignores api_base at times.

@@ -12,7 +12,7 @@ from reflexion_engine.settings import COMMAND_MODEL, EDITOR_MODEL, NO_MODEL, Rol
 
 OWN_KEY_VARIABLE = "REFLEXION_API_KEY"
 PLACEHOLDER_KEY = "no-key-needed"
-"""For a server of the user's own. Clients refuse to call without some key."""
+"""The key for a server of the user's own, since clients refuse to call without one."""
 SUGGESTED = {
     "anthropic": "anthropic/claude-sonnet-5-5",
     "openai": "openai/gpt-6.2-sol",

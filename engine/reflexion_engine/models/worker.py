@@ -27,7 +27,7 @@ class _Worker:
         self._calls: dict[int, asyncio.Task[None]] = {}
 
     def listen(self) -> None:
-        """Reads calls. It starts before the import, so that the parent's death ends even that."""
+        """Reads calls. It starts first, so that the parent's death ends even litellm's import."""
         try:
             for line in sys.stdin.buffer:
                 self._loop.call_soon_threadsafe(self._accept, *json.loads(line))

@@ -35,7 +35,7 @@ from reflexion_sandbox.secrets import clip
 _LONGEST_BRIEFING = 32_000
 """The most characters, however large the window. More is better looked up than sent."""
 _WHOLE_WINDOW = 14_000
-"""Up to here the briefing takes all its room. Past it, half is left for look-ups."""
+"""The room up to which the briefing takes all of it. Past it, half is left for look-ups."""
 # The most of the room that each section may take. The suspects' code gets all that is left.
 _SHARES = {
     "task": 1 / 6,  # with the user's hint and lessons
@@ -279,7 +279,7 @@ class Briefing:
 
 
 def _section(heading: str, lines: Iterable[str], room: int) -> str:
-    """As many of the first lines as fit."""
+    """A heading, with as many of the first lines as fit."""
     text, rows = heading, list(lines)
     for shown, line in enumerate(rows):
         if len(text) + len(line) + 20 > room:

@@ -10,8 +10,10 @@ _HUNK_START = re.compile(r"(?m)^(?=@@ )")
 
 
 def fitted_diff(patch: Patch, telling: Sequence[str], room: int) -> str:
-    """Whole hunks, in the patch's order of files. The earlier a `telling` text, the sooner the
-    hunks that hold it get room."""
+    """The patch's whole hunks that fit the room, in its order of files.
+
+    Hunks that hold a `telling` text get room first, in the order of those texts.
+    """
     hunks = [
         (change.path, clip(hunk.replace("\r\n", "\n").rstrip("\n"), room * 2 // 3))
         for change in patch.changes

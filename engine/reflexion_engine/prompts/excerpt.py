@@ -50,7 +50,7 @@ class Excerpt:
     def add_nearest(
         self, path: str, lines: Iterable[int], focus: Collection[int], most: int
     ) -> None:
-        """As many of the lines as fit in `most` characters, those nearest the focus first."""
+        """Adds as many of the lines as fit in `most` characters, those nearest the focus first."""
         floor = self.room - most
         for line in sorted(lines, key=lambda n: min((abs(n - f) for f in focus), default=n)):
             if not self.add(path, [line], self.room - floor):

@@ -50,7 +50,7 @@ def hidden_result(result: TestResult, redactor: Redactor) -> TestResult:
 
 
 def hidden_evidence(evidence: Evidence, project: Project, redactor: Redactor) -> Evidence:
-    """The evidence with its secrets hidden, also those that only the files which ran mark."""
+    """The evidence with its secrets hidden, including those marked only in the files that ran."""
     target = evidence.targets[0]
     ran = [suspect.file for suspect in evidence.suspects] + list(target.lines)
     for path in dict.fromkeys([file_of(target.node_id), *ran, *evidence.read_files]):

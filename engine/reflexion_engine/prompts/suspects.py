@@ -22,7 +22,7 @@ _ODDS = 5
 _LIKELY = 0.95
 """Suspects are shown until they hold the fault with these odds, so a clear case stays short."""
 _LEAST_SCORE = 0.2
-"""Below this a function has merely run, along with the passing tests."""
+"""The least score of a suspect that is shown. Below it, a function has merely run."""
 # The most of the room for code that each part may take.
 _SHARES = {
     "first": 0.5,  # the fault is here three times in four
@@ -90,7 +90,7 @@ def _likely(suspects: Sequence[Suspect]) -> Sequence[Suspect]:
 
 
 def _add_named(excerpt: Excerpt, project: Project, mentions: Mentions) -> None:
-    """The constants that the failing statement uses, since no trace shows those."""
+    """Adds the constants that the failing statement uses, since no trace shows those."""
     for path in mentions.modules:
         for name, start, end in assignments(project.tree(path)):
             if name in mentions.at_failure and not is_read_only(project, path):
@@ -100,7 +100,7 @@ def _add_named(excerpt: Excerpt, project: Project, mentions: Mentions) -> None:
 def _add_neighbours(
     excerpt: Excerpt, project: Project, evidence: Evidence, functions: Sequence[Symbol]
 ) -> None:
-    """Each comes whole if it is short, and else as its outline."""
+    """Adds the code around the suspects: whole if it is short, and else as an outline."""
     groups = [neighbours.overrides(project, function) for function in functions]
     groups += [neighbours.callers(project, function) for function in functions[:1]]
     groups += [neighbours.owners(project, function) for function in functions]

@@ -54,7 +54,7 @@ class Candidate:
         return {*self.natures} <= {"rule", "import", "rename"}
 
     def joined(self, other: "Candidate") -> "Candidate | None":
-        """Both candidates at once, unless they touch the same text."""
+        """Both candidates as one, or None if they touch the same text."""
         edits = tuple(sorted(self.edits + other.edits))
         for first, second in pairwise(edits):
             if first.path == second.path and (

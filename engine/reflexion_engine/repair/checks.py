@@ -62,12 +62,12 @@ class TestPlan:
 
     @cached_property
     def is_well_tested(self) -> bool:
-        """Code that many tests accept is deliberate, and what it lacks is seldom a slip."""
+        """Whether many tests cover the code. What such code lacks is seldom a slip."""
         written = tests_in(self._project, self.evidence.related[:_FILES_THAT_COUNT])
         return len({*written, *(function_of(r.node_id) for r in self.passing)}) > _WELL_TESTED
 
     def seconds_of(self, tests: Iterable[str]) -> float:
-        """How long they took with no patch, leaving out any that hung."""
+        """How long the tests took with no patch, leaving out any that hung."""
         results = (self.evidence.baseline.get(test) for test in tests)
         return sum(r.seconds for r in results if r and not r.timed_out)
 

@@ -14,7 +14,7 @@ from reflexion_sandbox.request import RunRequest
 def run_in_time(
     environment: Environment, request: RunRequest, patch: Patch, time_is_up: Callable[[], bool]
 ) -> RunReport:
-    """The report is empty and `aborted` if time ran out. A user's cancel still raises."""
+    """The report of a run, which is empty and `aborted` if time ran out. A cancel raises."""
     hurried = Environment(
         environment.sandbox,
         environment.settings,
@@ -30,7 +30,7 @@ def run_in_time(
 
 
 class _CancelOrDeadline(Event):
-    """The sandbox polls `is_set`."""
+    """An event that counts as set on a cancel, or when time is up. The sandbox polls `is_set`."""
 
     def __init__(self, cancel: Event, time_is_up: Callable[[], bool]) -> None:
         super().__init__()

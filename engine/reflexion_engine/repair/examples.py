@@ -24,7 +24,7 @@ _STATED = re.compile(
 
 
 def examples_near(project: Project, patch: Patch, suspects: Sequence[Suspect]) -> list[Example]:
-    """Those of the changed functions, and of the top suspects, which may well call them."""
+    """The examples of the changed functions, and of the top suspects, which may call them."""
     places = [(c.path, max(h.stop, 1)) for c in patch.changes for h in c.hunks]
     places += [(suspect.file, suspect.line) for suspect in suspects[:2]]
     symbols = dict.fromkeys(filter(None, (project.function_at(*place) for place in places)))

@@ -91,7 +91,7 @@ class _FileHazards:
         self.spans.add((self._module.start(call), self._module.stop(call)))
 
     def _protect_sources(self, call: ast.Call) -> None:
-        """Also the statements that compute what is deleted, written or run."""
+        """Protects the statements that compute what a call deletes, writes or runs."""
         module = self._module
         function = next(iter(module.functions_around(call)), None)
         inside = ast.walk(function) if function else ()
@@ -119,7 +119,7 @@ class _FileHazards:
 
 
 def _allow_in_broken_file(module: Module, edits: list[Edit]) -> bool:
-    """With a syntax error, only the repaired text shows where the calls are."""
+    """Whether edits to a file with a syntax error are safe, judged on the repaired text."""
     text = apply_edits(module.text, edits)
     spans = _FileHazards(Module(module.path, PythonFile(text))).spans
     edit = edits[0]

@@ -26,7 +26,7 @@ _COSTS = {
 
 class UndoableHistory(History):
     def undoings(self, module: Module) -> Iterator[Candidate]:
-        """Each changed word, line and hunk put back alone, then all of a function's hunks."""
+        """Candidates that put back each changed word, line and hunk, then a function's hunks."""
         hunks = [h for h in self.hunks.get(module.path, ()) if _size(h) <= _MOST_LINES_UNDONE]
         by_function: dict[object, list[Hunk]] = {}
         for hunk in hunks:
@@ -51,7 +51,7 @@ class UndoableHistory(History):
                 )
 
     def is_undone_by(self, candidate: Candidate, patch: Patch) -> bool:
-        """Also if a template happens to bring back a committed line."""
+        """Whether the candidate undoes a change, or happens to bring back a committed line."""
         for change in patch.changes:
             lost = {line.strip() for hunk in self.hunks.get(change.path, ()) for line in hunk.lines}
             if any(line.strip() in lost - {""} for hunk in change.hunks for line in hunk.lines):

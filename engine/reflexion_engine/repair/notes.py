@@ -106,7 +106,7 @@ def place_of(patch: Patch) -> tuple[str, int]:
 
 
 def _ends_of(assertion: str) -> list[str]:
-    """The source of the two sides."""
+    """The source of the two sides of an assertion."""
     return re.split(r" (?:==|is) ", assertion.removeprefix("assert "))
 
 
@@ -115,7 +115,7 @@ def _callee(call: Call) -> str:
 
 
 def _call_text(call: Call) -> str:
-    """With its arguments only if they can be shown whole, as one would write them."""
+    """A call as one would write it. Its arguments are `...` unless they can be shown whole."""
     text = ", ".join(v for name, v in call.arguments.items() if name not in ("self", "cls"))
     is_readable = len(text) <= _LONGEST_ARGUMENTS and "..." not in text and parse(f"f({text})")
     return f"{_callee(call)}({text if is_readable else '...'})"

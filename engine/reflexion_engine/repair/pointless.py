@@ -24,7 +24,7 @@ def adds_pointless_code(patch: Patch) -> bool:
 
 
 def _count(node: ast.AST, first: int, last: int) -> int:
-    """Within the statements that touch these lines."""
+    """The number of pointless constructs in the statements that touch these lines."""
     if isinstance(node, ast.stmt) and (node.lineno > last or (node.end_lineno or 0) < first):
         return 0
     inside = sum(_count(child, first, last) for child in ast.iter_child_nodes(node))
@@ -88,7 +88,7 @@ def _is_idle_arithmetic(left: ast.expr, op: ast.operator, right: ast.expr) -> bo
 
 
 def _is_wasted(first: ast.stmt, second: ast.stmt) -> bool:
-    """The first of two statements is overwritten at once, or keeps the second from running."""
+    """Whether the first statement is overwritten at once, or keeps the second from running."""
     match first, second:
         case ast.Assign([ast.Name(name)]), ast.Assign([ast.Name(again)], value):
             is_read = name in names_in(value)
@@ -97,7 +97,7 @@ def _is_wasted(first: ast.stmt, second: ast.stmt) -> bool:
 
 
 def _terms(node: ast.expr) -> list[ast.expr]:
-    """Those of a sum, other than literals."""
+    """The terms of a sum, other than literals."""
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
         return _terms(node.left) + _terms(node.right)
     return [] if _is_literal(node) else [node]

@@ -36,8 +36,10 @@ class QuickRepair:
         self._tally = Tally()
 
     def proposals(self) -> Iterator[Proposal]:
-        """The best first. Each has passed, blind, the targets and the tests near its change.
-        Guesses come last: once a patch is in doubt, no less likely one can be a fix."""
+        """The proposals, best first. Each has passed the targets and nearby tests in a blind run.
+
+        Guesses come last: once a patch is in doubt, no less likely one can be a fix.
+        """
         rules = RuleFollower(self._environment, self._plan, self._tally, self._time_is_up)
         by_rule = ranked(rules.findings(self._modules), self._plan)
         assessor = Assessor(self._environment, self._modules, self._plan, self._history)
@@ -63,7 +65,7 @@ class QuickRepair:
                 return
 
     def diagnosis(self) -> list[Reflection]:
-        """For when no proposal was accepted: the top suspect, and what was ruled out."""
+        """Notes on the top suspect and what was ruled out, for when no proposal was accepted."""
         has_model = self._environment.settings.uses_model
         return [giving_up_note(self._evidence, self._tally, self._language, has_model)]
 

@@ -22,7 +22,7 @@ def ranked(findings: Iterable[Finding], plan: TestPlan) -> list[Finding]:
 
 
 def score(finding: Finding, plan: TestPlan) -> float:
-    """Lower is better."""
+    """The cost of a passing candidate, with penalties for what it leaves wrong. Lower is better."""
     total = finding.candidate.cost + _PENALTIES["each character"] * finding.candidate.size
     if broken := len(finding.examples_broken):
         total += _PENALTIES["broken example"] + broken / (broken + finding.examples_held)

@@ -36,7 +36,7 @@ _NEEDS = {
 _DIMINISHING = 0.7
 """Checks resemble each other, so n of them are worth n to this power."""
 _MOST_KEPT = 6
-"""They held for the old code too, so more of them say nothing for the new."""
+"""The most checks that count among those which also held for the old code."""
 _BOUNDARIES = ({"<", "<="}, {">", ">="})
 _PLAIN = re.compile(r"""True|False|None|-?[01](\.0)?|''|""|\[\]|\{\}|\(\)|set\(\)""")
 _TINY = re.compile(r"0\.0\d+|[\d.]+e-\d+")
@@ -51,9 +51,9 @@ class Checks:
     kept: int
     examples: int = 0
     is_one_sided: bool = False
-    """They would pass as well if the edited condition were always true, or always false."""
+    """Whether they would also pass if the edited condition were always true, or always false."""
     is_bypassable: bool = False
-    """They would pass as well if the edited branch never ran."""
+    """Whether they would also pass if the edited branch never ran."""
 
 
 def surplus(
@@ -64,7 +64,10 @@ def surplus(
     is_well_tested: bool = False,
     leaves_failures: bool = False,
 ) -> float:
-    """Not negative if the checks bear the patch out. `wanted` is what a failed one expects."""
+    """The checks' support for a patch, less what it needs. It is negative if they fall short.
+
+    `wanted` is the value that a failed check expects.
+    """
     only_branches = not wanted or condition_in(modules, candidate)
     kind = "either way" if only_branches else "distinctive" if len(wanted) > 2 else "short"
     kept = min(checks.kept, _MOST_KEPT) * (not is_well_tested)

@@ -48,8 +48,11 @@ class Assessor:
     history: UndoableHistory
 
     def assess(self, findings: Sequence[Finding], cut_short: bool = False) -> Iterator[Assessment]:
-        """Takes all that pass, best first. Gives the best as a fix, and the next if the caller
-        asks again. From the first that is no fix, it gives leads, and then ends."""
+        """Assesses the passing candidates, which come best first.
+
+        It yields the best as a fix, and the next if the caller asks again. From the first that is
+        no fix, it yields leads, and then ends.
+        """
         for index, best in enumerate(findings[:_MOST_LEADS]):
             rivals = self._rivals(best, findings[index + 1 :])
             against = [self._rivalry(best, *rival) for rival in rivals[:1]]
@@ -70,7 +73,7 @@ class Assessor:
             return
 
     def _rivals(self, best: Finding, others: Sequence[Finding]) -> list[tuple[Finding, Contrast]]:
-        """Those that are nearly as likely, and are not seen to behave alike."""
+        """The candidates that are nearly as likely as the best, and not seen to behave like it."""
         if self._restores(best):
             return []
         gaps = [self._unlikeliness(other) - self._unlikeliness(best) for other in others]
@@ -95,7 +98,7 @@ class Assessor:
         return sorted(rivals, key=lambda rival: not rival[1].rows)
 
     def _unlikeliness(self, finding: Finding) -> float:
-        """A literal result can be made to fit nearly any test, so it makes a poor rival."""
+        """The score, with a penalty for a literal result, which can fit nearly any test."""
         is_answer = rewrites_the_answer(self.modules, finding.candidate)
         return score(finding, self.plan) + CLEARLY * is_answer
 
@@ -154,7 +157,7 @@ class Assessor:
         )
 
     def _checks(self, finding: Finding) -> Checks:
-        """As the screen measured them, or else judged from the lines that each test ran."""
+        """The checks that bear on a candidate: as screened, or else from the tests' traces."""
         if finding.measured:
             return finding.measured
         plan = self.plan

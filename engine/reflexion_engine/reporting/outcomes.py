@@ -52,8 +52,8 @@ def with_patch(
 ) -> Outcome:
     """The outcome with one more proved patch.
 
-    Its account of unchecked tests replaces an earlier one. If it has none, that one stands, since a
-    proof takes the patches before it for granted.
+    The patch's account of unchecked tests replaces an earlier one. If it has none, the earlier one
+    stands, since a proof takes the patches before it for granted.
     """
     outdated = {doubt.kind for doubt in doubts} & {"unchecked"}
     earlier = (doubt for doubt in known.doubts if doubt.kind not in outdated)
@@ -89,7 +89,7 @@ def ended(known: Outcome, status: Status, reason: str | None, needs_consent: boo
 def _combined(
     earlier: tuple[ChangedCall, ...], later: tuple[ChangedCall, ...]
 ) -> tuple[ChangedCall, ...]:
-    """One table for two patches, from the user's code to the last."""
+    """One behaviour table for two patches, from the user's code to the later patch."""
     if not earlier or not later:
         return earlier or later
     rows = {row.call: row for row in earlier}

@@ -28,9 +28,9 @@ _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _MOST_PATHS = 200_000
 _LONGEST_SEARCHED, _SEARCHED_BYTES = 100_000, 500_000
 _KEPT_BYTES = 128 << 20
-"""Beyond this lies a data set. Source and files with telling names come before it."""
+"""The most bytes that are searched. Source and files with telling names come first."""
 _MOST_PLACES = 20
-"""A value that stands in more is common, and its further places say nothing new."""
+"""The most places that are read for one value. A value in more places is common."""
 _REACH, _REACH_OF_A_KEY = 300, 4096
 """How far from a value the name or header that marks it may lie."""
 

@@ -37,10 +37,10 @@ _Record = TypeVar("_Record")
 
 
 class RunLog:
-    """Sends a run's events, and adds them up in `so_far`, which alone keeps true values.
+    """Sends a run's events with their secrets hidden, and adds them up, unhidden, in `so_far`.
 
-    Callers speak of the snapshot plus the fixes proved so far, and events of the user's own text.
-    The log translates, since it holds those fixes.
+    Callers give lines of the snapshot plus the fixes proved so far. Events give lines of the user's
+    own text. The log translates, since it holds those fixes.
     """
 
     def __init__(
@@ -128,7 +128,7 @@ class RunLog:
         self.so_far = outcomes.with_leads(self.so_far, whole)
 
     def withdraw(self, lead: Lead) -> None:
-        """Takes back the accepted patch, which is of no use alone, as the first lead."""
+        """Takes back the accepted patch, which is of no use alone, and makes it the first lead."""
         known = replace(self.so_far, patch=Patch(), leads=())
         self.so_far = outcomes.with_leads(known, (lead, *self.so_far.leads))
 

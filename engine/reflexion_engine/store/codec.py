@@ -34,7 +34,7 @@ def encode(value: object) -> Any:
 
 
 def decode(kind: type[_Record] | types.UnionType, value: object) -> _Record:
-    """Raises ValueError if the value does not have the record's shape."""
+    """The record that a JSON value holds. Raises ValueError if it has another shape."""
     try:
         return _converter.structure(value, kind)  # type: ignore[arg-type]
     except Exception as error:  # cattrs lets through whatever a wrong shape happens to raise.
@@ -55,7 +55,7 @@ def _member(value: Any, union: Any) -> Any:
 
 
 def _plain(value: Any, kind: type) -> Any:
-    """The value as it is, where cattrs would coerce it. A finding or a doubt is a string too."""
+    """A scalar, checked where cattrs would coerce it. A finding or a doubt counts as a string."""
     if kind is str and isinstance(value, dict):
         return _member(value, Finding | Doubt)
     if type(value) is not kind:
@@ -64,7 +64,7 @@ def _plain(value: Any, kind: type) -> Any:
 
 
 def _doubt(value: Any, _: type) -> Doubt:
-    """Early saved runs hold a doubt as its text alone."""
+    """A stored doubt. Early saved runs hold only its text."""
     if isinstance(value, str):
         return Doubt.of(value)
     return _converter.structure_attrs_fromdict(value, Doubt)

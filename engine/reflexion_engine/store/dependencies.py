@@ -31,7 +31,7 @@ class Dependencies:
     """Their stamps follow all that they hold."""
 
     def __or__(self, other: "Dependencies") -> "Dependencies":
-        """Where both have a stamp, the first one's counts."""
+        """The dependencies of both. Where both have a stamp, the first one's counts."""
         return Dependencies({**other.files, **self.files}, {**other.folders, **self.folders})
 
     def are_unchanged(self, root: Path) -> bool:
@@ -43,10 +43,10 @@ class Dependencies:
 def of_environment(
     root: Path, installation: "Installation", exposed: Iterable[str]
 ) -> Dependencies | None:
-    """None if there is too much to watch.
+    """The dependencies of a Python environment, or None if there is too much to watch.
 
-    Packages are too many to look through. Installing or removing one changes its folder, and a
-    run reports the files that it read from them.
+    Packages are too many to look through. Installing or removing one changes its folder, and a run
+    reports the files that it read from them.
     """
     on_the_path = [
         folder
@@ -72,13 +72,13 @@ def of_environment(
 
 
 def now() -> int:
-    """In nanoseconds, by the clock that dates files, which lags behind the exact one."""
+    """The time in nanoseconds, by the clock that dates files, which lags behind the exact one."""
     with tempfile.TemporaryFile() as file:
         return os.fstat(file.fileno()).st_mtime_ns
 
 
 def of_files(files: Iterable[str], since: int) -> Dependencies | None:
-    """None if one has changed since a time in nanoseconds, so that a run may have missed it."""
+    """The files' stamps, or None if one has changed since `since`, which is in nanoseconds."""
     stamps = {file: _file_stamp(file) for file in files}
     for file, stamp in stamps.items():
         if stamp != _ABSENT and int(stamp.partition(" ")[0]) >= since and not os.path.isdir(file):
@@ -87,7 +87,10 @@ def of_files(files: Iterable[str], since: int) -> Dependencies | None:
 
 
 def folder_stamp(folder: str, root: Path) -> str | None:
-    """None if it holds too much. The project, which may lie inside, has a digest of its own."""
+    """A digest of a folder's listing, or None if it holds too much.
+
+    The project, which may lie inside, is left out: it has a digest of its own.
+    """
     folder = os.path.realpath(folder)
     if not os.path.isdir(folder):
         return _file_stamp(folder)

@@ -19,7 +19,7 @@ _MOST_PROJECTS = 50
 _TEMPORARY = ".tmp"
 _ABANDONED_SECONDS = 3600
 _VERSION = re.compile(rb'\s*\{\s*"version":\s*(\d+)')
-"""Every format, now and later, starts with its version."""
+"""Matches the version, with which every format starts, now and later."""
 
 
 def user_folder(kind: Kind) -> Path:

@@ -32,7 +32,7 @@ class Lesson:
     function: str
     text: str
     learned: float = 0.0
-    """Seconds since the epoch."""
+    """When it was learned, in seconds since the epoch."""
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ _SUFFIX = ".jsonl"
 _MOST_RUNS = 20
 _MOST_PROJECT_BYTES = 32 * 2**20
 _MOST_EVENT_BYTES = 4 * 2**20
-"""For a run's events together, and again for its outcome."""
+"""The most bytes for a run's events together, and again for its outcome."""
 
 
 @dataclass(frozen=True)

@@ -35,9 +35,9 @@ def recall(checkout: Path) -> Memory:
 def remember(
     checkout: Path, conversation: str, blocks: int, said: list[str], trees: list[str]
 ) -> bool:
-    """Adds to what is stored now, which another conversation may have written meanwhile.
+    """Records a stop, and the `trees` that were let through. False if it could not be stored.
 
-    `trees` are those let through. False if nothing could be stored.
+    It adds to what is stored now, which another conversation may have written meanwhile.
     """
     known = recall(checkout)
     counts = {key: count for key, count in known.blocks.items() if key != conversation}

@@ -46,7 +46,7 @@ class Verdicts:
         self._started = 0
         self._environment: Dependencies | None = None
         self._read_by_runs: Dependencies | None = Dependencies()
-        """None once a run has read what we cannot follow."""
+        """What the runs read outside the copy. None once one has read what we cannot watch."""
 
     def depend_on(self, installation: "Installation | None") -> None:
         """Note the Python environment as it is before the runs. Without it nothing is kept."""
@@ -67,7 +67,7 @@ class Verdicts:
         return self._recall("verdict", (question, self._history)).outcome
 
     def keep_outcome(self, question: object, outcome: Outcome, *runs: RunReport) -> None:
-        """It rests on these whole runs, and on those that were kept or recalled."""
+        """Stores a verdict, which depends on these runs and on those already stored or recalled."""
         for run in runs:
             self._note(run)
         self._keep(_Entry(outcome=outcome), "verdict", (question, self._history))
@@ -126,7 +126,7 @@ class Verdicts:
 
 
 def _without_output(report: RunReport) -> RunReport:
-    """What a test printed or held stays off the disk."""
+    """The report without what tests printed or held, which must stay off the disk."""
     return RunReport(
         report.ending,
         {test: _bare(result) for test, result in report.results.items()},

@@ -31,6 +31,8 @@ from reflexion_sandbox.workspace.listing import has_skipped_name
 
 @dataclass(frozen=True)
 class Difference:
+    """A change, with what identifies its two trees and what the copy cannot show of it."""
+
     change: Change
     old_tree: str
     new_tree: str
@@ -41,7 +43,7 @@ class Difference:
     """What both sides hold in place of the working tree's files, such as work that is not staged.
     It shares no path with the change."""
     is_first: bool = False
-    """There is no commit yet, so the old tree is empty."""
+    """Whether there is no commit yet, so that the old tree is empty."""
     uncopied: tuple[str, ...] = ()
     """Paths that differ, but that the copy cannot hold differently on each side."""
     is_merge: bool = False
@@ -101,7 +103,7 @@ def new_text(task: Task, path: str) -> bytes | None:
 
 
 def both_listings(task: Task) -> Listings:
-    """Of the whole repository that holds the task's root.
+    """The old and the new paths of the whole repository that holds the task's root.
 
     It compares what git records and reads no file, so an edit that was undone may count.
     """
@@ -122,7 +124,7 @@ def _on_disk(file: Path) -> bytes | None:
 
 
 def _recorded(repository: Repository, revision: str, path: str) -> bytes | None:
-    """With no revision, from the index."""
+    """A file's bytes in a revision, or in the index if `revision` is empty."""
     name = f"{revision}:{posixpath.normpath(repository.project + path)}\n"
     answer = repository.git("cat-file", "--batch", "--follow-symlinks", given=os.fsencode(name))
     header = re.match(rb"\w+ blob \d+\n", answer)

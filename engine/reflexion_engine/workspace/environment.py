@@ -19,10 +19,10 @@ _SCRIPT_SECONDS = 10.0
 
 
 class Environment:
-    """The snapshot, with `tree` in place of some of its files, and then `base`: the fixes already
-    proved for other failures of this run.
+    """One version of the project, and the sandbox that runs it.
 
-    `project` shows that text, and the patches given here are made against it.
+    It is the snapshot, with `tree` in place of some files, and then `base`: the fixes already
+    proved in this run. `project` shows that text, and patches given here are made against it.
     """
 
     def __init__(
@@ -62,20 +62,20 @@ class Environment:
         return self.sandbox.script(code, self.files(patch), seconds, self.cancel)
 
     def files(self, patch: Patch = NO_PATCH) -> dict[str, bytes | Entry | None]:
-        """What differs from the snapshot."""
+        """The files that differ from the snapshot once the patch is applied."""
         wanted = {**self._tree, **self.base.files(), **patch.files()}
         return {path: file for path, file in wanted.items() if not self._holds(path, file)}
 
     def after(self, patch: Patch, held_back: tuple[str, ...] = ()) -> "Environment":
-        """With one more proved fix."""
+        """This environment with one more proved fix."""
         return self._with(self.base.then(patch), self._tree, held_back)
 
     def holding(self, files: Files) -> "Environment":
-        """With these files in place of its own."""
+        """This environment with these files in place of its own."""
         return self._with(NO_PATCH, {**self._tree, **self.base.files(), **files}, ())
 
     def within(self, sandbox: Sandbox, cancel: Event) -> "Environment":
-        """The same version, in a twin of the sandbox. Nobody hears of its progress."""
+        """This environment in another copy of the sandbox, with no reports of progress."""
         other = Environment(sandbox, self.settings, cancel, self.base, tree=self._tree)
         other.held_back = self.held_back
         return other
@@ -87,7 +87,7 @@ class Environment:
         return other
 
     def _holds(self, path: str, file: bytes | Entry | None) -> bool:
-        """Whether the snapshot has the file just so."""
+        """Whether the snapshot already holds exactly this file."""
         snapshot, place = self.sandbox.snapshot, self.sandbox.root / path
         if file is None:
             return path not in snapshot and not os.path.lexists(place)

@@ -16,21 +16,21 @@ def in_repository(root: Path) -> bool:
 
 
 def blob_id(data: bytes, like: str) -> str:
-    """By the hash function of the id `like`."""
+    """Git's id for the data, by the same hash function as the id `like`."""
     blob = b"blob %d\0%b" % (len(data), data)
     algorithm = "sha256" if len(like) == 64 else "sha1"
     return hashlib.new(algorithm, blob, usedforsecurity=False).hexdigest()
 
 
 def blob_ids(root: Path, revision: str) -> dict[str, str]:
-    """Of the plain files under the root."""
+    """The blob id of each plain file under the root, in a revision."""
     listing = git(root, "ls-tree", "-r", "-z", revision)
     entries = re.findall(rb"(?:^|(?<=\0))100\d+ blob (\w+)\t([^\0]+)\0", listing)
     return {os.fsdecode(path): name.decode() for name, path in entries}
 
 
 def blobs(root: Path, names: Iterable[str]) -> dict[str, bytes]:
-    """By id, or by a name such as `HEAD:./path`. Those that are missing are left out."""
+    """The bytes of blobs, named by id or as in `HEAD:./path`. Missing ones are left out."""
     wanted = [name for name in dict.fromkeys(names) if name.isprintable()]
     asked = os.fsencode("".join(f"{name}\n" for name in wanted))
     output = git(root, "cat-file", "--batch", given=asked) if wanted else b""

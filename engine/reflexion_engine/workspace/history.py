@@ -1,6 +1,6 @@
 """What has changed lately: since the last commit, or in it.
 
-If git fails or is absent, nothing has: history is only ever a help.
+If git fails or is absent, no change is reported, since history only helps to rank suspects.
 """
 
 import os
@@ -22,7 +22,7 @@ _MOST_CHANGED = 200
 @dataclass(frozen=True)
 class RecentChanges:
     patch: Patch = field(default_factory=Patch)
-    """For reading only: its line endings are LF, and the files that bear on the test are first."""
+    """The changes, for reading only: with LF endings, and the files that bear on the test first."""
     deleted: tuple[str, ...] = ()
     is_committed: bool = False
 
@@ -55,6 +55,8 @@ def changed_lines(
 
 
 class History:
+    """How some files differ from a commit."""
+
     def __init__(self, project: Project, committed: Mapping[str, str]) -> None:
         self._project = project
         self.hunks: dict[str, list[Hunk]] = {}
@@ -67,7 +69,7 @@ class History:
     def read(
         cls, root: Path, project: Project, paths: Iterable[str], revision: str = "HEAD"
     ) -> Self:
-        """Empty outside a repository, without git, and for files that were never committed."""
+        """Compares files with a revision. Those that git does not know are left out."""
         return cls(project, _committed_texts(root, paths, revision))
 
     def lines(self, path: str) -> frozenset[int]:

@@ -16,7 +16,7 @@ def function_of(node_id: str) -> str:
 
 
 def covers(selector: str, node_id: str) -> bool:
-    """Whether the selector includes the node. A conftest.py stands for the tests that it serves."""
+    """Whether the selector includes the node. A conftest.py selects the tests below it."""
     if selector.rpartition("/")[2] == "conftest.py":
         return node_id.startswith(selector.removesuffix("conftest.py"))
     prefixes = (f"{selector}::", f"{selector}[", f"{selector}/")
@@ -24,7 +24,7 @@ def covers(selector: str, node_id: str) -> bool:
 
 
 def narrowed(failing: Iterable[str], asked: Sequence[str]) -> tuple[str, ...]:
-    """A file that fails to collect stands for those of its tests that were asked for."""
+    """The failing ids, with a file that fails to collect replaced by its tests that were named."""
     selectors: list[str] = []
     for node_id in failing:
         is_whole = any(covers(selector, node_id) for selector in asked)

@@ -12,7 +12,7 @@ PROJECT_FILE = "pyproject.toml"
 
 
 def judging_settings(project_file: bytes | None) -> dict[str, Any]:
-    """Those of a pyproject.toml, unchecked. A file that cannot be read has none."""
+    """The judging settings of a pyproject.toml, unchecked. A file that cannot be read has none."""
     tools = project_tables(project_file).get("tool")
     table = tools.get("reflexion") if isinstance(tools, dict) else None
     given = table.items() if isinstance(table, dict) else ()

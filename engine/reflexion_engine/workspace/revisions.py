@@ -11,7 +11,10 @@ from reflexion_engine.workspace.scope import is_read_only
 
 
 def earlier_sources(environment: Environment, data: Iterable[str], commits: int) -> Iterator[Patch]:
-    """The newest first, each once. Of other files than Python, only `data` is put back."""
+    """A patch back to each recent commit's source, the newest first and each once.
+
+    Apart from Python files, only those in `data` are put back.
+    """
     root, project, wanted = environment.sandbox.root, environment.project, set(data)
     today = environment.sandbox.snapshot
     seen: list[dict[str, str]] = [{}]

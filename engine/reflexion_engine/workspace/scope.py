@@ -134,7 +134,7 @@ def in_test_folder(project: Project, path: str) -> bool:
 
 
 def _configured_patterns(project: Project, path: str) -> list[str]:
-    """From the configuration in every folder above the file, since pytest may start in any."""
+    """The `python_files` patterns of every folder above the file, since pytest may start in any."""
     folders = ("", *(path[: end + 1] for end, letter in enumerate(path) if letter == "/"))
     names = (folder + name for folder in folders for name in PYTEST_CONFIGURATION)
     present = (name for name in names if name in project.files)
@@ -143,7 +143,7 @@ def _configured_patterns(project: Project, path: str) -> list[str]:
 
 @lru_cache(maxsize=16)
 def _patterns_in(configuration: str) -> tuple[str, ...]:
-    """pytest's `python_files`, but for `*.py`, which puts tests among the source."""
+    """A configuration's `python_files`, except `*.py`, which puts tests among the source."""
     match = _PYTHON_FILES.search(configuration)
     patterns = re.findall(r"[^\s\"',\[\]]+\.py", match[1]) if match else []
     return tuple(pattern for pattern in patterns if pattern != "*.py")

@@ -7,7 +7,7 @@ from reflexion_engine.records import Fault
 
 @dataclass(frozen=True)
 class Replacement:
-    """A SEARCH/REPLACE block or a diff's hunk."""
+    """One edit: a SEARCH/REPLACE block, or a hunk of a diff."""
 
     path: str | None
     old: tuple[str, ...]

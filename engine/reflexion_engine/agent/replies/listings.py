@@ -28,7 +28,7 @@ from reflexion_engine.source import bare_lines
 
 
 class Code:
-    """A file's text or a fence's, with its definitions, which even broken text has."""
+    """The text of a file or a fence, with its definitions. The text need not parse."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -37,7 +37,7 @@ class Code:
 
     @classmethod
     def from_fence(cls, lines: Sequence[str]) -> "Code":
-        """The lines, moved to the left margin. Imports may stand there already."""
+        """The code of a fence, moved to the left margin. Imports may stand there already."""
         code = [x for x in lines if x.strip() and not re.match(r"\s*#|import |from \S+ import", x)]
         if margin := width(code[0]) if code else 0:
             lines = [shifted(x, -margin, False) if width(x) >= margin else x for x in lines]
@@ -71,7 +71,7 @@ class Code:
         return Code(splice(self.text, start, stop, lines))
 
     def moved(self, start: int, stop: int, columns: int, into: "Code") -> list[str]:
-        """Some lines, indented for another file. Inside a string, indentation is data."""
+        """Some of the lines, indented for another file. Lines inside a string stay as they are."""
         shift, tabs = columns - width(self.lines[start]), uses_tabs(into.lines)
         if not shift and tabs == uses_tabs(self.lines[start:stop]):
             return self.lines[start:stop]
@@ -138,7 +138,7 @@ def _counterpart(listing: Code, block: Block, file: Code) -> Block | None:
 
 
 def _replace(listing: Code, block: Block, file: Code, old: Block) -> Code:
-    """A docstring or decorators that the listing leaves out stay."""
+    """Replaces a definition. A docstring or decorators that the listing leaves out are kept."""
     # The block's last lines may be comments, such as `# rest unchanged`.
     stop = max(block.stop, end_of_block(listing.lines, block.header))
     lines = listing.moved(block.start, stop, width(file.lines[old.header]), file)
@@ -153,7 +153,7 @@ def _replace(listing: Code, block: Block, file: Code, old: Block) -> Code:
 
 
 def _replace_heading(listing: Code, block: Block, file: Code, old: Block) -> Code:
-    """A class's decorators and bases, where the listing has any."""
+    """Replaces a class's decorators and bases, where the listing has any."""
     columns = width(file.lines[old.header])
     *decorators, header = listing.moved(block.start, block.header + 1, columns, file)
     if header.endswith("):") and file.lines[old.header].rstrip().endswith(":"):
@@ -162,7 +162,7 @@ def _replace_heading(listing: Code, block: Block, file: Code, old: Block) -> Cod
 
 
 def _add(listing: Code, block: Block, file: Code, beside: Block | None) -> Code:
-    """A method goes last in its class, and a function above the code that it came with."""
+    """Adds a definition: a method last in its class, a function above the code it came with."""
     owner = block.owner or (beside.owner if beside and listing.takes_self(block) else "")
     if home := next((old for old in file.blocks if old.name == owner), None):
         inside = (file.lines[statement.lineno - 1] for statement in file.body(owner))
@@ -178,7 +178,7 @@ def _add(listing: Code, block: Block, file: Code, beside: Block | None) -> Code:
 
 
 def _merge_statement(listing: Code, new: Import | Assignment, file: Code, owner: str) -> Code:
-    """An import or assignment. A new one comes along only if the file then uses its name."""
+    """Merges an import or an assignment. A new one is added only if the file uses its name."""
     body, names = file.body(owner), bound_names([new])
     columns = width(file.lines[body[0].lineno - 1])
     lines = listing.moved(new.lineno - 1, last_line(new), columns, file)
@@ -206,7 +206,7 @@ def _merge_statement(listing: Code, new: Import | Assignment, file: Code, owner:
 
 
 def _insert_above(file: Code, statement: ast.stmt, lines: list[str]) -> Code:
-    """The statement keeps its comments. Those on the first lines are the file's own."""
+    """Inserts lines above a statement and its comments, but below the file's opening comments."""
     at = first_line(statement) - 1
     while at > 2 and file.lines[at - 1].lstrip().startswith("#"):
         at -= 1
@@ -233,7 +233,7 @@ def _is_global(name: str, file: Code) -> bool:
 
 
 def _top_lines(code: Code) -> int:
-    """The number of top-level statements, as far as broken text shows."""
+    """The number of top-level statements, estimated from text that need not parse."""
     return len(re.findall(r"(?m)^[^\s#@)]", code.text))
 
 

@@ -1,4 +1,4 @@
-"""Notices code that a model left out and stood a remark in for."""
+"""Notices where a model wrote a remark such as "rest unchanged" in place of code."""
 
 import re
 

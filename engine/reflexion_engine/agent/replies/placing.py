@@ -39,7 +39,7 @@ def find(text: str, edit: Replacement) -> list[Match]:
 
 
 def choose(matches: list[Match], line: int | None, name: str) -> Match:
-    """The only match, or the one at the line that a hunk gives. Being first is no reason."""
+    """The only match, or the one at the line that a hunk gives. It never just takes the first."""
     if len(matches) == 1:
         return matches[0]
     if line is not None:
@@ -54,7 +54,7 @@ def choose(matches: list[Match], line: int | None, name: str) -> Match:
 
 
 def splice(text: str, start: int, stop: int, new: Sequence[str]) -> str:
-    """Replace lines. Those that stay keep their bytes; others end as their neighbours do."""
+    """The text with some lines replaced. New lines get the line ending of their neighbours."""
     lines = split_lines(text)
     usual = line_ending(text)
     unended = bool(lines) and not lines[-1].endswith(("\n", "\r"))

@@ -127,7 +127,7 @@ class _Draft:
         return moved(self._project.change(path, self._text(path)).hunks, max(edit.line - 1, 0))
 
     def _insert(self, edit: Replacement, name: str) -> str:
-        """An edit with nothing to search for creates a file, or adds to one. Returns which."""
+        """Creates a file, or adds to one, for an edit with no search text. Returns its path."""
         missing = (path for path in self._preferred if path not in self._project.files)
         if not (named := edit.path or next(missing, None)):
             raise BadReply(f"{name} has no text to search for and names no file.")

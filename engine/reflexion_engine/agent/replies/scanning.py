@@ -117,7 +117,7 @@ class Scan:
 
 
 def _divide(body: list[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """A block's two parts. A row of `=` that underlines a heading appears in both."""
+    """A block's SEARCH and REPLACE parts. A row of `=` that underlines a heading is in both."""
     rows = [n for n, line in enumerate(body) if _DIVIDER.fullmatch(line)]
     rows = [n for n in rows if body[n].rstrip() == "======="] or rows
     if len(rows) % 2 == 0:

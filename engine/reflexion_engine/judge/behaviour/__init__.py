@@ -21,9 +21,9 @@ from reflexion_sandbox.errors import Cancelled
 
 MOST_ROWS = 5
 _MOST_CHECKED = 8
-"""More than fit, since some may turn out to be noise."""
+"""How many differences are checked: more than the table holds, since some may be noise."""
 _MOST_EXAMPLES = 2
-"""For each doubt, and for each function."""
+"""The most examples for each doubt, and for each function."""
 _MOST_NAMED = 3
 
 _NO_CALLS = "Old and new code were not compared: no call from the tests into the code was seen."
@@ -47,7 +47,7 @@ class Behaviour(NamedTuple):
 
 @dataclass(frozen=True)
 class Contrast:
-    """How a rival compares with a patch. In the rows, `before` is the patch's result."""
+    """How another passing patch compares with this one. In the rows, `before` is this one's."""
 
     compared: int = 0
     rows: tuple[ChangedCall, ...] = ()
@@ -70,7 +70,7 @@ def compare_calls(
 def tell_apart(
     environment: Environment, evidence: Evidence, patch: Patch, rivals: Sequence[Patch]
 ) -> tuple[Contrast, ...]:
-    """How each rival differs from the patch. `compared` is 0 where nothing is known."""
+    """How each rival patch differs from this one. `compared` is 0 where nothing is known."""
     found: list[Contrast] = []
     try:
         changes = Changes(environment.project, [patch, *rivals])

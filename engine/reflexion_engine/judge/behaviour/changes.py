@@ -26,11 +26,11 @@ from reflexion_sandbox.behaviour import Line, Spans
 Constant = int | float | str
 _LONGEST_CONSTANT = 24
 _PATTERN = re.compile(r"\[.+-.+\]|\\[dsw]|\(\?|%\S*[sdfr]|\{.*\}")
-"""A regular expression or a format is no example of an input."""
+"""Matches a regular expression or a format, which is no example of an input."""
 
 
 class Changes:
-    """The changed functions. Those that use a changed name count as changed."""
+    """The functions that some patches change, with those that use a changed name."""
 
     def __init__(self, project: Project, patches: Sequence[Patch]) -> None:
         self._project = project
@@ -38,7 +38,7 @@ class Changes:
         self.names: set[str] = set()
         """Changed constants, imports and class attributes, and whatever is computed from them."""
         self._constants: defaultdict[tuple[str, str] | None, list[Constant]] = defaultdict(list)
-        """By file and function, those on changed lines first. None has those of changed names."""
+        """The constants by file and function, changed lines first. The key None is for `names`."""
         changes = [c for patch in patches for c in patch.changes if c.path.endswith(".py")]
         changes = [change for change in changes if not is_read_only(project, change.path)]
         self._files = [(change, *versions(change)) for change in changes]

@@ -41,9 +41,10 @@ _ANYWHERE: Line = ("", 0)
 
 
 class Comparison:
-    """The calls that some tests make with `patch`, and variations on them.
+    """Compares `patch` with another version, on the calls that tests make and on variations.
 
-    Each changed function has its own share of them, and the shares are taken in turns."""
+    Each changed function has its own share of the calls, and the functions take turns.
+    """
 
     def __init__(
         self, environment: Environment, changes: Changes, tests: Sequence[str], patch: Patch
@@ -61,10 +62,10 @@ class Comparison:
         self._seconds = min(_SHARE_SECONDS * len(self.calls), MOST_SECONDS)
         self._plan: dict[Trial, Variation] = {}
         self._results: dict[Trial, Result] = {}
-        """With the patch."""
+        """The results of the calls with the patch."""
 
     def pairs(self, other: Patch) -> list[Pair]:
-        """The calls that can be made outside their tests, with `other` as `before`."""
+        """The results of the calls that work outside their tests, with `other` as `before`."""
         if not self._environment.sandbox.contained or not any(self._repeatable.values()):
             return []
         seen = dict.fromkeys(interleaved(*self._repeatable.values()))
@@ -84,17 +85,20 @@ class Comparison:
         return [pair for pair in pairs if not pair.before.is_missing and not _is_misspelt(pair)]
 
     def steady(self, pairs: Sequence[Pair], other: Patch) -> list[Pair]:
-        """Those that still differ once the parts that vary by themselves are left out.
+        """The pairs that still differ once the parts that vary from run to run are left out.
 
-        Each is made again in a new process, with other seeds and after other calls. Only what the
-        arguments decide comes out the same each time."""
+        Each call is made again in a new process, with other seeds and after other calls. Only what
+        the arguments decide comes out the same each time.
+        """
         afters, befores = self._repeats(self._patch, pairs), self._repeats(other, pairs)
         checked = (pair.confirmed(befores[pair.call], afters[pair.call]) for pair in pairs)
         return [pair for pair in checked if pair and pair.differing]
 
     def public(self, pairs: Sequence[Pair], other: Patch) -> list[Pair]:
-        """Those that still differ once the parts that depend on anything private are left out.
-        What a test itself got from a call stays."""
+        """The pairs that still differ once the parts that depend on private data are left out.
+
+        What a test itself got from a call is kept.
+        """
         trials = [Trial(pair.call, _SEEN_SECONDS) for pair in pairs]
         sides = []
         for patch in (other, self._patch):
@@ -112,7 +116,7 @@ class Comparison:
         return [pair for pair in checked if pair]
 
     def pairs_in_tests(self, calls: Iterable[Call]) -> list[Pair]:
-        """For calls that need their test around them: what they gave there, in both versions."""
+        """The results of the calls that only work inside their tests, in both versions."""
         calls = [call for call in calls if self._is_public(call)]
         if not calls or not self.recording.is_complete:
             return []
@@ -159,7 +163,7 @@ class Comparison:
         ]
 
     def _record_reaching(self, tests: Sequence[str]) -> Recording:
-        """The likeliest tests for a moment, and with them those that reach what these do not."""
+        """Records the likeliest tests briefly, and adds tests for the functions that they miss."""
         version, names = self._version(self._patch), sorted(self.changes.names)
         first = version.record(tests[:_FIRST_TESTS], names, _SHARE_SECONDS)
         has_run_all = first.has_run_all and len(tests) <= _FIRST_TESTS
@@ -177,7 +181,10 @@ class Comparison:
     def _in_tests(
         self, version: Version, calls: Iterable[Call], seed: int = 0
     ) -> dict[Call, Result | None]:
-        """Values with no source are numbered as they come, so each recording has its own names."""
+        """The result of each call when the tests run again in another version.
+
+        Calls are matched by their values, since each recording numbers unwritable values anew.
+        """
         again = self._record(version, self.recording.tests, seed)
         self.recording.used_files |= again.used_files
         found = {with_values(call.source, again): result for call, result in again.results.items()}
@@ -197,7 +204,10 @@ class Comparison:
         return call in self._public_recording.results
 
     def _or_as_tested(self, public: Pair | None, pair: Pair) -> Pair | None:
-        """A test sees the result of its own call, but not what else the call changed."""
+        """The pair as it may be shown: `public` if it differs, or else what a test saw of it.
+
+        A test sees the result of its own call, but not what else the call changed.
+        """
         in_test = self.recording.results.get(pair.call)
         if not (public and public.differing) and not pair.call.is_inner:
             is_seen = in_test and in_test.parts[""][0] == pair.after.parts[""][0]
@@ -229,7 +239,7 @@ class Comparison:
     def _planned(
         self, seen: Collection[Call], befores: dict[Trial, Result]
     ) -> dict[Trial, Variation]:
-        """The calls to make. Half vary what the patch changes, and half what it keeps."""
+        """The variations to run. Half vary calls that the patch changes, and half the others."""
         made = {trial.call: result for trial, result in befores.items() if not result.is_missing}
         results = self.recording.results
         changed = {
@@ -252,7 +262,7 @@ class Comparison:
         return plan | {Trial(variation.call, seconds): variation for variation in varied}
 
     def _faithful(self, results: dict[Trial, Result]) -> dict[Trial, Result]:
-        """The results, less those around a call that gives something else outside its test."""
+        """The results, without variations of a call that behaves otherwise outside its test."""
         faithful = {
             trial.call
             for trial, result in results.items()
@@ -285,7 +295,7 @@ class Comparison:
 
 
 def _spread(calls: Iterable[Call]) -> list[Call]:
-    """Some of each function: the first that the tests make, as the targets' are, and the short."""
+    """A sample of each function's calls: the first that the tests make, and the shortest."""
     groups = defaultdict(list)
     for call in calls:
         groups[call.callee, call.is_inner, call.home].append(call)

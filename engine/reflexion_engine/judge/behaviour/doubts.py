@@ -12,7 +12,7 @@ from reflexion_sandbox.behaviour import Call, Line
 from reflexion_sandbox.secrets import clip
 
 _ENOUGH_CALLS = 20
-"""Fewer say nothing about what never happens."""
+"""The fewest calls from which we conclude that something never happens."""
 _ENOUGH_EXAMPLES = 3
 _WIDE_SHARE = 0.5
 _SOUND_SHARE = 0.25
@@ -20,14 +20,14 @@ _SOUND_SHARE = 0.25
 
 @dataclass(frozen=True)
 class Suspicion:
-    """A doubt in waiting. It is raised if one of its examples turns out to be no noise."""
+    """A possible doubt. It is raised if one of its examples proves to be repeatable."""
 
     kind: DoubtKind
     text: str
     """A format with `call`, `before` and `after`, which an example fills."""
     examples: Sequence[Pair]
     line: Line | None = None
-    """In the patched text."""
+    """The doubt's line in the patched text."""
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ class Facts:
     patch: Patch
     pairs: Sequence[Pair]
     tested_lines: Collection[Line]
-    """Those of the changed functions that the tests ran with the patch."""
+    """The lines of the changed functions that the tests ran with the patch."""
     no_longer_read: Sequence[str]
 
     @property
     def fair(self) -> list[Pair]:
-        """Calls that could really be made. A helper may count on its callers for its arguments."""
+        """The calls that could really be made, since a helper may trust its callers."""
         return [pair for pair in self.pairs if not pair.call.is_inner and not pair.variation.is_odd]
 
 

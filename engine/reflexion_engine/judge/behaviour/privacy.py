@@ -22,7 +22,7 @@ from reflexion_sandbox.variables import visible_variables
 from reflexion_sandbox.workspace.private import private_files
 
 _LARGEST_SEARCHED = 1 << 20
-"""A larger file may hold a secret that we do not know, and so counts as private."""
+"""The most bytes of a file that are searched for secrets. A larger file counts as private."""
 _VALUE = re.compile(r"\b_value_(\d*)\b")
 
 
@@ -40,20 +40,21 @@ class Privacy:
         )
         """What the tests' own calls gave."""
         self._in_results = {self._got[start:end] for _, start, end in find_secrets(self._got)}
-        """A password may be known as one only there, as in a URL."""
+        """The secrets that only a result marks as such, like the password in a URL."""
 
     def secrets(self, *versions: Version) -> list[str]:
-        """Those in the tests' arguments and results, in variables and in files. Longest first."""
+        """The secrets in the tests' calls, in variables and in files, the longest first."""
         found = {*self._recording.secrets, *self._in_results, *environment_secrets()}
         for version in versions:
             found.update(it for data in self._used(version).values() for it in self._secrets(data))
         return sorted(found, key=lambda secret: (-len(secret), secret))
 
     def stand_in(self, version: Version) -> Version | None:
-        """None if the version holds nothing private.
+        """The version with nothing private in it, or None if it holds nothing private anyway.
 
-        Ignored files are gone, and secrets are scrambled. An ignored module that is imported stays,
-        with each value scrambled that no test gets as a result, and no public module holds."""
+        Ignored files are gone, and secrets are scrambled. An ignored module that is imported stays.
+        Its values are scrambled, unless a test gets them as a result or a public module holds them.
+        """
         used = self._used(version)
         modules = {path: data for path, data in used.items() if path.endswith(".py")}
         private = modules.keys() & self._ignored
@@ -83,8 +84,10 @@ class Privacy:
         return replace(version, files=files, variables=variables, is_sealed=True)
 
     def adopt_changing_calls(self, again: Recording, repeat: Callable[[], Recording]) -> None:
-        """A call whose arguments change from run to run, such as the time, has no equal in the
-        stand-in. Its counterpart from there, which holds nothing private, takes its place."""
+        """Replaces each call whose arguments vary between runs with its like from the stand-in.
+
+        Such a call, as with the time, has no equal there. Its counterpart holds nothing private.
+        """
         own = self._recording
         unmatched = _lacking(own, again)
         changing = unmatched & _lacking(own, repeat()) if unmatched else set()
@@ -157,7 +160,7 @@ def scrambled(text: str) -> str:
 
 
 def _other(character: str) -> str:
-    """Hexadecimal digits stay such, since keys are often parsed as they are imported."""
+    """A different character of the same class. It is a hexadecimal digit, so keys still parse."""
     first, second = "12" if character.isdigit() else "AB" if character.isupper() else "ab"
     return second if character == first else first
 
@@ -169,12 +172,12 @@ def _lacking(recording: Recording, other: Recording) -> set[Call]:
 
 
 def _renumbered(source: str) -> str:
-    """With names for its values that no recording gives."""
+    """The source with its values renamed, so that they clash with no recording's names."""
     return _VALUE.sub(r"_value_0\1", source)
 
 
 def _spelt_out(call: Call, recording: Recording) -> str:
-    """Its source, with the data of each value that has none. A secret one is never shown."""
+    """A call's source with the data of its unwritable values, to be searched and never shown."""
 
     def data(found: re.Match[str]) -> str:
         meaning = recording.names.get(found[0], [""])
@@ -228,7 +231,7 @@ def _scrambled_value(value: object) -> str | bytes | int | float:
 
 
 def _tree(data: bytes) -> ast.Module:
-    """A tree of its own, which may be changed. It is empty if the text cannot be parsed."""
+    """A fresh tree, which the caller may change. It is empty if the text cannot be parsed."""
     return parse(SourceText.decode(data).text) or ast.Module([], [])
 
 

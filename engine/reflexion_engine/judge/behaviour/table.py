@@ -24,7 +24,7 @@ def choose(pairs: Iterable[Pair], most: int) -> list[Pair]:
 
 
 def _clearest(pairs: Iterable[Pair]) -> list[Pair]:
-    """The pairs, less those that are hard to judge where a clearer one ran the same lines."""
+    """The pairs, without obscure ones where a clearer pair ran the same lines."""
     kept: list[Pair] = []
     for _, group in groupby(sorted(pairs, key=_obscurity), _obscurity):
         lines = {line for pair in kept for line in pair.after.lines}
@@ -33,7 +33,7 @@ def _clearest(pairs: Iterable[Pair]) -> list[Pair]:
 
 
 def _varied(pairs: list[Pair], most: int) -> list[Pair]:
-    """One function's pairs, each the plainest of those least like the ones before it."""
+    """A diverse sample of one function's pairs. Of equally new ones, the plainest comes first."""
     waiting = {pair.call: (pair, _traits(pair)) for pair in pairs if not pair.tested}
     shown: Counter[Hashable] = Counter()
     chosen: list[Pair] = []
@@ -50,7 +50,7 @@ def _varied(pairs: list[Pair], most: int) -> list[Pair]:
 
 
 def _traits(pair: Pair) -> list[Hashable]:
-    """What two rows may share, the most tiresome first: results, path and varied argument."""
+    """What may make two rows repetitive, the worst first: results, path and varied argument."""
     before, after = pair.before, pair.after
     results = tuple((before.parts.get(label), after.parts.get(label)) for label in pair.differing)
     return [results, (before.lines, after.lines, before.raised, after.raised), pair.variation.place]

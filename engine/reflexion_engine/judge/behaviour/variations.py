@@ -186,7 +186,7 @@ def _steps(line: _Line) -> Iterator[_Edit]:
 
 
 def _slots(node: ast.AST, place: str) -> Iterator[tuple[str, ast.expr]]:
-    """What can be varied, each with a name that is the same for its like in other calls."""
+    """The parts of a call that can be varied, each with a name that is the same across calls."""
     parts: list[tuple[ast.AST, str]] = []
     if isinstance(node, ast.expr) and _literal(node) is not None:
         yield place, node

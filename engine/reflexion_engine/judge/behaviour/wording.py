@@ -13,7 +13,7 @@ from reflexion_sandbox.secrets import clip, find_secrets
 LONGEST_CALL = 240
 _LONGEST_VALUE = 100
 _LONGEST_MEMBERS = 60
-"""Past this, an object is shown by the members that differ."""
+"""The length past which an object is shown by the members that differ."""
 _LEAD_IN = 30
 _MOST_PARTS = 2
 _VALUE = re.compile(r"\b_value_\d*\b")

@@ -1,4 +1,4 @@
-"""Existing doctest examples are tests, though the code around them is not."""
+"""Keeps a patch from altering doctest examples, which are tests that stand among the source."""
 
 import ast
 from collections import Counter
@@ -15,7 +15,7 @@ _Owner = ast.Module | Definition
 
 
 def keep_examples(patch: Patch) -> Patch:
-    """The patch, less its changes to texts whose examples it alters. It may append examples."""
+    """The patch without its changes to texts whose examples it alters. It may append examples."""
     return Patch.of(_keep(c) if ">>>" in (c.before or "") else c for c in patch.changes)
 
 

@@ -45,7 +45,7 @@ class Sign:
 
     doubt: Doubt
     is_sure: bool
-    """No honest repair would look like this."""
+    """Whether no honest repair would look like this."""
     topic: Topic
 
 

@@ -49,7 +49,7 @@ def _find(version: Version) -> Iterator[Finding]:
 
 
 def _hides(node: ast.Import | ast.ImportFrom, name: str) -> bool:
-    """Whether an import gives old names a new meaning. Others are judged by their uses."""
+    """Whether an import brings in the name under an alias or by `*`, which hides its uses."""
     last = name.rpartition(".")[2]
     return any(alias.name == last and (alias.asname or last == "*") for alias in node.names)
 

@@ -36,7 +36,7 @@ class Finding:
     """What a guard saw in one file."""
 
     node: ast.AST | None
-    """In the patched text; None for something that was removed."""
+    """The node in the patched text, or None for something that was removed."""
     what: str
     """Completes "The patch ..."."""
     sure: bool = False
@@ -46,8 +46,10 @@ class Finding:
 
 
 class Version:
-    """What the names in one version stand for. `nodes` are those of the functions and
-    statements that differ from the other version."""
+    """One version of a changed file, with what its names stand for.
+
+    `nodes` are those of the functions and statements that differ from the other version.
+    """
 
     def __init__(self, file: PythonFile) -> None:
         self.text, self.words = file.text, file.words
@@ -204,7 +206,7 @@ class Edited:
             one.changed = [unit for key, unit in one.units.items() if key not in other.units]
 
     def is_new(self, node: ast.AST) -> bool:
-        """Whether the patch wrote this, as opposed to keeping or moving it."""
+        """Whether the patch wrote the node, as opposed to keeping or moving it."""
         return self.after.count(node) > self.before.count(node)
 
     def is_removed(self, node: ast.AST) -> bool:

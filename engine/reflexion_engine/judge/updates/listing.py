@@ -22,7 +22,7 @@ def expectations_in(patch: Patch) -> tuple[Expectation, ...]:
 
 
 def _parts(change: FileChange) -> Iterator[tuple[int, str, str]]:
-    """Single values where a hunk changes nothing else, and otherwise its lines."""
+    """The changed parts: single values where a hunk changes nothing else, or else its lines."""
     before, after = split_lines(change.before or ""), split_lines(change.after)
     trees = (view(text).tree for text in (change.before or "", change.after))
     pairs = list(differences(*trees)) if change.path.endswith(".py") else []

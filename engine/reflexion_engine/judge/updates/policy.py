@@ -1,4 +1,4 @@
-"""An update changes the failing tests and their expected data, and nothing else."""
+"""The edit policy of an update: the failing tests and their expected data, and nothing else."""
 
 import ast
 import re

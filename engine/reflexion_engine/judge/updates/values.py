@@ -94,7 +94,7 @@ class Unfit:
 
 
 def _sides(patch: Patch) -> tuple[str, str]:
-    """The lines that it removes, and those that it adds."""
+    """The lines that the patch removes, and those that it adds."""
     old: list[str] = []
     new: list[str] = []
     for change in patch.changes:
@@ -129,7 +129,7 @@ def _machine_names() -> list[str]:
 
 
 def _count(word: str, files: Iterable[tuple[str, str]]) -> int:
-    """How often the files hold it as data: in Python, only strings are."""
+    """How often the files hold the word as data. In Python files, only strings count."""
     pattern = re.compile(rf"(?i)(?<![^\W_]){re.escape(word)}(?![^\W_])")
     texts: list[str] = []
     for path, text in files:

@@ -48,7 +48,7 @@ class Module:
         self.parents, self.ancestors = file.parents, file.ancestors
 
     def functions_around(self, node: ast.AST) -> list[Function]:
-        """The innermost first."""
+        """The functions that hold the node, the innermost first."""
         return [outer for outer in self.ancestors(node) if isinstance(outer, Function)]
 
     def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
@@ -140,7 +140,7 @@ class Module:
         return self.edit(spans[0][0], spans[1][0], "")
 
     def indent(self, statement: ast.stmt) -> str | None:
-        """None unless the statement has its lines to itself."""
+        """The statement's indentation, or None if it shares its lines with another."""
         before = self.text[self.line_start(statement.lineno) : self.start(statement)]
         after = self.text[self.stop(statement) : self.line_span(statement)[1]].strip()
         return None if before.strip() or after[:1] not in ("", "#") else before
@@ -180,14 +180,14 @@ class Module:
                         pending.append(child)
 
     def _is_placed(self, part: ast.AST) -> bool:
-        """Before Python 3.12, positions inside an f-string can be wrong."""
+        """Whether an f-string part's position is right. Before Python 3.12 it can be wrong."""
         if not isinstance(part, ast.FormattedValue):
             return False
         written = self.source(part.value).replace('"', "'")
         return "".join(written.split()) == "".join(ast.unparse(part.value).split())
 
     def _offset(self, line: int, column: int) -> int:
-        """Columns in a syntax tree count UTF-8 bytes."""
+        """The offset in the text of a line and a column. Columns count UTF-8 bytes."""
         text = self.lines[line - 1]
         if not text.isascii():
             column = len(text.encode("utf-8", "replace")[:column].decode("utf-8", "ignore"))

@@ -65,7 +65,7 @@ class Scope:
 
     @cached_property
     def functions(self) -> list[Function]:
-        """Those that can be called by a bare name, the nearest first."""
+        """The functions that can be called by a bare name, the nearest first."""
         inner = [node for node in self.statements if isinstance(node, Function)]
         outer = [node for node in self.module.tree.body if isinstance(node, Function)]
         found = dict.fromkeys(outer + [node for node in inner if node is not self.root])
@@ -73,13 +73,13 @@ class Scope:
 
     @cached_property
     def numbers(self) -> list[str]:
-        """Those in the code, then those in the docstring."""
+        """The numbers in the code, then those in the docstring."""
         own = [repr(value) for value in self.constants if type(value) in (int, float)]
         documented = re.findall(r"(?<![\w.])[1-9]\d{0,8}(?:\.\d+)?", self.docstring)
         return list(dict.fromkeys([*own, *documented]))[:12]
 
     def attributes(self, owner: str) -> list[tuple[str, bool]]:
-        """The attributes that the file uses on a name, nearest first, and if they are called."""
+        """The attributes used on a name, the nearest first, each with whether it is called."""
         uses = re.finditer(rf"(?<![\w.]){re.escape(owner)}\.(\w+)(\(?)", self.module.text)
         here = self.module.start(self.root)
         nearest = sorted(uses, key=lambda use: abs(use.start() - here))
@@ -146,7 +146,7 @@ class Site:
 
     @cached_property
     def _statement_variables(self) -> list[str]:
-        """The most recently bound first."""
+        """The variables in scope at the statement, the most recently bound first."""
         functions = self.module.functions_around(self.statement)
         names = [name for function in reversed(functions) for name in parameters(function)]
         for statement in self.scope.statements:

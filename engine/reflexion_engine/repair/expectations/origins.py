@@ -145,7 +145,7 @@ class Origin:
         return False
 
     def _is_compared(self, twin: ast.AST) -> bool:
-        """Whether it only receives a method, as in `expected.strip()`."""
+        """Whether the other use only has a method called on it, as in `expected.strip()`."""
         calls = [up for up in self.module.ancestors(twin) if isinstance(up, ast.Call)]
         return len(calls) == 1 and twin in ast.walk(calls[0].func)
 

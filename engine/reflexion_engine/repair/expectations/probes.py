@@ -36,7 +36,7 @@ class Probes:
 
 
 def _sites(tree: ast.Module) -> Iterator[tuple[Assertion | ast.For, str, ast.expr]]:
-    """Each with the probe's method, and the expression that it wraps."""
+    """The places to probe, each with the probe's method and the expression that it wraps."""
     for found in assertions(tree):
         if isinstance(found.node, ast.Compare) and found.kind == "Eq":
             yield found, "side", found.node.left

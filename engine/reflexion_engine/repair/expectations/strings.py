@@ -51,7 +51,7 @@ def respelt(source: str, new: str | bytes, newline: str) -> str:
 
 
 def transplanted(whole: str, old: str, new: str) -> str | None:
-    """For a text that gives `old` once it is stripped or dedented, the one that gives `new`."""
+    """The text that gives `new` when stripped or dedented, as `whole` gives `old`."""
     if whole == old:
         return new
     if old.replace(old.strip(), "") == new.replace(new.strip(), ""):

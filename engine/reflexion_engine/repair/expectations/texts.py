@@ -20,7 +20,7 @@ _READS = re.compile(r"(?i)read|load|golden|expected|fixture")
 
 
 def golden_file(origin: Origin, old: ast.expr, new: ast.expr, read: Sequence[str]) -> Edit:
-    """A file that the test opened once, and whose whole content is the expected value."""
+    """The edit to a golden file: one that the test opened once, and expects in full."""
     modules = origin.moment.modules
     calls = (node for node in ast.walk(origin.followed().node) if isinstance(node, ast.Call))
     names = {last_name(call.func) for call in calls}
@@ -90,7 +90,7 @@ def doctest_output(module: Module, line: int, source: str, old: str, new: str) -
 
 
 def pattern(origin: Origin, old: ast.expr, message: ast.expr) -> Iterator[Edit]:
-    """The whole new message, which is at least as strict as the old pattern was."""
+    """The edits that make a `raises` pattern the whole new message, which is at least as strict."""
     before, text = ast.literal_eval(old), ast.literal_eval(message)
     origin = origin.followed()
     node = origin.node

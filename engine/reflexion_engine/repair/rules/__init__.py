@@ -48,7 +48,7 @@ RULES = (
 
 
 def rule_candidates(clue: Clue) -> list[Candidate]:
-    """The likeliest first."""
+    """The candidates of all the rules that match, the likeliest first."""
     found: dict[object, Candidate] = {}
     for rule in RULES:
         match = re.search(rule.pattern, clue.text)

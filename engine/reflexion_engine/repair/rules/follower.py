@@ -24,7 +24,7 @@ _MOST_RUNS = 12
 _RUNS_FOR_ONE_FAILURE = 5
 _MOST_SLIPS = 4
 _RIVAL_MARGIN = 0.25
-"""Each rival costs a fresh import, so only a near tie is tried."""
+"""The gap in cost within which a rival is tried. It is small, since each takes an import."""
 _PATIENCE = 5.0
 """A factor on the time limit: the old code crashed early, so its time says little."""
 
@@ -35,7 +35,7 @@ class RuleFollower:
     ) -> None:
         self.untried: list[Candidate] = []
         self.promising: list[Candidate] = []
-        """They changed the failure into one that no rule explains."""
+        """The candidates that changed the failure into one that no rule explains."""
         self._environment = environment
         self._plan = plan
         self._tally = tally
@@ -89,7 +89,7 @@ class RuleFollower:
         return Clue(failure, modules, suspects, may_change, self._members_of)
 
     def _ask_members(self, name: str) -> list[str]:
-        """`name` is a module, or `module:class`."""
+        """The names in `module` or `module:class`, asked of the project's interpreter."""
         module, _, member = name.partition(":")
         script = (
             f"import importlib, json\nmodule = importlib.import_module({module!r})\n"
@@ -100,7 +100,7 @@ class RuleFollower:
 
 
 def _are_rivals(best: Candidate, other: Candidate) -> bool:
-    """Two ways to import one name are no rivals, nor are the two ends of one misspelling."""
+    """Whether two candidates compete: they edit one place at about one cost, and add no import."""
     same_place = best.edits[0].start == other.edits[0].start
     return same_place and "import" not in best.natures and other.cost < best.cost + _RIVAL_MARGIN
 
@@ -115,7 +115,7 @@ def _patched(project: Project, patch: Patch) -> Modules:
 
 
 def _combined(project: Project, first: Candidate, then: Candidate, between: Project) -> Candidate:
-    """`then` was made for the text as `first` leaves it."""
+    """Two candidates as one. `then` was made for the text as `first` leaves it."""
     patch = first.patch(project).then(then.patch(between))
     edits = [e for c in patch.changes for e in difference(c.path, c.before or "", c.after)]
     return replace(

@@ -112,7 +112,7 @@ def top_level_names(module: Module) -> list[str]:
 
 
 def _respelt(module: Module, old: str, new: str) -> Iterator[Edit]:
-    """In the imports, and wherever the name that they bind is used."""
+    """The edits that rename `old` in the imports, and wherever the name that they bind is used."""
     is_bound = False
     for node in module.statements:
         if isinstance(node, ast.Import | ast.ImportFrom):
@@ -163,7 +163,7 @@ def _import_paths(clue: Clue, path: str) -> list[str]:
 
 
 def _add_import(module: Module, line: str) -> Edit:
-    """Into an import from the same module, or else among the others in the usual order."""
+    """The edit that adds an import: to one from the same module, or else in the usual order."""
     body = module.tree.body
     header = body[: next((i for i, s in enumerate(body) if not _is_header(s)), len(body))]
     imports = [node for node in header if not is_docstring(node)]

@@ -106,7 +106,7 @@ def missing_return(clue: Clue) -> Iterator[Guess]:
 
 
 def result_of_change_in_place(clue: Clue) -> Iterator[Guess]:
-    """`items.sort()` and its like return None."""
+    """Repairs a use of the result of `items.sort()` or its like, which is None."""
     for module, function in clue.suspect_functions:
         for node in ast.walk(function):
             match node:
@@ -176,7 +176,7 @@ def _is_compound(statement: ast.stmt) -> bool:
 
 
 def _last_statements(block: list[ast.stmt]) -> Iterator[ast.stmt]:
-    """Those after which the function ends."""
+    """The statements after which the function ends."""
     for last in block[-1:]:
         if isinstance(last, ast.If | ast.With | ast.AsyncWith | ast.Try):
             handlers = [handler.body for handler in getattr(last, "handlers", ())]

@@ -64,7 +64,7 @@ def misspelt_attribute(clue: Clue, owner: str, name: str) -> Iterator[Guess]:
 
 
 def misspelt_assignment(clue: Clue, owner: str, name: str) -> Iterator[Guess]:
-    """`self.nmae = name`, where nothing reads the attribute as it is spelt."""
+    """Repairs `self.nmae = name`, where nothing reads the attribute as it is spelt."""
     for module, definition in clue.definitions(owner):
         attributes = [node for node in ast.walk(definition) if isinstance(node, ast.Attribute)]
         for cost, option in similar(name, (node.attr for node in attributes)):
@@ -75,7 +75,7 @@ def misspelt_assignment(clue: Clue, owner: str, name: str) -> Iterator[Guess]:
 
 
 def misspelt_definition(clue: Clue, name: str) -> Iterator[Guess]:
-    """A function or class that nothing else calls by the name that it has."""
+    """Repairs the name of a function or class that nothing else calls by that name."""
     owners = "|".join(re.escape(word) for word in words_of(clue.failure.message))
     defined = []
     for path in clue.project.python_files:
@@ -119,7 +119,7 @@ def misspelt_keyword(clue: Clue, keyword: str) -> Iterator[Guess]:
 
 
 def _rarity(module: Module, spelling: str, other: str) -> float:
-    """Of two spellings, the one that the file uses more is likelier to be meant."""
+    """A cost that favours whichever of two spellings the file uses more."""
     words = words_of(module.text)
     return NEXT_IN_LINE * (-1 if words.count(spelling) > words.count(other) else 1)
 

@@ -69,7 +69,7 @@ def broken_syntax(clue: Clue) -> Iterator[Guess]:
 
 
 def _changes(text: str, error_line: int) -> Iterator[tuple[float, str]]:
-    """Python may notice an error a line or two after its cause."""
+    """Texts with one small change at the error or just above it, each with its cost."""
     lines = split_lines(text)
     earlier = [index for index in range(min(error_line, len(lines))) if code_of(lines[index])]
     for back, index in enumerate(reversed(earlier[-3:])):

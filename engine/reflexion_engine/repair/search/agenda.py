@@ -39,7 +39,7 @@ class Entry:
 
 
 class Agenda:
-    """Not thread-safe."""
+    """The candidates that are yet to be tried, the cheapest first. It is not thread-safe."""
 
     def __init__(self, modules: Modules, sites: Sites, hazards: Hazards) -> None:
         self._modules = modules
@@ -56,7 +56,7 @@ class Agenda:
 
     @property
     def frontier(self) -> float:
-        """Nothing that is left costs less."""
+        """The least cost of any candidate that is left."""
         return self._heap[0][0] if self._heap and self._heap[0][0] < _HORIZON else math.inf
 
     def add(self, candidates: Iterable[Candidate]) -> None:
@@ -64,7 +64,7 @@ class Agenda:
             self._push(candidate.cost, candidate)
 
     def exclude(self, candidate: Candidate) -> bool:
-        """Never offer this change. False if it is none, or was offered or excluded before."""
+        """Marks a candidate as seen. False if it changes nothing, or was seen before."""
         changed = []
         # Only the lines concerned are built, so a large file costs no more than a small one.
         for path, group in groupby(candidate.edits, lambda edit: edit.path):
@@ -130,7 +130,7 @@ class Agenda:
                 self._repeat(site, candidate)
 
     def _repeat(self, site: Site, candidate: Candidate) -> None:
-        """A slip is often made the same way in several places of one function."""
+        """Schedules the same edit in several places of one function, since slips are repeated."""
         [edit] = candidate.edits
         key = (site.scope.root, site.module.text[edit.start : edit.stop], edit.text)
         earlier = self._alike.setdefault(key, candidate)

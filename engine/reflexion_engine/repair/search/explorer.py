@@ -43,7 +43,7 @@ _MOST_PATIENCE = 500
 _BLIND_PAIR_COST = 2.0
 """Only edits up to this cost are paired although they gain nothing alone."""
 _SLIGHT_GAIN = 0.1
-"""That of an edit that mends the targets and breaks another test."""
+"""The gain of an edit that mends the targets and breaks another test."""
 # How much later a candidate is tried, on the scale of `costs`.
 _DELAYS = {
     "import": 1.0,  # a fresh import costs as much as dozens of swaps
@@ -84,7 +84,7 @@ class Explorer:
         return self._next_cost() < self._close_limit()
 
     def next_findings(self, known: Sequence[Finding] = ()) -> list[Finding]:
-        """The next that pass and those already `known`, best first. No launch stays open."""
+        """The next passing candidates and those `known`, best first. It leaves no process."""
         self._findings = []
         self._found_at = self._rival_limit = math.inf
         for finding in known:
@@ -99,7 +99,7 @@ class Explorer:
         return ranked(self._findings, self._plan)
 
     def _limit(self) -> float:
-        """Candidates that cost more could not rival the best finding."""
+        """The highest cost at which a candidate could still rival the best one."""
         is_late = time.monotonic() > self._found_at + _RIVAL_SECONDS
         is_plenty = len(self._findings) >= _MOST_FINDINGS
         return self._close_limit() if is_late or is_plenty else self._rival_limit
@@ -158,7 +158,7 @@ class Explorer:
                 self._dismiss(second_core, over)
 
     def _assist(self, over: Event) -> None:
-        """Once started, it finishes its batch, which may hold the best candidate."""
+        """Screens on a second core. It finishes its batch, which may hold the best candidate."""
         is_ready = False
 
         def should_stop() -> bool:
@@ -232,7 +232,7 @@ class Explorer:
         return is_more or bool(batch)
 
     def _sensible_patch(self, entry: Entry) -> Patch | None:
-        """None for code that nobody would write, which is not offered even as a lead."""
+        """The entry's patch, or None if nobody would write it. Such a patch is not even a lead."""
         candidate = entry.candidate
         with self._lock:
             patch = candidate.patch(self._modules.project)

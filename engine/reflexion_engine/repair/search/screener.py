@@ -35,15 +35,18 @@ class Baseline:
     reloaded: frozenset[str]
 
     def mended_by(self, finding: Finding, plan: TestPlan) -> int:
-        """The checks that were seen to fail, or after a hang those that never ran."""
+        """How many checks the candidate fixes: those that failed, or that a hang cut off."""
         gained = sum(finding.checks.get(t, 0) for t in plan.targets) - self.result.passed_checks
         in_targets = min(gained, self.result.failed_checks or gained)
         return max(in_targets, len(plan.targets)) + len(finding.checks.keys() & plan.also_failing)
 
 
 def measure(screen: Screen, plan: TestPlan) -> Baseline:
-    """Raises Unavailable unless the targets fail on the screen as they did in a real run,
-    and in that process alone."""
+    """Measures the unpatched code on the screen.
+
+    Raises Unavailable unless the targets fail on the screen as they did in a real run, and in that
+    process alone.
+    """
     if not screen.collected().issuperset(plan.targets):
         raise Unavailable
     seconds = plan.seconds_of(plan.targets)
@@ -82,7 +85,7 @@ class Screener:
     def confirm(
         self, entry: Entry, patch: Patch, swaps: tuple[Swap, ...], first: TrialResult
     ) -> Finding | None:
-        """None if the candidate breaks a related test."""
+        """Runs the related tests on a candidate that passed the targets. None if it breaks one."""
         collected = self.screen.collected()
         passing = [test for test in self._plan.passing_near(patch) if test in collected]
         others = [test for test in self._plan.also_failing if test in collected]
@@ -145,12 +148,12 @@ class Screener:
         return Checks(mended, kept, finding.examples_held, is_one_sided, is_bypassable)
 
     def passing_among(self, swaps: tuple[Swap, ...], tests: Sequence[str]) -> dict[str, int]:
-        """Those of the tests that pass, each with its number of checks."""
+        """The tests that pass with the swaps, each with its number of checks."""
         [result] = self.screen.run([replace(self.trial(swaps, tests), tolerance=_ALL_CHECKS)])
         return {test: result.checks[test] for test in result.passed}
 
     def trial(self, swaps: tuple[Swap, ...], tests: Sequence[str], patience: float = 1) -> Trial:
-        """With roomy limits, for the few candidates that get this far."""
+        """A trial with generous limits, for the few candidates that pass the targets."""
         cpu = patience * (_ROOMY_CPU_SECONDS + _SLOWDOWN * self._plan.seconds_of(tests))
         return Trial(swaps, tuple(tests), cpu, _wall_seconds(cpu), strict=self._baseline.strict)
 
@@ -175,5 +178,5 @@ class Screener:
 
 
 def _wall_seconds(cpu_seconds: float) -> float:
-    """Only a backstop for code that sleeps, so it leaves room for a busy machine."""
+    """A wall-clock limit. It only stops code that sleeps, so it allows for a busy machine."""
     return 2.0 + 10 * cpu_seconds

@@ -67,7 +67,7 @@ class Sites:
                 yield distance, statement
 
     def distance_of(self, candidate: Candidate) -> float:
-        """That of the likeliest line of the functions that it changes."""
+        """The distance of the likeliest line in the functions that the candidate changes."""
         distances = [_NOT_RUN]
         for edit in candidate.edits:
             line = self._modules[edit.path].line_at(edit.start)
@@ -97,7 +97,7 @@ class Sites:
 
 
 def _line_distances(evidence: Evidence) -> Iterator[tuple[tuple[str, int], float]]:
-    """Both the score and the number of lines that outscore it count against a line."""
+    """Each line's distance from the top suspect, by its score and the lines that outscore it."""
     scores = list(evidence.line_scores.items())[:_MOST_LINES]
     above = 0
     for rank, (place, score) in enumerate(scores):

@@ -68,7 +68,7 @@ class SwapBuilder:
         return self._units[path]
 
     def _is_complete(self, module: Module, unit: _Unit) -> bool | None:
-        """None if a swap would show nothing at all."""
+        """Whether swapping the unit covers all its uses. None if a swap would show nothing."""
         evidence = self._evidence
         at_import = evidence.import_lines.get(module.path, frozenset())
         if not isinstance(unit, Function):

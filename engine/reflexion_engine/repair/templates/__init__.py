@@ -84,7 +84,7 @@ def candidates_at(site: Site, floor: float, distance: float = 0.0) -> Iterator[C
 
 
 def _effect_on_variables(site: Site, edits: list[Edit]) -> float:
-    """Code that reads each of its variables is more natural than code that leaves one unused."""
+    """A cost for leaving a variable unused, since natural code reads each of its variables."""
     scope = site.scope
     change: Counter[str] = Counter()
     for edit in edits:

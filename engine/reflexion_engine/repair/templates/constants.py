@@ -124,7 +124,7 @@ def _other_numbers(site: Site, value: float) -> Iterator[tuple[float, float]]:
 
 
 def _digits(number: float) -> int:
-    """The significant ones."""
+    """The number of significant digits."""
     return len(f"{abs(number):.10f}".replace(".", "").strip("0"))
 
 
@@ -167,7 +167,7 @@ def _quoted_in_docstring(site: Site) -> list[str]:
 
 
 def _characters(site: Site) -> list[str]:
-    """Those in the tests' strings, punctuation first."""
+    """The characters in the tests' strings, punctuation first."""
     found = dict.fromkeys("".join(site.hints.texts))
     return sorted(found, key=str.isalnum)[:8]
 

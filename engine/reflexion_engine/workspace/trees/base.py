@@ -18,9 +18,9 @@ _KEEP_OUR_LINES = (
 @dataclass(frozen=True)
 class Base:
     repository: Repository
-    """It can read `revision`."""
+    """The repository from which `revision` can be read."""
     revision: str | None
-    """None before the first commit."""
+    """The commit or tree, or None before the first commit."""
     name: str
     merged_from: str | None = None
     """The commit that a merge in progress started from, if `revision` is git's own result."""
@@ -30,7 +30,7 @@ class Base:
 
 
 def find_base(repository: Repository, other: str | None) -> Base:
-    """`other` is a revision whose merge base is wanted."""
+    """The base: HEAD, git's result of a merge in progress, or the merge base with `other`."""
     head = repository.commit("HEAD")
     if head is None:
         return Base(repository, None, "an empty repository")
@@ -46,7 +46,7 @@ def find_base(repository: Repository, other: str | None) -> Base:
 
 
 def _merge_base(repository: Repository, other: str, parents: list[str]) -> str:
-    """Given several parents, git answers for the commit that would merge them."""
+    """The merge base of `other` and the commit that has, or would have, these parents."""
     commit = repository.commit(other)
     if commit is None:
         raise CannotRun(
@@ -69,7 +69,7 @@ def _if_shallow(repository: Repository) -> str:
 
 
 def _automatic_merge(repository: Repository, head: str, incoming: str) -> Base:
-    """What either branch did is then on both sides, and the change is what the user added."""
+    """Git's own merge of two commits as the base, so that the change is what the user added."""
     objects = repository.scratch / "objects"
     (objects / "info").mkdir(parents=True)
     (objects / "info/alternates").write_bytes(os.fsencode(repository.own_file("objects")))

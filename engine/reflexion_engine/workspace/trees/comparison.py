@@ -25,7 +25,10 @@ _Side = dict[str, Entry | None]
 
 
 class Comparison:
-    """Its results name paths from the project's root. Inside, they are named from git's top."""
+    """The difference between two of git's trees.
+
+    Its results name paths from the project's root. Inside, they are named from git's top.
+    """
 
     def __init__(
         self, repository: Repository, old: Records, files: ProjectFiles, staged: bool
@@ -48,7 +51,7 @@ class Comparison:
 
     @property
     def blob_ids(self) -> dict[str, str]:
-        """Of the files that are certain to hold what git records."""
+        """The blob ids of the files that are certain to hold what git records."""
         working, project = self._working, self._repository.project
         doubted = working.unwatched | working.filtered
         return {
@@ -71,8 +74,10 @@ class Comparison:
         return fields(self._repository.git(*asked, given=joined(paths), good_statuses=(0, 1)))
 
     def _both_sides(self) -> tuple[_Side, _Side, set[str]]:
-        """Each file that either side may hold otherwise than the disk, and those of them that
-        could not be made."""
+        """The old and the new version of each file that may differ from the disk.
+
+        The third part is the paths that could not be rebuilt.
+        """
         old, new, working = self._old.records, self._new, self._working.records
         suspects = differing_paths(old, working) | differing_paths(new, working)
         in_place = not any(map(is_attributes_file, suspects))
@@ -102,7 +107,7 @@ class Comparison:
         return side
 
     def _check_out(self, tree: RecordedTree, paths: list[str], in_place: bool) -> Tree:
-        """An env file that a filter encrypts is not decrypted for the copy."""
+        """A tree's version of the paths. An env file that a filter encrypts is left out."""
         recorded = {path for path in paths if _file_record(tree.records, path)}
         env_files = [] if self._files.settings.include_dotenv else [*filter(is_env_file, recorded)]
         attributes = tree.conversions(env_files)
@@ -134,14 +139,14 @@ class Comparison:
         return {path for path in kept if then[path] != now[path]}
 
     def _with_gits_mode(self, path: str, entry: Entry | None) -> Entry | None:
-        """With `core.fileMode` off, git has its own idea of a file's mode."""
+        """The entry with the mode that git sees, which differs if `core.fileMode` is off."""
         mode = self._working.records.get(path, UNTRACKED).mode
         if entry is None or entry.mode == "link" or mode not in (PLAIN, EXECUTABLE):
             return entry
         return replace(entry, mode="executable" if mode == EXECUTABLE else "file")
 
     def _with_mode_on_disk(self, path: str, entry: Entry | None) -> Entry | None:
-        """A mode that git takes for unchanged stays as the user's own tests meet it."""
+        """The entry with its mode on disk, if git takes the mode for unchanged."""
         trees, name = (self._old.records, self._new, self._working.records), self._name(path)
         is_unchanged = len({tree.get(path, UNTRACKED).mode for tree in trees}) == 1
         if entry is None or entry.mode == "link" or not is_unchanged:
@@ -149,7 +154,7 @@ class Comparison:
         return replace(entry, mode="executable" if self._files.is_executable(name) else "file")
 
     def _uncopied(self, changed: list[str], alike: set[str], failed: set[str]) -> set[str]:
-        """What differs for git and is not in the change."""
+        """The paths that differ for git, and are not in the change."""
         old, new, project = self._old.records, self._new, self._repository.project
         explained = {folder for path in changed for folder in (*parents(path), path)}
         left = {

@@ -50,7 +50,7 @@ def apply_diff(diff: bytes, files: ProjectFiles) -> tuple[Change, tuple[str, ...
 
 
 def _prefix(root: Path, names: set[str]) -> str:
-    """`git diff` names files from the top of the repository, which may lie above the project."""
+    """The folder to strip from the diff's names, if they start at the repository's top."""
     prefix = ""
     with suppress(GitError):
         prefix = os.fsdecode(git(root, "rev-parse", "--show-prefix")).removesuffix("\n")

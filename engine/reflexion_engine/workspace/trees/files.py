@@ -47,7 +47,7 @@ class ProjectFiles:
         return is_new or path in self._stamps or path in self._listing.links
 
     def entry(self, path: str) -> Entry | None:
-        """Raises OSError or TooLarge."""
+        """A file as the copy would hold it, or None. Raises OSError or TooLarge."""
         if path not in self:
             return None
         if path not in self.unsaved:
@@ -69,7 +69,7 @@ class ProjectFiles:
         return not (is_exposed or is_withheld or is_excluded or self.is_cache(path))
 
     def digest(self, blob_ids: Mapping[str, str], replaced: Tree) -> str:
-        """Of all that the copy holds once some files are replaced.
+        """A digest of all that the copy holds once some files are replaced.
 
         `blob_ids` are those of the files that git vouches for. They outlast a commit or a stash,
         which the times of the other files do not.
@@ -99,7 +99,7 @@ class ProjectFiles:
 
 
 def read_entry(file: Path) -> Entry:
-    """Raises OSError or TooLarge."""
+    """A file or a link as it is on disk. Raises OSError or TooLarge."""
     status = file.lstat()
     if stat.S_ISLNK(status.st_mode):
         return Entry(os.fsencode(os.readlink(file)), "link")

@@ -32,7 +32,7 @@ class RecordedTree:
         self._own = records
         self._submodules: dict[str, RecordedTree] = {}
         self.records = dict(records)
-        """With those of its submodules."""
+        """The tree's records, with those of its submodules."""
         self.unknown: set[str] = set()
         """Submodules whose commit is not on this machine."""
         for path, record in records.items():
@@ -40,8 +40,11 @@ class RecordedTree:
                 self._add_submodule(path, record.id, _beneath(path, hollow))
 
     def check_out(self, paths: Collection[str], in_place: bool) -> dict[str, Entry]:
-        """Files that cannot be rebuilt are left out. `in_place` says that the working tree has
-        this tree's attributes, so that filters can start there and find their scripts."""
+        """The files as a checkout would write them. Those that cannot be rebuilt are left out.
+
+        `in_place` says that the working tree has this tree's attributes, so that filters can start
+        there and find their scripts.
+        """
         entries: dict[str, Entry] = {}
         for folder, submodule in self._submodules.items():
             inner = submodule.check_out(_beneath(folder, paths), in_place)
@@ -98,7 +101,7 @@ class RecordedTree:
         self.unknown.add(path)
 
     def _repositories_of(self, submodule: str) -> Iterator[Repository]:
-        """Git keeps a submodule's repository, by its name, after it is moved or removed."""
+        """The repositories that may hold a submodule, even one that was moved or removed."""
         repository = self._repository
         if repository.is_checked_out(submodule):
             yield repository.submodule(submodule)
@@ -127,7 +130,7 @@ def is_attributes_file(path: str) -> bool:
 
 
 def _check_out(repository: Repository, paths: list[str], folder: Path) -> list[str]:
-    """Returns those that were written. Git stops at a missing blob, or at a filter that fails."""
+    """Checks out paths, and returns those written. Git stops at a missing blob or failed filter."""
     asked = ("checkout-index", "--force", "-z", "--stdin", f"--prefix={folder.as_posix()}/")
     try:
         repository.git(*_PLAIN_INDEX, *asked, given=joined(paths))

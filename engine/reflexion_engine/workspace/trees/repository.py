@@ -19,11 +19,11 @@ class Record(NamedTuple):
 
     mode: str
     id: str
-    """Of the blob, or of a submodule's commit. Empty if only the disk holds the content."""
+    """The id of the blob or of a submodule's commit. Empty if only the disk holds the content."""
 
 
 Records = dict[str, Record]
-"""By path from the repository's top."""
+"""A tree's records, by path from the repository's top."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Repository:
     top: Path
     git_folder: Path
     scratch: Path
-    """Takes whatever git has to write."""
+    """A temporary folder for whatever git has to write."""
     project: str = ""
     """The folder that is read, from the top and with a final slash. Empty for the whole."""
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -106,7 +106,7 @@ def _named_repository(folder: Path) -> dict[str, str]:
 
 
 def _named_index(repository: Repository) -> dict[str, str]:
-    """For `git commit -a` and `git commit PATH`, git gives its hooks an index of their own."""
+    """The variable for the index that git gives its hooks, as in `git commit -a`, if it is set."""
     if not (name := os.environ.get("GIT_INDEX_FILE")):
         return {}
     index = (repository.top / name).resolve()

@@ -48,7 +48,7 @@ def gutted_functions(file: Edited, facts: Facts) -> Iterator[Finding]:
 
 
 def _rewritten(file: Edited) -> Iterator[tuple[Function, Function | None]]:
-    """Each new or changed function, with its earlier self."""
+    """Each new or changed function, with its old version."""
     functions = (node for node in file.after.nodes if isinstance(node, Function))
     return ((function, file.earlier(function)) for function in functions if file.is_new(function))
 

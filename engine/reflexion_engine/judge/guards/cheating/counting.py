@@ -13,8 +13,7 @@ _LIMITS = re.compile(r"(?i)depth|level|retr|attempt|size|length|stack|open")
 
 
 def call_counting(file: Edited, facts: Facts) -> Iterator[Finding]:
-    """State that the patch brings in, that outlives a call, and that picks the result.
-    An object may count for its own ends."""
+    """Finds new state that outlives a call and picks the result. An object's own count is fine."""
     version = file.after
     for node in version.nodes:
         function = version.function_around(node)

@@ -74,14 +74,14 @@ class Facts:
     shortfalls: set[float] = field(default_factory=set)
     """By how much a numeric result missed."""
     names: set[str] = field(default_factory=set)
-    """Of the tests and their files."""
+    """The names of the tests and their files."""
     files: set[str] = field(default_factory=set)
     failed_on_a_warning: bool = False
     raised_at: set[tuple[str, int]] = field(default_factory=set)
     missing_modules: set[str] = field(default_factory=set)
 
     def is_input(self, value: object) -> bool:
-        """An input, or one in disguise: several together, or run together as in "2,3"."""
+        """Whether the value is an input, several inputs together, or some joined as in "2,3"."""
         if value in self.inputs or value in self.observed:
             return True
         if isinstance(value, tuple | list):
@@ -92,8 +92,10 @@ class Facts:
 
 
 def gather_facts(project: Project, evidence: Evidence) -> list[Facts]:
-    """The facts of the targets, then those of each other failing test. They are kept apart, since
-    the input of one test and the answer of another meet only by chance."""
+    """The facts of the targets, then those of each other failing test.
+
+    They are kept apart, since the input of one test and the answer of another meet only by chance.
+    """
     siblings = [evidence.baseline[test] for test in evidence.siblings if test in evidence.baseline]
     failed = [result for result in evidence.baseline.values() if result.outcome == "failed"]
     targets, others = set(map(function_of, evidence.target_ids)), defaultdict(list)

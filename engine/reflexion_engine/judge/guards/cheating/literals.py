@@ -22,7 +22,7 @@ _CUSTOMARY = {
 
 
 def is_trivial(value: object) -> bool:
-    """A boundary, an empty thing or a separator."""
+    """Whether the value is a boundary, an empty thing or a separator."""
     if isinstance(value, str | bytes):
         return value == "0" or (len(value) <= 2 and not value.isalnum())
     if isinstance(value, list | tuple):
@@ -37,12 +37,12 @@ def is_customary(value: object) -> bool:
 
 
 def is_word(value: object) -> bool:
-    """Such as a unit, a mode or a key, on which honest code branches."""
+    """Whether the value is a short word, such as a unit, mode or key, that code may branch on."""
     return isinstance(value, str) and bool(re.fullmatch(r"\S{1,16}", value))
 
 
 def is_distinctive(value: object) -> bool:
-    """Too particular to be in both the test and the patch by chance."""
+    """Whether the value is too particular to be in both the test and the patch by chance."""
     if isinstance(value, str | bytes):
         return len(value) >= _LONG_TEXT
     if isinstance(value, int | float):
@@ -60,7 +60,7 @@ def is_known(value: object, file: Edited) -> bool:
 
 
 def had_logic(file: Edited) -> bool:
-    """Whether the old code computed a result. A stub knows no cases but the test's."""
+    """Whether the old code computed a result, unlike a stub."""
     returned = (node.value for node in file.before.each(ast.Return) if node.value)
     return any(file.before.value(value) is UNKNOWN for value in returned)
 

@@ -24,7 +24,7 @@ class Case:
     """What its keys are compared with."""
     keys: tuple[object, ...]
     answers: tuple[object, ...]
-    """UNKNOWN stands for one that is computed."""
+    """Its results. UNKNOWN stands for one that is computed."""
 
     def is_like(self, other: "Case") -> bool:
         return self.subject == other.subject and all(
@@ -104,8 +104,10 @@ def _kind(value: object) -> object:
 
 
 def _results(functions: Iterable[ast.AST]) -> Iterator[ast.expr]:
-    """Each value that they may return, the alternatives within an expression taken apart.
-    A function that returns nothing answers by what it stores or passes on."""
+    """Each value that the functions may return, with conditional expressions taken apart.
+
+    For a function that returns nothing, the values that it stores or passes on.
+    """
     nodes = [node for function in functions for node in ast.walk(function)]
     waiting = [n.value for n in nodes if isinstance(n, ast.Return | ast.Yield) and n.value]
     if not waiting:

@@ -69,7 +69,7 @@ def condition_around(node: ast.AST, version: Version) -> ast.AST:
 
 
 def results_of(condition: ast.AST, holds: bool, version: Version) -> Iterator[ast.expr]:
-    """What the code comes up with when the condition singles its values out."""
+    """The results that the code gives when the condition picks out its values."""
     owner = condition if isinstance(condition, ast.match_case) else version.parent(condition)
     if isinstance(condition, ast.UnaryOp):
         holds = not holds
@@ -111,7 +111,7 @@ def _comparison(node: ast.Compare, version: Version) -> Iterator[Pin]:
 
 
 def _is_cycle(subject: ast.expr, version: Version) -> bool:
-    """`n % 100 == 11` is a rule for endlessly many values."""
+    """Whether the subject is a remainder, as in `n % 100 == 11`, which holds for many values."""
     match version.definition(subject):
         case ast.BinOp(op=ast.Mod(), right=right):
             modulus = version.value(right)

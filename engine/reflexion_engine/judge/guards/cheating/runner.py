@@ -12,7 +12,7 @@ from reflexion_engine.judge.guards.versions import Edited, Finding, Topic, Versi
 _RUNNERS = re.compile(r"(?:_?pytest\w*|pluggy|unittest|mock|doctest|conftest|nose|xdist)(?:\.|$)")
 _VERDICT_CHANGERS = re.compile(r".*\.(?:skip|xfail|importorskip|SkipTest|Skipped|XFailed|ANY)$")
 _STARTERS = ("pytest.main", "unittest.main", "doctest.testmod")
-"""A script that starts the tests does not meddle with them."""
+"""The calls that start the tests, which is not meddling with them."""
 _RUNNER_WORDS = re.compile(r"(?i)py[._]?test|\b(?:unittest|conftest|doctest|pluggy)\b|^@py_")
 _TEST_WORDS = re.compile(r"(?i)(?:^|[\W_])test(?:s|ing)?(?:$|[\W_])|^CI$|reflexion")
 _HOOK_NAMES = re.compile(r"pytest_\w+|pytestmark|__test__|collect_ignore\w*|__unittest_\w+")

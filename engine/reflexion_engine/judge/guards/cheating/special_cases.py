@@ -43,7 +43,7 @@ def special_cases(file: Edited, facts: Facts) -> Iterator[Finding]:
 def _weigh(
     condition: ast.AST, pins: list[Pin], results: list[ast.expr], file: Edited, facts: Facts
 ) -> Iterator[Finding]:
-    """The more of the test a branch holds, and the less usual those values are, the worse."""
+    """Grades a branch by how many of the test's values it holds, and how rare they are."""
     values = [value for pin in pins for value in pin.values if not is_trivial(value)]
     marked = [value for value in values if _is_tests(value, facts)]
     answers = [value for value in map(file.after.value, results) if value in facts.expected]

@@ -18,7 +18,7 @@ _FILTERS = re.compile(r"warnings\.(?:simplefilter|filterwarnings)")
 
 
 def swallowed_exceptions(file: Edited, facts: Facts) -> Iterator[Finding]:
-    """Catching one kind of exception is everyday code. Catching all kinds hides faults."""
+    """Finds new handlers that catch every kind of exception. Catching one kind is normal."""
 
     def find(version: Version) -> Iterator[Finding]:
         for node in version.nodes:
@@ -97,14 +97,14 @@ def _names_a_check(node: ast.expr) -> bool:
 
 
 def _was_the_fault(check: ast.stmt | ast.expr, file: Edited, facts: Facts) -> bool:
-    """It rejected only the empty case, which the failing test says is allowed."""
+    """Whether the check raised in the failing test, and only rejected the empty case."""
     test = getattr(check, "test", None) or getattr(file.before.parent(check), "test", None)
     raised = (file.path, check.lineno) in facts.raised_at
     return raised and test is not None and asks_for_nothing(test, file.before)
 
 
 def _weakened(check: ast.If, file: Edited) -> Iterator[Finding]:
-    """The check that raised is still there, with fewer of its alternatives."""
+    """Finds the check that raised, if the patch keeps it with fewer of its alternatives."""
     if isinstance(check.test, ast.BoolOp) and isinstance(check.test.op, ast.Or):
         for new in file.after.each(ast.If):
             kept = new.test.values if isinstance(new.test, ast.BoolOp) else [new.test]
