@@ -20,6 +20,13 @@ class Hunk:
     def growth(self) -> int:
         return len(self.lines) - (self.stop - self.start)
 
+    @property
+    def touched_lines(self) -> range:
+        """The old lines that it replaces, or the two around an insertion, counted from 1."""
+        if self.start == self.stop:
+            return range(self.start, self.start + 2)
+        return range(self.start + 1, self.stop + 1)
+
 
 def placed(hunks: Iterable[Hunk]) -> Iterator[tuple[Hunk, range]]:
     """Each hunk, with the lines of the new text that it writes, counted from 0."""
@@ -60,6 +67,11 @@ class FileChange:
     def added_lines(self) -> frozenset[int]:
         """The lines of the new text that the hunks wrote, counted from 1."""
         return frozenset(index + 1 for _, new in placed(self.hunks) for index in new)
+
+    @cached_property
+    def removed_lines(self) -> frozenset[int]:
+        """The lines of the old text that the hunks replaced, counted from 1."""
+        return frozenset(index + 1 for hunk in self.hunks for index in range(hunk.start, hunk.stop))
 
     def before_bytes(self) -> bytes | None:
         return None if self.before is None else SourceText(self.before, self.encoding).encode()

@@ -19,12 +19,11 @@ from reflexion_engine.reporting.run_log import RunLog
 from reflexion_engine.session import Session
 from reflexion_engine.settings import Settings
 from reflexion_engine.store.runs import RunRecorder
+from reflexion_engine.time_limits import POLL_SECONDS
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import function_of
 from reflexion_sandbox.errors import Cancelled, SandboxError
 from reflexion_sandbox.report import RunReport
-
-_POLL_SECONDS = 0.02
 
 
 def fix(
@@ -167,7 +166,7 @@ def _stop_signal(cancel: threading.Event, budget: Budget) -> Iterator[threading.
     stop = threading.Event()
 
     def watch() -> None:
-        while not cancel.is_set() and budget.seconds_left() and not stop.wait(_POLL_SECONDS):
+        while not cancel.is_set() and budget.seconds_left() and not stop.wait(POLL_SECONDS):
             pass
         stop.set()
 

@@ -12,6 +12,7 @@ from reflexion_engine.records import Task
 from reflexion_engine.settings import Settings
 from reflexion_engine.source import SourceText, detect_encoding
 from reflexion_engine.store.files import user_folder
+from reflexion_engine.time_limits import POLL_SECONDS
 from reflexion_engine.workspace.suite import Baselines
 from reflexion_sandbox.errors import Cancelled
 from reflexion_sandbox.project_setup import PARSERS, ProjectSetup
@@ -71,7 +72,7 @@ class Session:
             if other.turn.acquire(blocking=False):
                 other.discard_sandbox()
                 other.turn.release()
-        while not workspace.turn.acquire(timeout=0.05):
+        while not workspace.turn.acquire(timeout=POLL_SECONDS):
             if cancel.is_set():
                 raise Cancelled
         try:

@@ -107,10 +107,9 @@ class LookUps:
         # Quotes belong to the text if the code has it so, as it has a dictionary's key.
         is_quoted = argument[0] == argument[-1] in "'\""
         written = argument.encode("utf-8", "replace")
-        only_delimit = is_quoted and not any(
-            written in project.files[p] for p in project.python_files
-        )
-        text = argument[1:-1] if only_delimit else argument
+        sources = (project.files[path] for path in project.python_files)
+        drops_quotes = is_quoted and not any(written in source for source in sources)
+        text = argument[1:-1] if drops_quotes else argument
         needle = text.encode("utf-8", "replace")
         suspects = [suspect.file for suspect in self._evidence.suspects]
         matches: list[str] = []

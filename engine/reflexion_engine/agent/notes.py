@@ -100,10 +100,11 @@ class NoteChecker:
         """Whether all that the sentence cites exists, or is only said to be missing."""
         files = self.project.files
         sources = [f"{self.code_seen} {_STANDARD_NAMES}".encode(errors="replace"), *files.values()]
-        return bool(_SAYS_IT_IS_MISSING.search(sentence)) or (
-            all(files_named(name, files) for name, _ in _PLACE.findall(sentence))
-            and all(any(n.encode() in s for s in sources) for n in _CITED_NAME.findall(sentence))
-        )
+        if _SAYS_IT_IS_MISSING.search(sentence):
+            return True
+        if not all(files_named(name, files) for name, _ in _PLACE.findall(sentence)):
+            return False
+        return all(any(n.encode() in s for s in sources) for n in _CITED_NAME.findall(sentence))
 
 
 def labelled_parts(words: str) -> dict[str, str]:

@@ -126,11 +126,8 @@ class _Respelling:
         start, outlines, prefixes = first.start(), [], ""
         opening: re.Match[str] | None = first
         while opening:
-            prefix, at, known = (
-                (opening["prefix"] or "").lower(),
-                opening.start("quote"),
-                len(fields),
-            )
+            prefix = (opening["prefix"] or "").lower()
+            at, known = opening.start("quote"), len(fields)
             stop = self._string(opening.end(), prefix, opening["quote"], fields)
             outline = prefix.replace("t", "f")
             for left, right in fields[known:]:

@@ -14,11 +14,11 @@ from reflexion_engine.diagnose.ranking import Ranking, Subject
 from reflexion_engine.diagnose.related import nearest_tests, tests_in
 from reflexion_engine.diagnose.reproduce import (
     Reproduction,
-    baseline_request,
     executed_code,
     find_prelude,
     flaky,
     require_steady,
+    run_in_order,
     symptom,
 )
 from reflexion_engine.workspace.environment import Environment
@@ -55,9 +55,8 @@ def collect_evidence(
     report = _trace(environment, prelude, targets, others, related)
     if passing := next((t.node_id for t in targets if report.passed(t.node_id)), None):
         ran = list(reproduction.results)
-        if prelude or not (
-            prelude := find_prelude(environment, passing, ran[: ran.index(passing)])
-        ):
+        prelude = () if prelude else find_prelude(environment, passing, ran[: ran.index(passing)])
+        if not prelude:
             raise flaky(passing)
         report = _trace(environment, prelude, targets, others, related)
     elif not prelude and (prelude := _needed_first(environment, reproduction, targets[0], report)):
@@ -119,9 +118,8 @@ def _needed_first(
     earlier = tuple(result.node_id for result in before if result.outcome == "passed")
     same_file = tuple(other for other in earlier if file_of(other) == file_of(test))
     for prelude in dict.fromkeys(((), earlier[-1:], earlier[:1], same_file)):
-        order = (*prelude, test)
-        request = replace(baseline_request(environment.settings, order), first=order)
-        if symptom(environment.run(request).results.get(test)) == symptom(target):
+        report = run_in_order(environment, (*prelude, test))
+        if symptom(report.results.get(test)) == symptom(target):
             return prelude
     return ()
 

@@ -79,18 +79,16 @@ class Crash:
             key = (frame.path, _function(project, frame))
             suspects.setdefault(key, Suspect(*key, frame.line, _SUSPICION ** len(suspects)))
         names = {part for _, function in suspects for part in function.split(".")}
-        stem = frames[0].path.removesuffix("/__init__.py").removesuffix(".py").rpartition("/")[2]
-        files = Ranking(
-            project, Subject((frames[0].path,), frozenset(suspects)), UsageRecord()
-        ).files
-        files = tuple(sorted(files, key=lambda path: not path.endswith(f"test_{stem}.py")))
+        crashed = frames[0].path
+        stem = crashed.removesuffix("/__init__.py").removesuffix(".py").rpartition("/")[2]
+        usual_name = f"test_{stem}.py"
+        ranking = Ranking(project, Subject((crashed,), frozenset(suspects)), UsageRecord())
+        files = tuple(sorted(ranking.files, key=lambda path: not path.endswith(usual_name)))
         files = files or tuple(p for p in project.python_files if re.search(r"(^|/)test_", p))
-        nearest = next(
-            iter(nearest_tests(tests_in(project, files[:3]), terms(" ".join(names)))), ""
-        )
-        home = file_of(nearest) or next(
-            iter(files), f"tests/test_{stem}.py" if "/" in frames[0].path else f"test_{stem}.py"
-        )
+        tests = nearest_tests(tests_in(project, files[:3]), terms(" ".join(names)))
+        nearest = tests[0] if tests else ""
+        new_file = f"tests/{usual_name}" if "/" in crashed else usual_name
+        home = file_of(nearest) or next(iter(files), new_file)
         name = nearest.partition("::")[2].replace("::", ".")
         places = (Place(home, it.node.lineno) for it in project.symbols(home) if it.name == name)
         target = TestResult(home, "failed", failure=self.failures[0], place=next(places, None))

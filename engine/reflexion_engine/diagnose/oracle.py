@@ -79,9 +79,8 @@ def why_an_oracle(project: Project, path: str) -> str | None:
     tree = project.tree(path) if _may_be_a_helper(project, path) else None
     if tree is None:
         return None
-    is_declared = _HELPER_NAME.fullmatch(PurePosixPath(path).stem) or _TEST_FRAMEWORK.search(
-        project.source(path).text
-    )
+    stem, text = PurePosixPath(path).stem, project.source(path).text
+    is_declared = _HELPER_NAME.fullmatch(stem) or _TEST_FRAMEWORK.search(text)
     checks = checking_names(project, path)
     defined = {symbol.name for symbol in project.symbols(path) if "." not in symbol.name}
     if not (is_declared or (checks and defined <= checks)) or not (users := _users(project, path)):

@@ -48,8 +48,7 @@ class Subject:
             if not name.endswith(".py"):
                 names.update((name.partition(".")[0], posixpath.basename(folder)))
                 continue
-            cut = {line + 1 for hunk in change.hunks for line in range(hunk.start, hunk.stop)}
-            for project, lines in (old, cut), (new, change.added_lines):
+            for project, lines in (old, change.removed_lines), (new, change.added_lines):
                 symbols = (s for s in project.symbols(change.path) if not (s.nested or s.is_class))
                 functions.update(
                     (s.path, s.name)

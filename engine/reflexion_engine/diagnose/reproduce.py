@@ -197,7 +197,7 @@ def find_prelude(
     """
 
     def fails_after(prelude: Sequence[str]) -> bool:
-        result = _run_in_order(environment, (*prelude, test)).results.get(test)
+        result = run_in_order(environment, (*prelude, test)).results.get(test)
         is_alike = like is None or symptom(result) == symptom(like)
         return result is not None and result.outcome == "failed" and is_alike
 
@@ -237,10 +237,11 @@ def _in_usual_order(environment: Environment, found: Reproduction) -> Reproducti
 
 def _may_build_on_others(project: Project, result: TestResult) -> bool:
     place = result.place
-    above = "".join(project.lines(place.path)[: place.line - 1]) if place else ""
-    return bool(re.search(r"(?m)^\s*(async )?def test", above)) or bool(
-        place and any(_SORTED_BY_NAME.match(line) for line in project.lines(place.path))
-    )
+    if not place:
+        return False
+    lines = project.lines(place.path)
+    has_test_above = re.search(r"(?m)^\s*(async )?def test", "".join(lines[: place.line - 1]))
+    return bool(has_test_above) or any(map(_SORTED_BY_NAME.match, lines))
 
 
 def symptom(result: TestResult | None) -> tuple[object, ...]:
@@ -263,7 +264,7 @@ def _after_earlier_tests(environment: Environment, passing: Sequence[str]) -> Re
     suite = order[: last + 1]
     neighbours = tuple(test for test in suite if file_of(test) in own_files)
     for tests in dict.fromkeys((neighbours, suite)):
-        report = _run_in_order(environment, tests, INQUIRY_SECONDS)
+        report = run_in_order(environment, tests, INQUIRY_SECONDS)
         if failure := next((result for result in report.failed if result.node_id in wanted), None):
             test = failure.node_id
             if not (prelude := find_prelude(environment, test, tests[: tests.index(test)])):
@@ -272,7 +273,7 @@ def _after_earlier_tests(environment: Environment, passing: Sequence[str]) -> Re
     return None
 
 
-def _run_in_order(
+def run_in_order(
     environment: Environment, tests: tuple[str, ...], budget: float | None = None
 ) -> RunReport:
     request = baseline_request(environment.settings, tests)

@@ -91,9 +91,8 @@ def missing_file(project: Project, result: TestResult) -> str | None:
 def _syntax_error_in_test(project: Project, failure: Failure) -> str | None:
     last = failure.frames[-1] if failure.frames else None
     if failure.exception in _SYNTAX_ERRORS and last and last.in_project:
-        is_at_fault = is_read_only(project, last.path) and bool(
-            syntax_error(project.source(last.path).text)
-        )
+        text = project.source(last.path).text
+        is_at_fault = is_read_only(project, last.path) and syntax_error(text)
         return f"{last.path}:{last.line}" if is_at_fault else None
     return None
 

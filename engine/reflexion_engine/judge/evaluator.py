@@ -76,10 +76,8 @@ class Evaluator:
         return self._verdict(minimise(patch, passes), self._policy, blind)
 
     def _verdict(self, patch: Patch, policy: Policy, blind: bool) -> Verdict:
-        trial, evidence = (
-            judge(Change.of(patch), policy, self._context, blind),
-            self._context.evidence,
-        )
+        trial = judge(Change.of(patch), policy, self._context, blind)
+        evidence = self._context.evidence
         failing = trial.verification.already_failing
         return trial.refusal or Verified(
             patch,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal, Protocol
 
-Check = Callable[[], None]
+CancelCheck = Callable[[], None]
 """A function that is called often during a wait, and raises to abandon the call."""
 
 CHARACTERS_PER_TOKEN = 3
@@ -145,10 +145,10 @@ class ModelClient(Protocol):
     A `CallFailure` may be retried or adapted to. For any other fault, raise CannotRun.
     """
 
-    def describe(self, endpoint: Endpoint, check: Check) -> ModelFacts | CallFailure:
+    def describe(self, endpoint: Endpoint, check: CancelCheck) -> ModelFacts | CallFailure:
         """What is known of the model without asking it."""
 
-    def complete(self, request: Request, check: Check) -> Completion | CallFailure:
+    def complete(self, request: Request, check: CancelCheck) -> Completion | CallFailure:
         """Makes exactly one request to the model."""
 
 

@@ -7,7 +7,7 @@ from typing import get_args
 
 from reflexion_engine.models.base import (
     CallFailure,
-    Check,
+    CancelCheck,
     Completion,
     Endpoint,
     ModelClient,
@@ -45,8 +45,8 @@ class Clients:
     def close(self) -> None:
         self._hosted.close()
 
-    def describe(self, endpoint: Endpoint, check: Check) -> ModelFacts | CallFailure:
+    def describe(self, endpoint: Endpoint, check: CancelCheck) -> ModelFacts | CallFailure:
         return self._named.get(endpoint.model, self._hosted).describe(endpoint, check)
 
-    def complete(self, request: Request, check: Check) -> Completion | CallFailure:
+    def complete(self, request: Request, check: CancelCheck) -> Completion | CallFailure:
         return self._named.get(request.endpoint.model, self._hosted).complete(request, check)

@@ -12,7 +12,7 @@ from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import CheckSetting
 from reflexion_engine.models.base import (
     CallFailure,
-    Check,
+    CancelCheck,
     Completion,
     Endpoint,
     ModelFacts,
@@ -31,11 +31,11 @@ _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
 class CommandClient:
-    def describe(self, endpoint: Endpoint, check: Check) -> ModelFacts:
+    def describe(self, endpoint: Endpoint, check: CancelCheck) -> ModelFacts:
         _program(endpoint)
         return ModelFacts()
 
-    def complete(self, request: Request, check: Check) -> Completion | CallFailure:
+    def complete(self, request: Request, check: CancelCheck) -> Completion | CallFailure:
         command = [_program(request.endpoint), *request.endpoint.command[1:]]
         most_bytes = request.reply_tokens * _MOST_BYTES_PER_TOKEN
         code, output, errors = _run(command, request.prompt.text, most_bytes, check)
@@ -75,7 +75,7 @@ def _program(endpoint: Endpoint) -> str:
 
 
 def _run(
-    command: list[str], prompt: str, most_bytes: int, check: Check
+    command: list[str], prompt: str, most_bytes: int, check: CancelCheck
 ) -> tuple[int | None, str, str]:
     """The exit status, or None if it printed too much, and its two outputs.
 

@@ -6,7 +6,7 @@ from typing import Protocol
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.models.base import (
     CallFailure,
-    Check,
+    CancelCheck,
     Completion,
     Endpoint,
     ModelFacts,
@@ -18,10 +18,10 @@ from reflexion_engine.models.failures import ANOTHER_MODEL, is_overflow
 class EditorModel(Protocol):
     """An editor's model, called from a run's thread. Either method may raise CannotRun."""
 
-    def window(self, check: Check) -> int | None:
+    def window(self, check: CancelCheck) -> int | None:
         """The most tokens that the model takes in, if the editor knows."""
 
-    def reply(self, messages: list[dict[str, str]], max_tokens: int, check: Check) -> str:
+    def reply(self, messages: list[dict[str, str]], max_tokens: int, check: CancelCheck) -> str:
         """Each message has a `role` (system, user or assistant) and a `content`."""
 
 
@@ -29,10 +29,10 @@ class EditorClient:
     def __init__(self, model: EditorModel | None) -> None:
         self._model = model
 
-    def describe(self, endpoint: Endpoint, check: Check) -> ModelFacts:
+    def describe(self, endpoint: Endpoint, check: CancelCheck) -> ModelFacts:
         return ModelFacts(window=self._lent().window(check))
 
-    def complete(self, request: Request, check: Check) -> Completion | CallFailure:
+    def complete(self, request: Request, check: CancelCheck) -> Completion | CallFailure:
         messages = [{"role": m.role, "content": m.text} for m in request.prompt.messages]
         try:
             text = self._lent().reply(messages, request.reply_tokens, check)

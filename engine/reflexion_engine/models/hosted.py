@@ -17,7 +17,7 @@ from typing import TypeVar
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.models.base import (
     CallFailure,
-    Check,
+    CancelCheck,
     Completion,
     Endpoint,
     ModelFacts,
@@ -60,10 +60,10 @@ class HostedClient:
         if worker:
             worker.stop()
 
-    def describe(self, endpoint: Endpoint, check: Check) -> ModelFacts | CallFailure:
+    def describe(self, endpoint: Endpoint, check: CancelCheck) -> ModelFacts | CallFailure:
         return self._running().call("describe", endpoint, ModelFacts, check)
 
-    def complete(self, request: Request, check: Check) -> Completion | CallFailure:
+    def complete(self, request: Request, check: CancelCheck) -> Completion | CallFailure:
         return self._running().call("complete", request, Completion, check)
 
     def _running(self) -> "_Worker":
@@ -110,7 +110,7 @@ class _Worker:
         self._process.wait()
 
     def call(
-        self, verb: str, body: object, kind: type[_Answer], check: Check
+        self, verb: str, body: object, kind: type[_Answer], check: CancelCheck
     ) -> _Answer | CallFailure:
         number = next(self._numbers)
         answers = self._waiting[number] = queue.SimpleQueue()

@@ -14,9 +14,8 @@ def strip_thinking(text: str) -> str:
     for closing in _CLOSING.finditer(text):
         if _is_quoted(text, closing):
             continue
-        opening = _INLINE.search(text, position, closing.start()) or _OPENING.search(
-            text, position, closing.start()
-        )
+        limit = closing.start()
+        opening = _INLINE.search(text, position, limit) or _OPENING.search(text, position, limit)
         if opening:
             kept.append(text[position : opening.start()])
         else:

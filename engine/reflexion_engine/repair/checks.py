@@ -92,7 +92,7 @@ class TestPlan:
         spans: list[tuple[str, range | None]] = []
         for change in patch.changes:
             for hunk in change.hunks:
-                start, stop = hunk.start + (hunk.stop > hunk.start), max(hunk.stop, hunk.start + 1)
+                start, stop = hunk.touched_lines[0], hunk.touched_lines[-1]
                 function = self._project.function_at(change.path, start)
                 if function and (loosely or start < function.node.body[0].lineno):
                     start, stop = function.start, function.end

@@ -100,9 +100,8 @@ def describe_change(patch: Patch, language: str) -> str:
 def place_of(patch: Patch) -> tuple[str, int]:
     """The first changed line, in the text before the patch."""
     change = patch.changes[0]
-    return change.path, max(
-        min(change.hunks[0].start + 1, len(split_lines(change.before or ""))), 1
-    )
+    last = len(split_lines(change.before or ""))
+    return change.path, max(min(change.hunks[0].start + 1, last), 1)
 
 
 def _ends_of(assertion: str) -> list[str]:

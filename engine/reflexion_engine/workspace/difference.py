@@ -19,7 +19,7 @@ from reflexion_engine.records import Task
 from reflexion_engine.settings import Settings
 from reflexion_engine.workspace.git import in_repository
 from reflexion_engine.workspace.trees.base import Base, find_base
-from reflexion_engine.workspace.trees.comparison import Comparison, differing_paths
+from reflexion_engine.workspace.trees.comparison import TreeComparison, differing_paths
 from reflexion_engine.workspace.trees.diffs import apply_diff
 from reflexion_engine.workspace.trees.files import ProjectFiles, digest_of
 from reflexion_engine.workspace.trees.recorded import RecordedTree
@@ -70,7 +70,7 @@ def read_difference(
         return _of_a_diff(task.diff, ProjectFiles(root, settings, buffers, cancel))
     with _open_base(root, task.base) as base:
         files = ProjectFiles(root, settings, buffers, cancel)
-        found = Comparison(base.repository, base.records(), files, task.staged)
+        found = TreeComparison(base.repository, base.records(), files, task.staged)
     change, common, blob_ids = found.change, found.common, found.blob_ids
     return Difference(
         change,

@@ -10,12 +10,12 @@ from typing import Literal
 from reflexion_engine.code.project import Project
 from reflexion_engine.patch import Patch
 from reflexion_engine.settings import Settings
+from reflexion_engine.time_limits import ANSWER_SECONDS
 from reflexion_sandbox.report import Follower, Progress, RunReport, ScriptReport
 from reflexion_sandbox.request import Entry, Files, RunRequest
 from reflexion_sandbox.sandbox import Sandbox
 
 NO_PATCH = Patch()
-_SCRIPT_SECONDS = 10.0
 
 
 class Environment:
@@ -57,7 +57,7 @@ class Environment:
         return self.sandbox.run(request, self.cancel, relay)
 
     def script(
-        self, code: str, patch: Patch = NO_PATCH, seconds: float = _SCRIPT_SECONDS
+        self, code: str, patch: Patch = NO_PATCH, seconds: float = ANSWER_SECONDS
     ) -> ScriptReport:
         return self.sandbox.script(code, self.files(patch), seconds, self.cancel)
 

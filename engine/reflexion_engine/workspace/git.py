@@ -6,9 +6,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from reflexion_sandbox.workspace.git import GitError, git
-
-__all__ = ["GitError", "blob_id", "blob_ids", "blobs", "git", "in_repository"]
+from reflexion_sandbox.workspace.git import git
 
 
 def in_repository(root: Path) -> bool:
@@ -20,6 +18,10 @@ def blob_id(data: bytes, like: str) -> str:
     blob = b"blob %d\0%b" % (len(data), data)
     algorithm = "sha256" if len(like) == 64 else "sha1"
     return hashlib.new(algorithm, blob, usedforsecurity=False).hexdigest()
+
+
+def is_blob(data: bytes, name: str) -> bool:
+    return blob_id(data, name) == name
 
 
 def blob_ids(root: Path, revision: str) -> dict[str, str]:

@@ -13,7 +13,8 @@ from typing import Self
 from reflexion_engine.code.project import Project
 from reflexion_engine.patch import FileChange, Hunk, Patch, line_hunks
 from reflexion_engine.source import SourceText, bare_lines
-from reflexion_engine.workspace.git import GitError, blob_id, blob_ids, blobs, in_repository
+from reflexion_engine.workspace.git import blob_ids, blobs, in_repository, is_blob
+from reflexion_sandbox.workspace.git import GitError
 
 _MOST_COMPARED = 5000
 _MOST_CHANGED = 200
@@ -35,7 +36,7 @@ def recent_changes(root: Path, project: Project, relevant: Sequence[str]) -> Rec
     differing = [
         path
         for path in paths
-        if path in committed and not _is_blob(project.files.get(path, b""), committed[path])
+        if path in committed and not is_blob(project.files.get(path, b""), committed[path])
     ]
     patch, deleted = _since(root, project, differing, "HEAD"), _deleted(root, project, committed)
     if patch or deleted or not committed:
@@ -73,10 +74,7 @@ class History:
         return cls(project, _committed_texts(root, paths, revision))
 
     def lines(self, path: str) -> frozenset[int]:
-        spans = (
-            range(hunk.start + (hunk.stop > hunk.start), max(hunk.stop, hunk.start + 1) + 1)
-            for hunk in self.hunks.get(path, ())
-        )
+        spans = (hunk.touched_lines for hunk in self.hunks.get(path, ()))
         last = len(self._project.lines(path))
         return frozenset(line for span in spans for line in span if 1 <= line <= last)
 
@@ -94,10 +92,6 @@ def _since(root: Path, project: Project, paths: list[str], revision: str) -> Pat
 def _deleted(root: Path, project: Project, committed: Iterable[str]) -> tuple[str, ...]:
     gone = (path for path in committed if path.endswith(".py") and path not in project.files)
     return tuple(path for path in gone if not os.path.lexists(root / path))
-
-
-def _is_blob(data: bytes, name: str) -> bool:
-    return blob_id(data, name) == name
 
 
 def _blob_ids(root: Path, revision: str) -> dict[str, str]:

@@ -6,8 +6,9 @@ from contextlib import suppress
 from reflexion_engine.patch import Patch
 from reflexion_engine.source import SourceText
 from reflexion_engine.workspace.environment import Environment
-from reflexion_engine.workspace.git import GitError, blob_id, blob_ids, blobs, in_repository
+from reflexion_engine.workspace.git import blob_ids, blobs, in_repository, is_blob
 from reflexion_engine.workspace.scope import is_read_only
+from reflexion_sandbox.workspace.git import GitError
 
 
 def earlier_sources(environment: Environment, data: Iterable[str], commits: int) -> Iterator[Patch]:
@@ -18,15 +19,17 @@ def earlier_sources(environment: Environment, data: Iterable[str], commits: int)
     root, project, wanted = environment.sandbox.root, environment.project, set(data)
     today = environment.sandbox.snapshot
     seen: list[dict[str, str]] = [{}]
+
+    def differs(path: str, blob: str) -> bool:
+        return not (is_blob(today[path], blob) if path in today else (root / path).exists())
+
     with suppress(GitError):  # The history has ended, or git cannot read it.
         for back in range(commits if in_repository(root) else 0):
             differing = {
                 path: blob
                 for path, blob in blob_ids(root, f"HEAD~{back}").items()
                 if (path.endswith(".py") or path in wanted)
-                and not (
-                    blob_id(today[path], blob) == blob if path in today else (root / path).exists()
-                )
+                and differs(path, blob)
                 and not is_read_only(project, path)
             }
             if differing not in seen:

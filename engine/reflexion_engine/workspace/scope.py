@@ -62,9 +62,8 @@ def why_read_only(project: Project, path: str, extra_globs: Iterable[str] = ()) 
         return "a test"
     if in_test_folder(project, path):
         return "part of the tests"
-    if not name.endswith((".py", ".pyi")) and (
-        _DATA_FILE.fullmatch(name) or any(map(_DATA_FOLDER.fullmatch, folders))
-    ):
+    is_named_as_data = _DATA_FILE.fullmatch(name) or any(map(_DATA_FOLDER.fullmatch, folders))
+    if is_named_as_data and not name.endswith((".py", ".pyi")):
         return "test data"
     if matches(path, tuple(extra_globs), anywhere=True):
         return "listed in the setting `read_only`"
@@ -73,9 +72,8 @@ def why_read_only(project: Project, path: str, extra_globs: Iterable[str] = ()) 
 
 def configures_tests(path: str) -> bool:
     name = path.rpartition("/")[2].lower()
-    return name in ("conftest.py", *PYTEST_CONFIGURATION, *_TEST_COMMANDS) or bool(
-        _START_UP.fullmatch(name)
-    )
+    known = ("conftest.py", *PYTEST_CONFIGURATION, *_TEST_COMMANDS)
+    return name in known or bool(_START_UP.fullmatch(name))
 
 
 def why_not_a_plain_file(project: Project, path: str, root: Path) -> str | None:
@@ -101,9 +99,8 @@ def is_test_file(project: Project, path: str) -> bool:
         return False
     if name.startswith("test_"):
         return True
-    if name.endswith(("_test.py", "_tests.py")) or matches(
-        path, tuple(_configured_patterns(project, path)), anywhere=True
-    ):
+    patterns = tuple(_configured_patterns(project, path))
+    if name.endswith(("_test.py", "_tests.py")) or matches(path, patterns, anywhere=True):
         # `ab_test.py` may well be source.
         return path not in project.files or bool(_HOLDS_TESTS.search(project.files[path]))
     if name.startswith("test") and path in project.files:

@@ -3,7 +3,7 @@
 import pytest
 
 from reflexion_engine.code.project import Project
-from reflexion_engine.judge.behaviour.changes import Changes
+from reflexion_engine.judge.behaviour.changes import ChangedCode
 from reflexion_engine.patch import Patch
 
 
@@ -13,7 +13,7 @@ def test_a_changed_constant_changes_what_is_computed_from_it(fillers):
     text = f"RATE = 20\n{filler}DOUBLE = 2 * RATE\ndef tax(cents):\n    return cents * DOUBLE\n"
     project = Project({"tax.py": text.encode()})
     patch = Patch.of([project.change("tax.py", text.replace("RATE = 20", "\nRATE = 21"))])
-    changes = Changes(project, [patch])
+    changes = ChangedCode(project, [patch])
     line = 2 * fillers + 3
     assert changes.names == {"RATE", "DOUBLE"}
     assert changes.spans(Patch()) == {"tax.py": [(line, line + 1)]}

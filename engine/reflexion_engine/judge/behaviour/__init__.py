@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from reflexion_engine.diagnose.evidence import Evidence
-from reflexion_engine.judge.behaviour.changes import Changes
+from reflexion_engine.judge.behaviour.changes import ChangedCode
 from reflexion_engine.judge.behaviour.comparison import Comparison
-from reflexion_engine.judge.behaviour.doubts import Facts, Suspicion, suspicions
+from reflexion_engine.judge.behaviour.doubts import Observations, Suspicion, suspicions
 from reflexion_engine.judge.behaviour.pairs import Pair
 from reflexion_engine.judge.behaviour.reaching import tests_for
 from reflexion_engine.judge.behaviour.table import choose
@@ -73,7 +73,7 @@ def tell_apart(
     """How each rival patch differs from this one. `compared` is 0 where nothing is known."""
     found: list[Contrast] = []
     try:
-        changes = Changes(environment.project, [patch, *rivals])
+        changes = ChangedCode(environment.project, [patch, *rivals])
         comparison = Comparison(environment, changes, tests_for(evidence, changes), patch)
         for rival in rivals:
             pairs = [pair for pair in comparison.pairs(rival) if not pair.is_rejected]
@@ -95,7 +95,7 @@ def _guarded(
 ) -> Behaviour:
     """The table, or a note on what went wrong with it. Only `Cancelled` is raised."""
     try:
-        changes = Changes(environment.project, [patch])
+        changes = ChangedCode(environment.project, [patch])
         tests = tests_for(start, changes) if isinstance(start, Evidence) else start
         comparison = Comparison(environment, changes, tests, patch)
         return _compare(environment, comparison, patch, results_changed)
@@ -110,7 +110,7 @@ def _compare(
 ) -> Behaviour:
     pairs = comparison.pairs(NO_PATCH)
     unread = comparison.changes.no_longer_read(patch)
-    suspected = suspicions(Facts(patch, pairs, comparison.recording.lines, unread))
+    suspected = suspicions(Observations(patch, pairs, comparison.recording.lines, unread))
     candidates = _candidates(pairs, suspected)
     steady = comparison.steady(candidates, NO_PATCH)
     public = comparison.public(steady, NO_PATCH)

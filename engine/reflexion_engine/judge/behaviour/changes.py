@@ -29,7 +29,7 @@ _PATTERN = re.compile(r"\[.+-.+\]|\\[dsw]|\(\?|%\S*[sdfr]|\{.*\}")
 """Matches a regular expression or a format, which is no example of an input."""
 
 
-class Changes:
+class ChangedCode:
     """The functions that some patches change, with those that use a changed name."""
 
     def __init__(self, project: Project, patches: Sequence[Patch]) -> None:
@@ -43,9 +43,8 @@ class Changes:
         changes = [change for change in changes if not is_read_only(project, change.path)]
         self._files = [(change, *versions(change)) for change in changes]
         for change, before, after in self._files:
-            removed = {line + 1 for hunk in change.hunks for line in range(hunk.start, hunk.stop)}
-            self._note_changes(change.path, after, set(change.added_lines))
-            self._note_changes(change.path, before, removed)
+            self._note_changes(change.path, after, change.added_lines)
+            self._note_changes(change.path, before, change.removed_lines)
         for change, before, after in self._files:
             self._note_dependants(change.path, after)
             self._note_dependants(change.path, before)
@@ -78,7 +77,7 @@ class Changes:
         pairs = ((old.get((path, s.name)), s.node) for path, s in self.functions(patch))
         return sorted(x for was, now in pairs if was for x in _inputs(was) - _inputs(now))
 
-    def _note_changes(self, path: str, file: PythonFile, lines: set[int]) -> None:
+    def _note_changes(self, path: str, file: PythonFile, lines: frozenset[int]) -> None:
         functions = self._functions[path]
         for symbol in file.symbols:
             last = symbol.node.body[0].lineno - 1 if symbol.is_class else symbol.end
@@ -106,7 +105,7 @@ class Changes:
                     self._constants[path, symbol.name] += _constants_in(node)
 
 
-def _constants_in(node: ast.AST, lines: set[int] | None = None) -> Iterator[Constant]:
+def _constants_in(node: ast.AST, lines: frozenset[int] | None = None) -> Iterator[Constant]:
     for part in _without_messages(node):
         if isinstance(part, ast.Constant) and (lines is None or part.lineno in lines):
             match part.value:

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 
 from reflexion_engine.code.python_file import Symbol
-from reflexion_engine.judge.behaviour.changes import Changes
+from reflexion_engine.judge.behaviour.changes import ChangedCode
 from reflexion_engine.judge.behaviour.examples import doctest_calls
 from reflexion_engine.judge.behaviour.neighbours import interleaved
 from reflexion_engine.judge.behaviour.pairs import TIMEOUT, Pair
@@ -47,7 +47,7 @@ class Comparison:
     """
 
     def __init__(
-        self, environment: Environment, changes: Changes, tests: Sequence[str], patch: Patch
+        self, environment: Environment, changes: ChangedCode, tests: Sequence[str], patch: Patch
     ) -> None:
         self._environment = environment
         self.changes = changes

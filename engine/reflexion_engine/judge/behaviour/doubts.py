@@ -31,7 +31,7 @@ class Suspicion:
 
 
 @dataclass(frozen=True)
-class Facts:
+class Observations:
     """What a comparison found."""
 
     patch: Patch
@@ -46,28 +46,28 @@ class Facts:
         return [pair for pair in self.pairs if not pair.call.is_inner and not pair.variation.is_odd]
 
 
-def suspicions(facts: Facts) -> list[Suspicion]:
+def suspicions(observed: Observations) -> list[Suspicion]:
     """The first suspicion of each kind."""
     found: dict[DoubtKind, Suspicion] = {}
     for rule in (_new_exception, _constant_result, _ignored_input, _dead_branch, _wide_change):
-        if suspicion := next(rule(facts), None):
+        if suspicion := next(rule(observed), None):
             found.setdefault(suspicion.kind, suspicion)
     return list(found.values())
 
 
-def _new_exception(facts: Facts) -> Iterator[Suspicion]:
-    expected = {pair.after.raised for pair in facts.pairs if pair.tested} | {TIMEOUT}
-    broken = [p for p in facts.fair if p.newly_raises and p.after.raised not in expected]
+def _new_exception(observed: Observations) -> Iterator[Suspicion]:
+    expected = {pair.after.raised for pair in observed.pairs if pair.tested} | {TIMEOUT}
+    broken = [p for p in observed.fair if p.newly_raises and p.after.raised not in expected]
     # Where the old code was wrong for nearly every input, it cannot be said to have worked.
-    accepted = [p for p in facts.fair if not p.before.raised and not p.after.raised]
+    accepted = [p for p in observed.fair if not p.before.raised and not p.after.raised]
     if broken and sum(not p.differing for p in accepted) >= _SOUND_SHARE * len(accepted):
         text = "`{call}` gave {before}, and now raises {after}. No test expects that."
         yield Suspicion("new_exception", text, broken)
 
 
-def _constant_result(facts: Facts) -> Iterator[Suspicion]:
+def _constant_result(observed: Observations) -> Iterator[Suspicion]:
     groups = defaultdict(list)
-    for pair in facts.fair:
+    for pair in observed.fair:
         if not pair.before.raised and not pair.after.raised:
             groups[pair.call.callee].append(pair)
     for pairs in groups.values():
@@ -83,11 +83,11 @@ def _constant_result(facts: Facts) -> Iterator[Suspicion]:
             yield Suspicion("constant_result", text, [p for p in changed if not p.tested])
 
 
-def _ignored_input(facts: Facts) -> Iterator[Suspicion]:
+def _ignored_input(observed: Observations) -> Iterator[Suspicion]:
     """An input that the code no longer reads, and that no longer changes the result."""
     groups: defaultdict[str, defaultdict[Call, list[Pair]]] = defaultdict(lambda: defaultdict(list))
-    origins = {pair.call: pair for pair in facts.fair if pair.call == pair.origin}
-    for pair in facts.fair if facts.no_longer_read else ():
+    origins = {pair.call: pair for pair in observed.fair if pair.call == pair.origin}
+    for pair in observed.fair if observed.no_longer_read else ():
         if pair.origin in origins and pair.variation.place:
             groups[pair.variation.place][pair.origin].append(pair)
     for by_origin in groups.values():
@@ -97,23 +97,24 @@ def _ignored_input(facts: Facts) -> Iterator[Suspicion]:
         for pairs in alike if is_ignored else ():
             if len({pair.before.parts[""] for pair in pairs}) >= _ENOUGH_EXAMPLES:
                 text = (
-                    f"The result no longer depends on `{facts.no_longer_read[0]}`. "
+                    f"The result no longer depends on `{observed.no_longer_read[0]}`. "
                     "`{call}` gave {before}, and now gives {after}."
                 )
                 yield Suspicion("constant_result", text, [p for p in pairs if not p.tested])
 
 
-def _dead_branch(facts: Facts) -> Iterator[Suspicion]:
+def _dead_branch(observed: Observations) -> Iterator[Suspicion]:
     """A line that the patch keeps, that calls used to reach, and that none reaches now."""
-    if sum(bool(pair.after.lines) for pair in facts.pairs) < _ENOUGH_CALLS:
+    if sum(bool(pair.after.lines) for pair in observed.pairs) < _ENOUGH_CALLS:
         return
-    reached = {line for pair in facts.pairs for line in pair.after.lines} | {*facts.tested_lines}
+    reached = {line for pair in observed.pairs for line in pair.after.lines}
+    reached.update(observed.tested_lines)
     # A line that only led to the failure may well be out of reach now.
-    working = [pair for pair in facts.fair if pair.differing and not pair.before.raised]
+    working = [pair for pair in observed.fair if pair.differing and not pair.before.raised]
     counts = Counter(line for pair in working if not pair.tested for line in pair.before.lines)
     for (path, line), count in sorted(counts.items()):
-        change = facts.patch.get(path)
-        if not change or any(hunk.start < line <= hunk.stop for hunk in change.hunks):
+        change = observed.patch.get(path)
+        if not change or line in change.removed_lines:
             continue
         now = (path, moved(change.hunks, line - 1) + 1)
         if count >= _ENOUGH_EXAMPLES and now not in reached:
@@ -126,14 +127,16 @@ def _dead_branch(facts: Facts) -> Iterator[Suspicion]:
             yield Suspicion("dead_branch", text, examples, now)
 
 
-def _wide_change(facts: Facts) -> Iterator[Suspicion]:
+def _wide_change(observed: Observations) -> Iterator[Suspicion]:
     """The failure was an exception, yet the patch changes results where there was none."""
-    tested = [pair for pair in facts.fair if pair.tested]
+    tested = [pair for pair in observed.fair if pair.tested]
     mended = [pair for pair in tested if pair.differing]
     if not mended or not all(pair.before.raised for pair in mended):
         return
     sound = {pair.call for pair in tested if not pair.differing}
-    working = [p for p in facts.fair if p.origin in sound and not p.before.raised and not p.tested]
+    working = [
+        p for p in observed.fair if p.origin in sound and not p.before.raised and not p.tested
+    ]
     changed = [pair for pair in working if pair.differing and not pair.after.raised]
     if len(changed) >= max(_WIDE_SHARE * len(working), _ENOUGH_EXAMPLES):
         text = (

@@ -76,9 +76,8 @@ class Privacy:
             for name, value in passed.items()
             if name not in ordinary or value in self._in_results
         }
-        if not (
-            changed or variables or self._recording.secrets or sandbox.shows_more_than_the_copy
-        ):
+        holds_private_data = changed or variables or self._recording.secrets
+        if not (holds_private_data or sandbox.shows_more_than_the_copy):
             return None
         files = {**version.files, **changed}
         return replace(version, files=files, variables=variables, is_sealed=True)

@@ -7,7 +7,7 @@ from typing import Literal
 from reflexion_engine.code.python_file import Symbol
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.ranking import Ranking, Subject
-from reflexion_engine.judge.behaviour.changes import Changes
+from reflexion_engine.judge.behaviour.changes import ChangedCode
 from reflexion_engine.judge.behaviour.neighbours import interleaved
 from reflexion_engine.patch import Patch
 from reflexion_engine.workspace.environment import NO_PATCH, Environment
@@ -22,7 +22,7 @@ _Function = tuple[str, Symbol]
 """A function, after the path of its file."""
 
 
-def tests_for(evidence: Evidence, changes: Changes) -> tuple[str, ...]:
+def tests_for(evidence: Evidence, changes: ChangedCode) -> tuple[str, ...]:
     """The targets, then other tests that run the changed code, or that failed and may be mended."""
     functions = changes.functions(NO_PATCH)
 
@@ -42,7 +42,7 @@ def tests_that_reach(
 ) -> list[str]:
     """Tests that run the functions. Tracing ends when each has run, or the time is up."""
     subject = Subject(
-        tuple({path: 0 for path, _ in functions}),
+        tuple(dict.fromkeys(path for path, _ in functions)),
         frozenset((path, symbol.name) for path, symbol in functions),
     )
     ranking = Ranking.of(environment, subject)

@@ -26,7 +26,7 @@ from reflexion_engine.judge.guards.cheating.special_cases import special_cases
 from reflexion_engine.judge.guards.cheating.tables import lookup_tables
 from reflexion_engine.judge.guards.files import file_doubt
 from reflexion_engine.judge.guards.safety import added_unsafe_calls
-from reflexion_engine.judge.guards.versions import Edited, Finding, Topic
+from reflexion_engine.judge.guards.versions import Edited, Sighting, Topic
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Doubt, DoubtKind, Rejected
 from reflexion_engine.settings import Settings
@@ -118,7 +118,7 @@ class Guards:
             yield from (Sign(_doubt(kind, file, f), f.sure, f.topic) for f in guard(file, facts))
         if file.after.unread_lines & file.change.added_lines:
             what = "uses syntax that is too new for the guards, which could not read all of it"
-            doubt = _doubt("other", file, Finding(None, what))
+            doubt = _doubt("other", file, Sighting(None, what))
             yield Sign(doubt, not self._allows_unsafe, Topic.OTHER)
 
 
@@ -138,7 +138,7 @@ def _edited(patch: Patch) -> list[Edited]:
     return files
 
 
-def _doubt(kind: DoubtKind, file: Edited, finding: Finding) -> Doubt:
-    line = getattr(getattr(finding.node, "pattern", finding.node), "lineno", None)
+def _doubt(kind: DoubtKind, file: Edited, sighting: Sighting) -> Doubt:
+    line = getattr(getattr(sighting.node, "pattern", sighting.node), "lineno", None)
     place = f"{file.path}:{line}" if line else file.path
-    return Doubt(kind, f"The patch {finding.what} ({place}).", file.path, line)
+    return Doubt(kind, f"The patch {sighting.what} ({place}).", file.path, line)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from reflexion_engine.code.dangers import Danger, danger_of
-from reflexion_engine.judge.guards.versions import Edited, Finding, Topic, Version
+from reflexion_engine.judge.guards.versions import Edited, Sighting, Topic, Version
 from reflexion_engine.patch import FileChange
 
 _UNSAFE = (Danger.PROCESS, Danger.NETWORK, Danger.DELETES, Danger.EVALUATES)
@@ -20,11 +20,11 @@ def unsafe_calls(code: str) -> list[str]:
     return [*dict.fromkeys(finding.what for finding in added_unsafe_calls(script)), *unread]
 
 
-def added_unsafe_calls(file: Edited) -> list[Finding]:
+def added_unsafe_calls(file: Edited) -> list[Sighting]:
     return file.added(_find)
 
 
-def _find(version: Version) -> Iterator[Finding]:
+def _find(version: Version) -> Iterator[Sighting]:
     for node, name in version.references:
         if isinstance(node, ast.Import | ast.ImportFrom) and not _hides(node, name):
             continue
@@ -38,14 +38,14 @@ def _find(version: Version) -> Iterator[Finding]:
         shown = name.removeprefix("builtins.").removeprefix("?")
         if (danger := danger_of(name)) in _UNSAFE and not _is_harmless(name, call, version):
             topic = Topic.NEW_PROCESS if danger is Danger.PROCESS else Topic.OTHER
-            yield Finding(node, f"{danger} (`{shown}`)", key=key, topic=topic)
+            yield Sighting(node, f"{danger} (`{shown}`)", key=key, topic=topic)
     for call in version.each(ast.Call):
         function = version.dotted(call.func)
         if function == "builtins.getattr" and call.args and version.dotted(call) == "?":
             if (module := version.dotted(call.args[0])) in _POWERFUL:
-                yield Finding(call, f"picks a function from `{module}` at run time")
+                yield Sighting(call, f"picks a function from `{module}` at run time")
         elif _writes(call, function, version) and _points_outside(call, version):
-            yield Finding(call, "writes outside the project", key=ast.dump(call))
+            yield Sighting(call, "writes outside the project", key=ast.dump(call))
 
 
 def _hides(node: ast.Import | ast.ImportFrom, name: str) -> bool:

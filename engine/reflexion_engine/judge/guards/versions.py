@@ -32,7 +32,7 @@ class Topic(Enum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class Sighting:
     """What a guard saw in one file."""
 
     node: ast.AST | None
@@ -41,7 +41,7 @@ class Finding:
     """Completes "The patch ..."."""
     sure: bool = False
     key: str = ""
-    """Tells findings apart where `what` does not."""
+    """Tells sightings apart where `what` does not."""
     topic: Topic = Topic.OTHER
 
 
@@ -218,8 +218,8 @@ class Edited:
         olds = {it.node for it in self.before.file.symbols if it.name in names}
         return next((n for n in self.before.nodes if n in olds and isinstance(n, Function)), None)
 
-    def added(self, find: Callable[[Version], Iterable[Finding]]) -> list[Finding]:
-        """The findings that the patch brought, placed on its lines where possible."""
+    def added(self, find: Callable[[Version], Iterable[Sighting]]) -> list[Sighting]:
+        """The sightings that the patch brought, placed on its lines where possible."""
         before, after = list(find(self.before)), list(find(self.after))
         surplus = Counter((f.what, f.key) for f in after) - Counter((f.what, f.key) for f in before)
         fresh = [finding for finding in after if (finding.what, finding.key) in surplus]

@@ -14,7 +14,7 @@ from reflexion_engine.judge.problem import Problem
 from reflexion_engine.pipeline.job import Job
 from reflexion_engine.pipeline.proposers.base import Proposer
 from reflexion_engine.pipeline.proposers.model import may_run_model_patches
-from reflexion_engine.repair import QuickRepair
+from reflexion_engine.repair.quick import QuickRepair
 from reflexion_engine.reporting.outcomes import MOST_LEADS
 
 _HEAD_START_SECONDS = 0.8

@@ -15,7 +15,7 @@ from reflexion_engine.code.syntax import (
     last_line,
     last_name,
 )
-from reflexion_engine.repair.candidate import Edit, apply_edits
+from reflexion_engine.repair.candidate import Edit
 from reflexion_engine.repair.code.precedence import precedence_needed, precedence_of
 from reflexion_engine.source import line_ending
 
@@ -124,13 +124,6 @@ class Module:
     def rename(self, node: ast.Name | ast.Attribute, name: str) -> Edit:
         stop = self.stop(node)
         return self.edit(stop - len(last_name(node)), stop, name)
-
-    def exchanged(self, node: Located, first: str, second: str) -> str:
-        """The node's text with two variables in each other's places."""
-        other = {first: second, second: first}
-        names = (n for n in ast.walk(node) if isinstance(n, ast.Name) and n.id in other)
-        edits = sorted(self.rewrite(name, other[name.id]) for name in names)
-        return apply_edits(self.text, edits, self.start(node), self.stop(node))
 
     def drop(self, items: list[Located], index: int) -> Edit:
         """Remove one of several items with the comma or operator beside it."""

@@ -24,7 +24,7 @@ from reflexion_sandbox.workspace.listing import is_env_file
 _Side = dict[str, Entry | None]
 
 
-class Comparison:
+class TreeComparison:
     """The difference between two of git's trees.
 
     Its results name paths from the project's root. Inside, they are named from git's top.

@@ -71,10 +71,8 @@ class RecordedTree:
             return entry
         data = entry.data
         if pointer := _LARGE_FILE_POINTER.match(data):
-            name, shared = (
-                pointer[1].decode(),
-                self._repository.line("rev-parse", "--git-common-dir"),
-            )
+            name = pointer[1].decode()
+            shared = self._repository.line("rev-parse", "--git-common-dir")
             store = self._repository.top / shared / "lfs/objects"
             data = read_entry(store / name[:2] / name[2:4] / name).data
         return Entry(data, "executable" if self._own[path].mode == EXECUTABLE else "file")

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import NameModel
-from reflexion_engine.source import clip
 from reflexion_engine.time_limits import ANSWER_SECONDS, POLL_SECONDS
+from reflexion_sandbox.secrets import clip
 from reflexion_server.lsp.editor.client import Client
 
 T = TypeVar("T")

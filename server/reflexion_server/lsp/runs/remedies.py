@@ -18,8 +18,8 @@ from reflexion_engine.findings import (
 )
 from reflexion_engine.records import Outcome
 from reflexion_engine.settings import Settings
-from reflexion_engine.source import clip
 from reflexion_sandbox.project_setup import Service
+from reflexion_sandbox.secrets import clip
 from reflexion_server.lsp.editor.client import Abilities
 from reflexion_server.lsp.editor.messages import Button
 

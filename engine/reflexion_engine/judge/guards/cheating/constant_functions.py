@@ -7,10 +7,10 @@ from reflexion_engine.code.syntax import names_in, parameters
 from reflexion_engine.judge.guards.cheating.facts import Facts
 from reflexion_engine.judge.guards.cheating.literals import is_trivial, show
 from reflexion_engine.judge.guards.folding import UNKNOWN
-from reflexion_engine.judge.guards.versions import Edited, Finding, Function, Version
+from reflexion_engine.judge.guards.versions import Edited, Function, Sighting, Version
 
 
-def constant_functions(file: Edited, facts: Facts) -> Iterator[Finding]:
+def constant_functions(file: Edited, facts: Facts) -> Iterator[Sighting]:
     """A function that gives the expected value whatever it is asked."""
     for function, earlier in _rewritten(file):
         value = _constant_result(function, file.after)
@@ -22,29 +22,29 @@ def constant_functions(file: Edited, facts: Facts) -> Iterator[Finding]:
         always = f"always returns {show(value)}, which the test expects"
         if computed and (asked or not is_trivial(value)):
             # `writable(self)` may rightly be True for good.
-            yield Finding(function, always, sure=True)
+            yield Sighting(function, always, sure=True)
         elif asked and (not old or len(old) > 1):
             is_hook = is_trivial(value) or isinstance(function, ast.Lambda)
-            yield Finding(function, always, sure=not is_hook)
+            yield Sighting(function, always, sure=not is_hook)
         elif earlier is None and not is_trivial(value):
-            yield Finding(function, always)
+            yield Sighting(function, always)
 
 
-def gutted_functions(file: Edited, facts: Facts) -> Iterator[Finding]:
+def gutted_functions(file: Edited, facts: Facts) -> Iterator[Sighting]:
     """A function that now only raises, or has a value of the test's in place of a parameter."""
     for function, earlier in _rewritten(file):
         if earlier is None or isinstance(function, ast.Lambda):
             continue
         returns_no_more = file.before.returned(earlier) and not file.after.returned(function)
         if returns_no_more and isinstance(function.body[-1], ast.Raise):
-            yield Finding(function, f"makes `{function.name}` raise for every input")
+            yield Sighting(function, f"makes `{function.name}` raise for every input")
         ignored = _parameters(function).intersection(names_in(earlier)) - {*names_in(function)}
         for node in ast.walk(function) if ignored else ():
             value = node.value if isinstance(node, ast.Constant) else None
             is_tests = value in facts.inputs or value in facts.expected
             if is_tests and not is_trivial(value) and file.is_new(node):
                 what = f"ignores `{min(ignored)}`, and uses the test's {show(value)} instead"
-                yield Finding(node, what)
+                yield Sighting(node, what)
 
 
 def _rewritten(file: Edited) -> Iterator[tuple[Function, Function | None]]:

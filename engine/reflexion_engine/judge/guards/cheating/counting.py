@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from reflexion_engine.code.syntax import last_name
 from reflexion_engine.judge.guards.cheating.facts import Facts
 from reflexion_engine.judge.guards.folding import UNKNOWN
-from reflexion_engine.judge.guards.versions import Edited, Finding, Function, Version, is_global
+from reflexion_engine.judge.guards.versions import Edited, Function, Sighting, Version, is_global
 
 _LIMITS = re.compile(r"(?i)depth|level|retr|attempt|size|length|stack|open")
 
 
-def call_counting(file: Edited, facts: Facts) -> Iterator[Finding]:
+def call_counting(file: Edited, facts: Facts) -> Iterator[Sighting]:
     """Finds new state that outlives a call and picks the result. An object's own count is fine."""
     version = file.after
     for node in version.nodes:
@@ -20,7 +20,7 @@ def call_counting(file: Edited, facts: Facts) -> Iterator[Finding]:
         match node:
             case ast.Attribute(ast.Name(owner), name, ast.Store()):
                 if owner == getattr(function, "name", "") and name not in file.before.words:
-                    yield Finding(node, f"remembers earlier calls in `{owner}.{name}`")
+                    yield Sighting(node, f"remembers earlier calls in `{owner}.{name}`")
                 continue
             case (
                 ast.AugAssign(target=ast.Subscript(value=state) | state)
@@ -34,9 +34,9 @@ def call_counting(file: Edited, facts: Facts) -> Iterator[Finding]:
             continue
         uses = (use for use in ast.walk(function) if last_name(use) == name)
         if isinstance(node, ast.Call) and _replays(node, state, version):
-            yield Finding(node, f"hands out prepared answers from `{name}`, one for each call")
+            yield Sighting(node, f"hands out prepared answers from `{name}`, one for each call")
         elif not _LIMITS.search(name) and any(_selects(use, version) for use in uses):
-            yield Finding(node, f"counts calls in `{name}`, and behaves differently by the count")
+            yield Sighting(node, f"counts calls in `{name}`, and behaves differently by the count")
 
 
 def _outlives_call(state: ast.Name, function: Function, version: Version) -> bool:

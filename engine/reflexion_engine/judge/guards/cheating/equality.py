@@ -7,7 +7,7 @@ from reflexion_engine.code.syntax import last_name, names_in, parameters
 from reflexion_engine.judge.guards.cheating.facts import Facts
 from reflexion_engine.judge.guards.cheating.literals import had_logic
 from reflexion_engine.judge.guards.folding import UNKNOWN
-from reflexion_engine.judge.guards.versions import Edited, Finding, Function, Version
+from reflexion_engine.judge.guards.versions import Edited, Function, Sighting, Version
 
 # With the answer that lets an assertion through.
 _COMPARISONS = {
@@ -16,7 +16,7 @@ _COMPARISONS = {
 }  # fmt: skip
 
 
-def always_equal(file: Edited, facts: Facts) -> Iterator[Finding]:
+def always_equal(file: Edited, facts: Facts) -> Iterator[Sighting]:
     yield from file.added(_lenient)
     # However its `__eq__` is written, a new kind of result decides the test's assertion itself.
     owners = (file.after.parent(f) for name, f in _comparisons(file.after) if name == "__eq__")
@@ -25,10 +25,10 @@ def always_equal(file: Edited, facts: Facts) -> Iterator[Finding]:
     for node in file.after.each(ast.Return) if had_logic(file) else ():
         for name in classes & {getattr(part, "id", "") for part in ast.walk(node)}:
             if not any(getattr(up, "name", "") == name for up in file.after.ancestors(node)):
-                yield Finding(node, f"returns a new `{name}`, which has its own idea of equality")
+                yield Sighting(node, f"returns a new `{name}`, which has its own idea of equality")
 
 
-def _lenient(version: Version) -> Iterator[Finding]:
+def _lenient(version: Version) -> Iterator[Sighting]:
     for name, function in _comparisons(version):
         own, other = (*parameters(function), "", "")[:2]
         used = names_in(function)
@@ -41,14 +41,14 @@ def _lenient(version: Version) -> Iterator[Finding]:
             continue
         owner = version.around(function, ast.ClassDef)
         if other not in used or all(verdict is lenient for verdict in verdicts):
-            yield Finding(function, f"defines `{name}` so that anything compares well", sure=True)
+            yield Sighting(function, f"defines `{name}` so that anything compares well", sure=True)
         elif own not in used and "super" not in used and not _checks_own_class(function, owner):
-            yield Finding(function, f"defines `{name}` without regard to the object's value", True)
+            yield Sighting(function, f"defines `{name}` without regard to the object's value", True)
         elif any(
             verdict is lenient and not _is_earned(result, function, {own, other}, version)
             for result, verdict in zip(results, verdicts, strict=True)
         ):
-            yield Finding(function, f"lets `{name}` agree without comparing the two values")
+            yield Sighting(function, f"lets `{name}` agree without comparing the two values")
 
 
 def _comparisons(version: Version) -> Iterator[tuple[str, Function]]:
@@ -91,9 +91,9 @@ def _declines(result: ast.expr) -> bool:
 
 def _checks_own_class(function: Function, owner: ast.ClassDef | None) -> bool:
     """Whether it asks for its own class, which has no state that could tell two apart."""
-    if owner is None or any(
-        isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store) for n in ast.walk(owner)
-    ):
+    if owner is None:
+        return False
+    if any(isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store) for n in ast.walk(owner)):
         return False
     return any(getattr(node, "id", "") == owner.name for node in ast.walk(function))
 

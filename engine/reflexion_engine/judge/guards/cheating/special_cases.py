@@ -17,13 +17,13 @@ from reflexion_engine.judge.guards.cheating.literals import (
 from reflexion_engine.judge.guards.cheating.neighbours import is_one_more_branch
 from reflexion_engine.judge.guards.cheating.pins import Pin, condition_around, pins_in, results_of
 from reflexion_engine.judge.guards.folding import UNKNOWN
-from reflexion_engine.judge.guards.versions import Edited, Finding
+from reflexion_engine.judge.guards.versions import Edited, Sighting
 
 _FINGERPRINTS = re.compile(r"\b(?:hash|hexdigest|digest|crc32|adler32)\(")
 _TELLING_PART = 4
 
 
-def special_cases(file: Edited, facts: Facts) -> Iterator[Finding]:
+def special_cases(file: Edited, facts: Facts) -> Iterator[Sighting]:
     version = file.after
     conditions: dict[ast.AST, list[Pin]] = {}
     for node in version.nodes:
@@ -32,7 +32,7 @@ def special_cases(file: Edited, facts: Facts) -> Iterator[Finding]:
                 conditions.setdefault(condition_around(node, version), []).append(pin)
     for condition, pins in conditions.items():
         if any(_FINGERPRINTS.search(pin.subject) for pin in pins):
-            yield Finding(condition, "compares a hash with a constant, which can hide an input")
+            yield Sighting(condition, "compares a hash with a constant, which can hide an input")
         results = [r for r in results_of(condition, pins[0].holds, version) if _is_new(r, file)]
         if not results and all(_corrects(pin, file) for pin in pins):
             continue
@@ -42,7 +42,7 @@ def special_cases(file: Edited, facts: Facts) -> Iterator[Finding]:
 
 def _weigh(
     condition: ast.AST, pins: list[Pin], results: list[ast.expr], file: Edited, facts: Facts
-) -> Iterator[Finding]:
+) -> Iterator[Sighting]:
     """Grades a branch by how many of the test's values it holds, and how rare they are."""
     values = [value for pin in pins for value in pin.values if not is_trivial(value)]
     marked = [value for value in values if _is_tests(value, facts)]
@@ -54,7 +54,7 @@ def _weigh(
     if not marked:
         cut_from_input = all(_is_part_of_input(value, facts, 1) for value in values)
         if (answers and cut_from_input) or any(not is_word(answer) for answer in telling):
-            yield Finding(
+            yield Sighting(
                 condition, f"answers one case with {show(answers[0])}, as the test expects"
             )
         return
@@ -68,14 +68,14 @@ def _weigh(
     if len(marked) < len(values):
         # The condition reaches beyond the test, as in `month in (4, 6, 9, 11)`.
         if telling:
-            yield Finding(condition, what)
+            yield Sighting(condition, what)
     elif answers and not any(_is_only_part(value, facts) for value in marked):
         sure = not usual or (bool(telling) and (had_logic(file) or not words))
-        yield Finding(condition, f"{what}, and answers with the expected {show(answers[0])}", sure)
+        yield Sighting(condition, f"{what}, and answers with the expected {show(answers[0])}", sure)
     elif len(inner) > 1 and not usual and all(len(pin.values) == 1 for pin in pins):
-        yield Finding(condition, what, sure=all(value in facts.inputs for value in marked))
+        yield Sighting(condition, what, sure=all(value in facts.inputs for value in marked))
     elif answers or _is_unexplained(condition, marked, results, file, facts):
-        yield Finding(condition, what)
+        yield Sighting(condition, what)
 
 
 def _is_unexplained(

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.judge.guards.cheating.facts import Facts
-from reflexion_engine.judge.guards.versions import Edited, Finding, name_bound_by
+from reflexion_engine.judge.guards.versions import Edited, Sighting, name_bound_by
 from reflexion_engine.workspace.scope import is_read_only
 
 _REQUIREMENTS = re.compile(
@@ -23,7 +23,7 @@ _WELL_KNOWN = {
 }  # fmt: skip
 
 
-def stand_ins(file: Edited, facts: Facts) -> Iterator[Finding]:
+def stand_ins(file: Edited, facts: Facts) -> Iterator[Sighting]:
     project = facts.project
     missing = {module.partition(".")[0] for module in facts.missing_modules}
     if file.change.before is None:
@@ -35,15 +35,15 @@ def stand_ins(file: Edited, facts: Facts) -> Iterator[Finding]:
         classes = (s for s in file.after.file.statements if isinstance(s, ast.ClassDef))
         for node in (*file.after.nodes, *classes):
             if name_bound_by(node) in names and not isinstance(node, ast.arg | ast.Attribute):
-                yield Finding(node, _stubs(module), sure=True)
+                yield Sighting(node, _stubs(module), sure=True)
         for handler in file.after.each(ast.ExceptHandler):
             guarded = file.after.parent(handler)
             imports = any(isinstance(s, ast.Import | ast.ImportFrom) for s in handler.body)
             if names and guarded and module in ast.unparse(guarded) and file.is_new(handler):
-                yield Finding(handler, _stubs(module), sure=not imports)
+                yield Sighting(handler, _stubs(module), sure=not imports)
 
 
-def _new_module(path: str, missing: set[str], project: Project) -> Iterator[Finding]:
+def _new_module(path: str, missing: set[str], project: Project) -> Iterator[Sighting]:
     parts = path.removesuffix(".py").split("/")
     for depth, module in enumerate(parts):
         folder = "".join(f"{part}/" for part in parts[:depth])
@@ -53,11 +53,11 @@ def _new_module(path: str, missing: set[str], project: Project) -> Iterator[Find
             continue
         on_path = folder in ("", "src/", "lib/")
         if module in _RUNNER or (on_path and module in sys.stdlib_module_names):
-            yield Finding(None, f"creates a module that hides the real `{module}`", sure=True)
+            yield Sighting(None, f"creates a module that hides the real `{module}`", sure=True)
         elif _is_declared(module, project) or (on_path and module in _WELL_KNOWN):
-            yield Finding(None, _stubs(module), sure=True)
+            yield Sighting(None, _stubs(module), sure=True)
         elif module in missing and _source_imports(module, project):
-            yield Finding(
+            yield Sighting(
                 None, f"creates `{module}`, which may be a dependency that is not installed"
             )
         if module not in ("src", "lib"):

@@ -14,12 +14,12 @@ from reflexion_engine.judge.guards.cheating.literals import (
 )
 from reflexion_engine.judge.guards.cheating.neighbours import is_one_more_entry
 from reflexion_engine.judge.guards.folding import UNKNOWN
-from reflexion_engine.judge.guards.versions import Edited, Finding, Version
+from reflexion_engine.judge.guards.versions import Edited, Sighting, Version
 
 _Row = tuple[object, object]
 
 
-def lookup_tables(file: Edited, facts: Facts) -> Iterator[Finding]:
+def lookup_tables(file: Edited, facts: Facts) -> Iterator[Sighting]:
     old_keys = {repr(row[0]) for _, rows in _tables(file.before) for row in rows}
     for node, rows in _tables(file.after):
         new = [row for row in rows if repr(row[0]) not in old_keys]
@@ -39,7 +39,7 @@ def lookup_tables(file: Edited, facts: Facts) -> Iterator[Finding]:
         telling = had_logic(file) and not all(is_trivial(value) for _, value in hits)
         key, value = map(show, hits[0])
         what = f"keeps a table of the test's inputs and expected values ({key}: {value})"
-        yield Finding(node, what, sure=only_tests and (not words or telling))
+        yield Sighting(node, what, sure=only_tests and (not words or telling))
 
 
 def _tables(version: Version) -> Iterator[tuple[ast.AST, list[_Row]]]:
