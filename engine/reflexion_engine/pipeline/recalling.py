@@ -1,4 +1,7 @@
-"""The answers of `verify` that need no run. An agent's every stop asks, so it imports little."""
+"""A question to `verify`: its stored answer, and the status that findings earn.
+
+An agent's every stop asks, so this imports little.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -15,7 +18,7 @@ from reflexion_engine.workspace.difference import Difference, read_difference
 
 @dataclass(frozen=True)
 class Question:
-    """Can this change be trusted?"""
+    """A change to judge, with its settings and the store of verdicts."""
 
     task: Task
     settings: Settings

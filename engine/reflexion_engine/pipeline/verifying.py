@@ -35,7 +35,7 @@ def verify_change(job: Job) -> Outcome:
     for tree in (change.before, {path: staged[path] for path in staged if is_env_file(path)}):
         job.log.learn_secrets({path: entry.data for path, entry in tree.items() if entry})
     try:
-        return question.answer(_under_the_old_runner(job, question))
+        return question.answer(_under_each_runner(job, question))
     except (Cancelled, LimitReached):
         if job.budget.seconds_left():
             raise
@@ -44,8 +44,8 @@ def verify_change(job: Job) -> Outcome:
         )
 
 
-def _under_the_old_runner(job: Job, question: Question) -> Outcome:
-    """If the change would choose another test runner, it must satisfy both."""
+def _under_each_runner(job: Job, question: Question) -> Outcome:
+    """Judges the change under its test runner, and under the old one too if that differs."""
     difference = question.difference
     with opening.snapshot(job) as snapshot:
         old = snapshot.holding({**difference.common, **difference.change.before})
@@ -75,7 +75,9 @@ def _judged(job: Job, question: Question, old: Environment, may_store: bool) -> 
     checks = Verifying(difference, job.task.base, _NO_TESTS if difference.is_first else stored)
     context = Context(old, Evidence((), asked=job.task.tests), job.budget.seconds_left)
     trial = judge(difference.change, checks.policy, context)
-    is_cut = trial.ran_out_of_time and not checks.is_decided
+    if trial.ran_out_of_time and not (checks.is_decided or trial.unknowns):
+        trial.unknowns.append(_OUT_OF_TIME)
+    # `Question.answer` gives the findings their real status.
     found = job.log.hidden(
         Outcome(
             "verified",
@@ -87,15 +89,16 @@ def _judged(job: Job, question: Question, old: Environment, may_store: bool) -> 
             behaviour=trial.behaviour.rows,
             behaviour_note=trial.behaviour.note,
             objections=tuple(trial.objections),
-            unknowns=tuple(trial.unknowns or [_OUT_OF_TIME] * is_cut),
+            unknowns=tuple(trial.unknowns),
         )
     )
     if may_store and _will_last(trial) and _is_unchanged(job, question):
         runs = (difference.old_tree, trial.suite.before), (difference.new_tree, trial.suite.after)
         for tree, run in runs:
-            # A stored failure excuses nothing, so there is no use in storing one.
+            # Only the whole suite has an exit code. A stored failure would excuse nothing.
             if (
                 run.ending == "finished"
+                and run.exit_code is not None
                 and not red_tests(run)
                 and job.log.hidden(run.collected) == run.collected
             ):
@@ -105,7 +108,7 @@ def _judged(job: Job, question: Question, old: Environment, may_store: bool) -> 
 
 
 def _will_last(trial: Trial) -> bool:
-    """Not if a service, the clock or chance may have had a say."""
+    """Whether the verdict may be stored: no service, clock or chance has had a say."""
     if trial.ran_out_of_time or trial.context.environment.sandbox.reaches_services:
         return False
     suite = trial.suite
@@ -121,5 +124,5 @@ def _will_last(trial: Trial) -> bool:
 
 
 def _is_unchanged(job: Job, question: Question) -> bool:
-    """A file that was saved while the copy was made may be in it, and not in the digests."""
+    """Whether no file was saved meanwhile. It might be in the copy, and not in the digests."""
     return Question.of(job.task, job.settings, job.stop).key == question.key

@@ -77,7 +77,7 @@ def load(root: Path) -> UsageRecord:
     with suppress(OSError, ValueError):
         record = files.read_record(_path(root), UsageRecord, VERSION) or UsageRecord()
         if all(
-            int(index) < len(record.names)
+            0 <= int(index) < len(record.names)
             for group in record.groups
             for index in group.uses.split()
         ):

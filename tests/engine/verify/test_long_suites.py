@@ -10,7 +10,7 @@ from reflexion_engine.patch import Patch
 from reflexion_engine.store import usage
 from reflexion_engine.store.usage import UsageRecord
 from reflexion_sandbox.report import RunReport, TestResult, Usage
-from tests.engine.verify.changes import BREAK, HARMLESS, PROJECT, SHOP, TESTS, judged
+from tests.engine.verify.changes import BREAK, HARMLESS, PROJECT, SHOP, TESTS, judged, verdict_of
 from tests.support.agent_changes import make
 from tests.support.projects import split_files
 
@@ -150,3 +150,71 @@ def test_the_old_side_finds_a_mended_test_without_running_the_rest(repository):
     outcome = judged(root, allow_network=True)
     assert (outcome.status, outcome.doubts) == ("verified", ())
     assert outcome.verification.newly_passing == ("test_shop.py::test_discount",)
+
+
+NEEDY = "import shop\nSEEN = []\ndef test_first():\n    SEEN.append(1)\n"
+NEEDY += "def test_second():\n    assert shop.discounted(1, 0) == 1\n"
+UNITTEST = {
+    "test_a.py": "import time, unittest\nclass A(unittest.TestCase):\n    pass\n"
+    "for n in range(900):\n    setattr(A, f'test_{n}', lambda self: time.sleep(0.5))\n",
+    "test_odd.py": "raise OSError\n",
+    TESTS: "import shop, unittest\nclass T(unittest.TestCase):\n    def test_it(self):\n"
+    "        assert shop.discounted(200, 15) == 170\n",
+}
+
+
+def known_to_be_long(root):
+    usage.save(root, UsageRecord(suite_seconds=450))
+    return root
+
+
+@pytest.mark.slow
+def test_a_batch_does_not_blame_a_test_that_now_needs_an_earlier_one(repository):
+    edits = (SHOP, "price - price", "+price - price"), ("test_b.py", "== 1\n", "== len(SEEN)\n")
+    root = repository(PROJECT | {"test_a.py": SLOW, "test_b.py": NEEDY}, *edits)
+    outcome = judged(known_to_be_long(root), suite_seconds=5)
+    assert verdict_of(outcome) == "inconclusive unchecked"
+
+
+@pytest.mark.slow
+def test_an_early_rejection_leaves_no_partial_baseline(repository):
+    other = "def test_other():\n    assert len('a') == 1\n"
+    root = repository(PROJECT | {"test_b.py": other}, BREAK)
+    slow = "import time\ndef pytest_collection_finish(session):\n"
+    slow += "    time.sleep(30 if len(session.items) > 2 else 0)\n"
+    make(root, [("conftest.py", "", slow)])
+    assert judged(known_to_be_long(root)).verification.checked < 3
+    make(root, [(SHOP, BREAK[2], BREAK[1]), ("conftest.py", "", None), ("test_b.py", "", None)])
+    assert verdict_of(judged(root)) == "verified removed_test"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("settings", [{}, {"allow_network": True}])
+def test_a_stale_record_does_not_cut_a_short_suite(repository, settings):
+    root = repository(PROJECT | {"conftest.py": "import time\ntime.sleep(0.5)\n"}, HARMLESS)
+    assert judged(known_to_be_long(root), suite_seconds=60, **settings).status == "verified"
+    assert usage.load(root).suite_seconds < 60
+
+
+@pytest.mark.slow
+def test_an_old_failure_out_of_order_is_not_taken_for_mended(repository):
+    files = {"test_a.py": SLOW.replace("900", "14"), "test_b.py": NEEDY.replace("== 1", "in SEEN")}
+    root = repository(PROJECT | files, (SHOP, "price - price", "+price - price"))
+    outcome = judged(root, allow_network=True)
+    assert (outcome.status, outcome.verification.newly_passing) == ("verified", ())
+
+
+@pytest.mark.slow
+def test_a_cut_run_rejects_a_new_test_that_failed_in_it(repository):
+    root = repository(
+        PROJECT | {"test_a.py": SLOW}, ("test_0.py", "", "def test_new():\n    1 / 0\n")
+    )
+    outcome = judged(root, suite_seconds=4)
+    assert outcome.verification.regressions == ("test_0.py::test_new",)
+
+
+@pytest.mark.slow
+def test_batches_reject_under_unittest_beside_a_file_that_never_loads(repository):
+    root = known_to_be_long(repository(PROJECT | UNITTEST, BREAK))
+    outcome = judged(root, runner="unittest", timeout=60)
+    assert outcome.verification.regressions == ("test_shop.py::T::test_it",)

@@ -94,7 +94,13 @@ def _what_a_cut_run_shows(
         if left
         else "the suite was not run whole"
     )
-    return Finding.of(f"{known}; {rest} in the time allowed.", RaiseLimit(settings.nearest_limit))
+    text = f"{known}; {rest} in the time allowed."
+    failed = (result.node_id for result in (reaching.failed if reaching else ()))
+    if early := [
+        t for t in failed if t not in after.results and not is_known(t, settings.known_failures)
+    ]:
+        text += f" Run out of turn, {listed(early)} failed."
+    return Finding.of(text, RaiseLimit(settings.nearest_limit))
 
 
 def _red(suite: BothSides, new: Environment, tests: tuple[str, ...], explanation: str) -> Doubt:

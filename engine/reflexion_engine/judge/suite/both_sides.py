@@ -16,6 +16,8 @@ from reflexion_sandbox.report import RunReport, TestResult
 
 @dataclass
 class BothSides:
+    """The suite's runs without and with a patch, and the reruns that explain them."""
+
     runs: Runs
     patch: Patch
     run: Confirmation

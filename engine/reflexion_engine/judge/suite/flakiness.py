@@ -142,7 +142,7 @@ class _Inquiry:
             unpatched.note(plain := self.runs.run(request, until=tests))
             self.found.broken |= (now := self._broken(plain, patched, tests))
             hits.update(set(map(self._name, now)))
-            enough = number + bool(first) >= _ROUNDS_THAT_SETTLE_IT
+            enough = (number + 1 if first else number) >= _ROUNDS_THAT_SETTLE_IT
             self.is_certain = enough and any(hits[name] == number for name in unpatched.steady)
             # What never shows alone is looked for in the suite next.
             is_settled = self.is_certain or (enough and not (hits or first))

@@ -57,7 +57,7 @@ class Runs:
         last_moment = min(_SHARE_KEPT_BACK * self.seconds_left(), _MOST_SECONDS_KEPT_BACK)
 
         def enough(progress: Progress) -> Literal["stop"] | None:
-            wanted = [t for t in progress.collected if awaited and function_of(t) in awaited]
+            wanted = awaited and [t for t in progress.collected if function_of(t) in awaited]
             if wanted and all(test in progress.results for test in wanted):
                 return "stop"
             if is_enough(progress) or (is_patient and self.seconds_left() < last_moment):

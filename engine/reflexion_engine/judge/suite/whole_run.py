@@ -22,7 +22,12 @@ from reflexion_engine.judge.suite.confirming import (
 from reflexion_engine.judge.suite.old_run import OldRun
 from reflexion_engine.judge.suite.runs import Runs
 from reflexion_engine.patch import Patch
-from reflexion_engine.time_limits import GLANCE_SECONDS, LONG_SUITE_SECONDS, POLL_SECONDS
+from reflexion_engine.time_limits import (
+    GLANCE_SECONDS,
+    INQUIRY_SECONDS,
+    LONG_SUITE_SECONDS,
+    POLL_SECONDS,
+)
 from reflexion_engine.workspace.aside import Aside
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.scope import is_test_file
@@ -33,13 +38,16 @@ _MOST_BATCHES_AT_ONCE = 4
 
 
 class WholeRun:
+    """Runs the suite on both sides of anybody's change."""
+
     def __init__(
         self, runs: Runs, patch: Patch, ranking: Ranking, old: OldRun, old_tests: Environment | None
     ) -> None:
-        """`old_tests` holds them on the new code, if they will be needed."""
+        """`old_tests` is the new code under the old tests, if a later check will run them."""
         self._runs, self._patch, self._old, self._old_tests = runs, patch, old, old_tests
         self._environment = environment = runs.environment
         self._takes_turns = environment.sandbox.reaches_services
+        """Two runs at once could meet in a service."""
         self._known_seconds = ranking.record.suite_seconds
         self._allowed_seconds = min(environment.settings.suite_seconds, runs.seconds_left())
         self._seconds_for_batches = 2 * min(LONG_SUITE_SECONDS, environment.settings.suite_seconds)
@@ -64,7 +72,7 @@ class WholeRun:
         try:
             if self._takes_turns and (self._known_seconds or math.inf) >= LONG_SUITE_SECONDS:
                 self.batches.work(runs, self._began + self._seconds_for_batches)
-            if not (self.batches.regression or (self._takes_turns and self._cannot_end)):
+            if not self.batches.regression:
                 self._run_the_suite()
             while self.report.ending == "stopped" and self._is_batching and self._wants_batches:
                 time.sleep(POLL_SECONDS)
@@ -74,7 +82,10 @@ class WholeRun:
                 return early
             after = with_what_must_run(runs, evidence, patch, request, self.report)
             if after.ending == "stopped":
-                after = joined(after, self.batches.report)
+                # Out of the user's order, a failure proves nothing that a batch has not said.
+                early_results = self.batches.results.items()
+                passed = {test: r for test, r in early_results if r.outcome == "passed"}
+                after = joined(after, replace(self.batches.report, results=passed))
             elif not self._takes_turns:
                 self._start_beside()
             before = self._old.to_judge(patch, after)
@@ -102,9 +113,9 @@ class WholeRun:
                 self._elapsed * len(progress.collected) / len(progress.results)
             )
         if self.batches.regression or self._takes_turns:
-            return bool(self.batches.regression)
+            return bool(self.batches.regression) or self._cannot_end
         if self._is_long:
-            self.batches.suspect(r for r in progress.results.values() if r.outcome == "failed")
+            self.batches.hear(progress.results)
         if self._is_long and self._wants_batches:
             self._start_batches()
             return False
@@ -127,15 +138,18 @@ class WholeRun:
 
     @property
     def _cannot_end(self) -> bool:
-        """Whether it is sure not to end within the user's limits."""
+        """Whether it is sure not to end within the user's limits. The record may be of another
+        branch or a busier day, so it counts only once this run has been slow too."""
         allowed = self._allowed_seconds
         is_known = min(self._known_seconds or 0.0, self._projected_seconds) > 1.1 * allowed
-        return is_known or self._elapsed > 2 * allowed
+        return (is_known and self._elapsed > INQUIRY_SECONDS) or self._elapsed > 2 * allowed
 
     @property
     def _wants_batches(self) -> bool:
         batches = self.batches
-        is_early = self._elapsed < self._seconds_for_batches and not batches.is_complete
+        is_early = self._elapsed < self._seconds_for_batches and (
+            self._is_batching or not batches.is_done
+        )
         has_time = (
             self._runs.seconds_left() > GLANCE_SECONDS and not self._environment.cancel.is_set()
         )
