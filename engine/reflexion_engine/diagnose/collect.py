@@ -117,11 +117,10 @@ def _needed_first(
     before = takewhile(lambda result: result.node_id != test, reproduction.results.values())
     earlier = tuple(result.node_id for result in before if result.outcome == "passed")
     same_file = tuple(other for other in earlier if file_of(other) == file_of(test))
-    for prelude in dict.fromkeys(((), earlier[-1:], earlier[:1], same_file)):
-        report = run_in_order(environment, (*prelude, test))
-        if symptom(report.results.get(test)) == symptom(target):
-            return prelude
-    return ()
+    if symptom(run_in_order(environment, (test,)).results.get(test)) == symptom(target):
+        return ()  # It was only the tracer that changed the failure.
+    likeliest = {*earlier[:1], *same_file, *earlier[-1:]}
+    return find_prelude(environment, test, [t for t in earlier if t in likeliest], like=target)
 
 
 def _varied_first(
