@@ -40,7 +40,8 @@ class UndoableHistory(History):
                 if len(edits) > 1:
                     yield Candidate(tuple(edits), ("undo",), _COSTS["line"])
             oddness = _COSTS["hunk"] + _COSTS["each line of a hunk"] * _size(hunk)
-            oddness += _COSTS["new code"] * (not hunk.lines)
+            if not hunk.lines:
+                oddness += _COSTS["new code"]
             natures: tuple[Nature, ...] = ("undo",) if hunk.lines else ("undo", "removal")
             yield Candidate((_hunk_edit(module, hunk),), natures, oddness)
         for group in [*by_function.values(), hunks]:

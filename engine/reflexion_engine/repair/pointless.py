@@ -30,7 +30,8 @@ def _count(node: ast.AST, first: int, last: int) -> int:
     inside = sum(_count(child, first, last) for child in ast.iter_child_nodes(node))
     blocks = (getattr(node, field, None) for field in ("body", "orelse"))
     pairs = (pair for block in blocks if isinstance(block, list) for pair in pairwise(block))
-    return inside + _is_pointless(node) + sum(_is_wasted(*pair) for pair in pairs)
+    own = 1 if _is_pointless(node) else 0
+    return inside + own + sum(_is_wasted(*pair) for pair in pairs)
 
 
 def _is_pointless(node: ast.AST) -> bool:

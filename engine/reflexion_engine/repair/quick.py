@@ -59,7 +59,8 @@ class QuickRepair:
         while findings := explorer.next_findings(doubted):
             doubted, fixes = [], 0
             for assessment in assessor.assess(findings, explorer.was_cut_short):
-                fixes += not assessment.is_guess
+                if not assessment.is_guess:
+                    fixes += 1
                 yield self._proposal(assessment)
             if fixes < len(findings):
                 return

@@ -28,7 +28,9 @@ def score(finding: Finding, plan: TestPlan) -> float:
         total += _PENALTIES["broken example"] + broken / (broken + finding.examples_held)
     if unfixed := len(unfixed_nearby(finding, plan)):
         total += _PENALTIES["unfixed nearby"] + unfixed / max(len(plan.also_failing), unfixed)
-    return total + _PENALTIES["unfixed elsewhere"] * bool(finding.unfixed)
+    if finding.unfixed:
+        total += _PENALTIES["unfixed elsewhere"]
+    return total
 
 
 def unfixed_nearby(finding: Finding, plan: TestPlan) -> list[str]:

@@ -70,7 +70,7 @@ def surplus(
     """
     only_branches = not wanted or condition_in(modules, candidate)
     kind = "either way" if only_branches else "distinctive" if len(wanted) > 2 else "short"
-    kept = min(checks.kept, _MOST_KEPT) * (not is_well_tested)
+    kept = 0 if is_well_tested else min(checks.kept, _MOST_KEPT)
     counts = {kind: checks.mended, "kept": kept, "example": checks.examples}
     counts["boundary"] = moves_a_boundary(modules, candidate)
     worth: float = sum(_WORTH[name] * count**_DIMINISHING for name, count in counts.items())
@@ -83,7 +83,7 @@ def surplus(
         "removal": "removal" in candidate.natures,
         "second slip": candidate.parts > 1 and {"rule", "import"}.isdisjoint(candidate.natures),
         "unfixed": leaves_failures,
-        "deliberate": is_well_tested * max(candidate.oddness - EVERYDAY, 0.0),
+        "deliberate": max(candidate.oddness - EVERYDAY, 0.0) if is_well_tested else 0.0,
     }
     return worth - candidate.oddness - sum(_NEEDS[name] * n for name, n in shares.items())
 
@@ -98,7 +98,8 @@ def wanted_by(failure: Failure | None, test_file: str) -> str:
         texts = [f"== {compared.right}"] if compared.operator == "==" or is_tolerance else []
     elif failure:
         lines = [frame.source.strip() for frame in failure.frames if frame.path == test_file]
-        texts = [failure.message.partition("\n")[0] * ("Assert" in failure.exception), *lines[-1:]]
+        message = failure.message.partition("\n")[0] if "Assert" in failure.exception else ""
+        texts = [message, *lines[-1:]]
     matches = filter(None, map(_EXPECTED.fullmatch, texts))
     wanted = next((match[1] or match[2] for match in matches), "")
     return "" if _PLAIN.fullmatch(wanted) else wanted

@@ -100,7 +100,7 @@ class Assessor:
     def _unlikeliness(self, finding: Finding) -> float:
         """The score, with a penalty for a literal result, which can fit nearly any test."""
         is_answer = rewrites_the_answer(self.modules, finding.candidate)
-        return score(finding, self.plan) + CLEARLY * is_answer
+        return score(finding, self.plan) + (CLEARLY if is_answer else 0.0)
 
     def _rivalry(
         self, finding: Finding, rival: Finding, contrast: Contrast, turned: bool = False

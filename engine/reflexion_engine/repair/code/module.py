@@ -118,7 +118,8 @@ class Module:
         match = next(m for m in _OPERATOR.finditer(self.text, start, stop) if m[1])
         if text[0].isalpha():
             before, after = self.text[match.start() - 1], self.text[match.end()]
-            text = " " * (before not in _BLANK) + text + " " * (after not in _BLANK)
+            text = text if before in _BLANK else f" {text}"
+            text = text if after in _BLANK else f"{text} "
         return self.edit(match.start(), match.end(), text)
 
     def rename(self, node: ast.Name | ast.Attribute, name: str) -> Edit:

@@ -57,7 +57,8 @@ def precedence_needed(node: ast.expr, parent: ast.AST) -> int:
         case ast.BinOp(op=ast.Pow()):
             return AWAIT if node is parent.left else SIGN
         case ast.BinOp(op=op):
-            return LEVELS[SYMBOLS[type(op)]] + (node is parent.right)
+            level = LEVELS[SYMBOLS[type(op)]]
+            return level + 1 if node is parent.right else level
         case ast.BoolOp(op=op):
             return LEVELS[SYMBOLS[type(op)]]
         case ast.UnaryOp(op=op):
