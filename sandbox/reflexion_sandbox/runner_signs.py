@@ -32,9 +32,8 @@ def read_signs(root: Path, near: Path | None, installation: Installation) -> Sig
     start = start if start.is_relative_to(root) else root
     folders = [folder for folder in (start, *start.parents) if folder.is_relative_to(root)]
     installed = _installed(installation)
-    uses_pytest = any(map(configures_pytest, folders)) or (
-        "pytest_django" in installed and "DJANGO_SETTINGS_MODULE" in os.environ
-    )
+    uses_pytest_django = "pytest_django" in installed and "DJANGO_SETTINGS_MODULE" in os.environ
+    uses_pytest = uses_pytest_django or any(map(configures_pytest, folders))
     cases = others = 0
     is_missed = False
     # Nothing in the test files could then change the choice.
@@ -47,8 +46,8 @@ def read_signs(root: Path, near: Path | None, installation: Installation) -> Sig
         elif loads_tests or _TEST_CASE.search(text):
             cases += 1
             is_missed |= loads_tests or not file.name.startswith("test_")
-        else:
-            others += bool(_PLAIN_TEST.search(text))
+        elif _PLAIN_TEST.search(text):
+            others += 1
     script = None if uses_pytest and "pytest" in installed else _django_script(folders, root)
     return Signs(installed, script, uses_pytest or others > 0, cases > others, is_missed)
 

@@ -17,7 +17,6 @@ from reflexion_engine.events import (
 from reflexion_engine.phrase import count
 from reflexion_engine.records import (
     Attempt,
-    ChangedCall,
     Doubt,
     Expectation,
     Lead,
@@ -28,7 +27,7 @@ from reflexion_engine.records import (
 )
 from reflexion_engine.source import clip
 from reflexion_sandbox.report import TestResult
-from reflexion_server.display.markdown import code, fenced, prose, table
+from reflexion_server.display.markdown import calls_table, code, fenced, prose, table
 from reflexion_server.display.wording import (
     GUESS_WARNING,
     ORIGINS,
@@ -63,13 +62,12 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u20
 
 def render_report(outcome: Outcome, events: Sequence[Event] = (), prompts: bool = False) -> str:
     """The report of a run. `events` add the model's actions, and fill in for an interrupted run."""
-    attempts = outcome.attempts or [e.attempt for e in events if isinstance(e, AttemptJudged)]
-    notes = outcome.reflections or [
-        event.reflection for event in events if isinstance(event, ReflectionWritten)
-    ]
-    failures = outcome.failures or [
-        result for e in events if isinstance(e, FailureReproduced) for result in e.failures
-    ]
+    judged = [event.attempt for event in events if isinstance(event, AttemptJudged)]
+    written = [event.reflection for event in events if isinstance(event, ReflectionWritten)]
+    seen = [it for event in events if isinstance(event, FailureReproduced) for it in event.failures]
+    attempts = outcome.attempts or judged
+    notes = outcome.reflections or written
+    failures = outcome.failures or seen
     calls = [event for event in events if isinstance(event, ModelReplied)]
     numbers = {attempt.number for attempt in attempts}
     closing = [n for n in notes if n.kind in ("fix", "diagnosis") or n.attempt not in numbers]
@@ -83,7 +81,7 @@ def render_report(outcome: Outcome, events: Sequence[Event] = (), prompts: bool 
         *_section("Warnings", _bullets(map(prose, remarks(outcome)))),
         *_section("Patch", fenced(outcome.patch.diff(), "diff")),
         *_section("Expectations", _expectations(outcome.expectations)),
-        *_section("What changes", _behaviour(outcome.behaviour), prose(outcome.behaviour_note)),
+        *_section("What changes", calls_table(outcome.behaviour), prose(outcome.behaviour_note)),
         *_section("Unproved guesses", *_leads(outcome.leads)),
         *_section("Notes", _bullets(map(_note, closing))),
         *_section("Failure", *map(_failure, failures[:_MOST_LISTED])),
@@ -128,13 +126,6 @@ def _doubts(doubts: Sequence[Doubt]) -> str:
     return _bullets(describe(Doubt.of(doubt)) for doubt in doubts)
 
 
-def _behaviour(rows: Sequence[ChangedCall]) -> str:
-    return table(
-        ("Call", "Before", "After", "A test makes it"),
-        ((code(r.call), code(r.before), code(r.after), "yes" if r.tested else "no") for r in rows),
-    )
-
-
 def _expectations(changed: Sequence[Expectation]) -> str:
     rows = ((code(f"{each.file}:{each.line}"), code(each.old), code(each.new)) for each in changed)
     return table(("Place", "Old", "New"), rows)
@@ -146,7 +137,7 @@ def _leads(leads: Sequence[Lead]) -> Iterator[str]:
     for number, lead in enumerate(leads, 1):
         yield f"### {guess_title(number, lead.origin)}"
         yield from (fenced(lead.patch.diff(), "diff"), _doubts(lead.doubts))
-        yield _behaviour(lead.behaviour)
+        yield calls_table(lead.behaviour)
 
 
 def _failure(result: TestResult) -> str:

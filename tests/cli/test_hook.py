@@ -12,7 +12,7 @@ import pytest
 from reflexion_engine.records import ChangedCall, Doubt, Outcome, Task, Verification
 from reflexion_engine.store import stops
 from reflexion_server.cli.verify import github, hook
-from reflexion_server.cli.verify.hosts import Stop
+from reflexion_server.cli.verify.agent_hosts import Stop
 from tests.support.checkouts import BROKEN_SHOP, checkout, git, shop_in, write
 from tests.support.command import reflexion
 

@@ -96,7 +96,7 @@ def test_the_projects_that_a_change_affects(tmp_path, files, edited, expected):
 
 def affected(top, **change):
     found = (p for p in find_projects(top, top, Task(top, **change)) if p.is_affected)
-    return " ".join(os.path.relpath(p.root, top) + "*" * (p.copied != p.root) for p in found)
+    return " ".join(os.path.relpath(p.root, top) + "*" * (p.copy_root != p.root) for p in found)
 
 
 OWN_TABLE = "[tool.reflexion]\nsearch = false\n"

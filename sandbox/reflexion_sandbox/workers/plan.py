@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from reflexion_sandbox.guest.wire.tests import Cover, Limits, RunTests, Selection, Trace
-from reflexion_sandbox.request import Files, RunRequest
+from reflexion_sandbox.request import Entry, Files, RunRequest
 
 
 @dataclass(frozen=True)
@@ -59,3 +59,9 @@ class Plan:
     @property
     def is_traced(self) -> bool:
         return isinstance(self.task.recording, Trace) and self.task.recording.has_lines
+
+    @property
+    def written(self) -> dict[str, bytes]:
+        """The bytes of each file that the patch writes."""
+        kept = ((path, file) for path, file in self.files.items() if file is not None)
+        return {path: file.data if isinstance(file, Entry) else file for path, file in kept}

@@ -8,8 +8,8 @@ from reflexion_sandbox.paths import is_within
 from reflexion_sandbox.report import CRASH, TIMEOUT, RunReport, TestResult
 from reflexion_sandbox.request import Files
 from reflexion_sandbox.workers.plan import Plan
-from reflexion_sandbox.workers.time_limits import IMPORT_SECONDS, SETUP_SECONDS
-from reflexion_sandbox.workers.transcript import Allowances, Transcript
+from reflexion_sandbox.workers.time_limits import IMPORT_SECONDS, SETUP_SECONDS, Allowances
+from reflexion_sandbox.workers.transcript import Transcript
 
 _SAMPLE_TESTS = 3
 QUICK_SECONDS = 1.0

@@ -25,31 +25,24 @@ from reflexion_sandbox.report import (
     TestResult,
     Usage,
 )
-from reflexion_sandbox.request import Entry
 from reflexion_sandbox.secrets import clip
 from reflexion_sandbox.workers.decoding import Malformed
+from reflexion_sandbox.workers.last_words import describe_exit, dumped_frames, last_line
 from reflexion_sandbox.workers.outside import outside_files
 from reflexion_sandbox.workers.plan import Plan
-from reflexion_sandbox.workers.stack_dump import dumped_frames
 from reflexion_sandbox.workers.surroundings import Surroundings
-from reflexion_sandbox.workers.time_limits import EXIT_SECONDS, GRACE_SECONDS, SILENCE_SECONDS
+from reflexion_sandbox.workers.time_limits import (
+    EXIT_SECONDS,
+    GRACE_SECONDS,
+    SILENCE_SECONDS,
+    Allowances,
+)
 from reflexion_sandbox.workers.worker import Worker
 from reflexion_sandbox.workspace.mirror import Mirror
 
 _FOLLOW_SECONDS = 0.25
 _MOST_WATCHED = 64
 _MOST_CALLS = 100
-
-
-@dataclass(frozen=True)
-class Allowances:
-    """The time for what is not a test."""
-
-    collection_seconds: float
-    """The time for importing one file."""
-    setup_seconds: float
-    """The time for one piece of set-up that several tests share."""
-    collection_cpu_seconds: float | None = None
 
 
 @dataclass
@@ -82,12 +75,7 @@ class Transcript:
         self._allowances = allowances
         self._mirror = mirror
         self._follow = follow
-        written = {
-            path: file.data if isinstance(file, Entry) else file
-            for path, file in plan.files.items()
-            if file is not None
-        }
-        layers = (written, mirror.snapshot)
+        layers = (plan.written, mirror.snapshot)
         self._files = ChainMap(*(cast(MutableMapping[str, bytes], layer) for layer in layers))
         self._processes = 0
         self._results: dict[str, TestResult] = {}
@@ -139,9 +127,9 @@ class Transcript:
 
     def _await_exit(self, cancel: Event) -> Exited:
         process, worker = self._process, self._process.worker
-        interrupts = (
-            [Interrupt("report"), Interrupt("dump")] if worker.forks else [Interrupt("report")]
-        )
+        interrupts = [Interrupt("report")]
+        if worker.forks:
+            interrupts.append(Interrupt("dump"))
         deadline, next_call = process.started + SILENCE_SECONDS, process.started + _FOLLOW_SECONDS
         while True:
             received = worker.receive(min(deadline, next_call) - monotonic(), cancel)
@@ -294,7 +282,7 @@ class Transcript:
         frames = dumped_frames(output, process.worker.spec.root, self._files)
         was_stuck = hasattr(signal, "SIGVTALRM") and exit.code == -signal.SIGVTALRM
         timed_out = process.has_overrun or was_stuck
-        kind, message = (TIMEOUT, TIMED_OUT) if timed_out else (CRASH, _describe(exit))
+        kind, message = (TIMEOUT, TIMED_OUT) if timed_out else (CRASH, describe_exit(exit))
         failure = Failure(kind, message, "collect" if process.is_collecting else "call", frames)
         lines = {
             frame.path: frozenset(other.line for other in frames if other.path == frame.path)
@@ -329,17 +317,17 @@ class Transcript:
             self._end("finished")  # A conftest.py that fails takes its options with it.
         elif end and end.error == "usage":
             said = [line for line in output.splitlines() if "error:" in line.lower()]
-            problem = said[-1].rpartition("error: ")[2] if said else _last_line(output)
+            problem = said[-1].rpartition("error: ")[2] if said else last_line(output)
             self._end("usage_error", f"{command} refused to run: {clip(problem, 300)}")
         elif end and end.error:
-            self._end("aborted", f"{command} failed internally: {_last_line(output)}")
+            self._end("aborted", f"{command} failed internally: {last_line(output)}")
         elif end and end.stopped:
             self._end("stopped")
         elif is_done and (end or (last and last.outcome == "failed")):
             self._end("finished")
         elif is_done or not process.has_progressed:
-            reason = "It ran out of time." if process.has_overrun else _describe(exit)
-            problem = f"{command} stopped outside any test. {reason} {_last_line(output)}"
+            reason = "It ran out of time." if process.has_overrun else describe_exit(exit)
+            problem = f"{command} stopped outside any test. {reason} {last_line(output)}"
             self._end("aborted", problem.strip())
         elif any(it is not None and it <= 0 for it in (limits.budget_seconds, limits.max_failures)):
             self._end("stopped")
@@ -358,17 +346,3 @@ class Transcript:
         if shorter is not None and "[" in node_id and node_id.partition("[")[0] in self._hung:
             return min(shorter, self._plan.test_seconds)
         return self._plan.test_seconds
-
-
-def _describe(exit: Exited) -> str:
-    if exit.excess:
-        return f"The test process was killed because it {exit.excess}."
-    if exit.code is not None and exit.code < 0:
-        known = {member.value: member.name for member in signal.Signals}
-        return f"The test process was killed by {known.get(-exit.code, 'a signal')}."
-    return f"The test process exited with code {exit.code}."
-
-
-def _last_line(output: str) -> str:
-    lines = [line.strip("!= ") for line in output.splitlines() if line.strip("!= ")]
-    return clip(lines[-1].removeprefix("INTERNALERROR> "), 300) if lines else ""

@@ -213,10 +213,9 @@ class Worker:
             with enclosed(self._process, self.spec.options.memory_mb << 20):
                 self._listen(self._process.stdout)
             self._process.stdout.close()
+            # Let it end by itself, so that its exit code is not lost to our kill.
             with suppress(subprocess.TimeoutExpired):
-                self._process.wait(
-                    GRACE_SECONDS
-                )  # So that its own exit code is not lost to our kill.
+                self._process.wait(GRACE_SECONDS)
         self._messages.put(None)
 
     def _listen(self, replies: IO[bytes]) -> None:

@@ -69,7 +69,7 @@ def _source_of(top: str, inner: set[str], sources: list[str]) -> str | None:
             if "/".join(parts[depth:]) in inner:
                 scores["/".join(parts[:depth])] += 1
     named = [folder for folder in scores if folder.rpartition("/")[2] == top]
-    renamed = [folder for folder, score in scores.items() if score == len(inner) > 1]
+    renamed = [folder for folder, score in scores.items() if score == len(inner) and score > 1]
     return max(named or renamed, key=lambda f: (scores[f], -f.count("/")), default=None)
 
 

@@ -69,9 +69,8 @@ def list_project(
             raise Cancelled
         folder = waiting.popleft()
         entries = _entries(os.path.join(root, folder))
-        if folder and _is_environment_or_cache(
-            Path(root, folder), {entry.name for entry in entries}
-        ):
+        names = {entry.name for entry in entries}
+        if folder and _is_environment_or_cache(Path(root, folder), names):
             listing.caches.add(folder)
             continue
         if folder:

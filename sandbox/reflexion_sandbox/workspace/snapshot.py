@@ -65,8 +65,9 @@ class Snapshot(Mapping[str, bytes]):
         return self._spans.get(path) is not None
 
     def drop(self, path: str) -> None:
-        self.version += path in self._spans
-        self._spans.pop(path, None)
+        if path in self._spans:
+            self.version += 1
+            del self._spans[path]
 
     def close(self) -> None:
         self._pack.close()

@@ -25,10 +25,8 @@ def rebase(change: FileChange, current: str | None) -> FileChange | None:
             return None
         start = moved(typed, hunk.start)
         lines[start : start + hunk.stop - hunk.start] = [line + ending for line in hunk.lines]
-    after = "".join(lines)
-    return replace(
-        change, before=current, after=after.removesuffix(ending) if unfinished else after
-    )
+    after = "".join(lines).removesuffix(ending if unfinished else "")
+    return replace(change, before=current, after=after)
 
 
 def same_lines(one: str | None, other: str | None) -> bool:

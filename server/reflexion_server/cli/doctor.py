@@ -57,10 +57,8 @@ def doctor_command(options: Namespace) -> int:
         loaded = command_settings(options, root)
         lines = [Line("warn", "Settings", warning) for warning in loaded.warnings]
     except CannotRun as error:
-        loaded, lines = (
-            LoadedSettings(Settings(), {}, ()),
-            [Line("FAIL", "Settings", str(error))],
-        )
+        loaded = LoadedSettings(Settings(), {}, ())
+        lines = [Line("FAIL", "Settings", str(error))]
     failed, redactor = False, redactor_for(Task(root))
     with closing(Session()) as session:
         session.warm(loaded.settings)
@@ -122,9 +120,8 @@ def _collection(environment: Environment, name: str) -> Iterator[Line]:
         has_no_tests = not report.failed and not report.problem
         yield Line("warn" if has_no_tests else "FAIL", runner, why_no_test_ran(environment, report))
         return
-    yield Line(
-        "ok", runner, f"{name} collects {count(len(report.collected), 'test')} in the sandbox"
-    )
+    collected = count(len(report.collected), "test")
+    yield Line("ok", runner, f"{name} collects {collected} in the sandbox")
     for file, lack in list(lacks(environment, report).items())[:_MOST_FILES]:
         text = lack or does_not_load(environment, report.results[file])
         yield Line("FAIL" if lack else "warn", runner, text)
@@ -143,20 +140,17 @@ def _affected_tests(environment: Environment) -> Iterator[Line]:
     """Lines on the tests that the sandbox keeps from running as usual, from a brief run."""
     request = RunRequest(observe=True, budget_seconds=_SUITE_SECONDS, test_seconds=_SUITE_SECONDS)
     report = environment.run(request)
-    unwell = [
-        result for result in report.results.values() if result.outcome in ("failed", "skipped")
-    ]
+    not_passed = [it for it in report.results.values() if it.outcome in ("failed", "skipped")]
     by_need: dict[Finding, list[str]] = {}
-    for result in with_obstacles(environment, report, unwell, request):
+    for result in with_obstacles(environment, report, not_passed, request):
         if result.obstacles:
             by_need.setdefault(needs(environment, result.obstacles), []).append(result.node_id)
     for need, tests in by_need.items():
         verb = "need" if len(tests) > 1 else "needs"
         yield Line("warn", "Sandbox", need.within(f"{some(tests, 5)} {verb}"))
     if not by_need:
-        yield Line(
-            "ok", "Sandbox", f"it hindered none of the {count(len(report.results), 'test')} run"
-        )
+        ran = count(len(report.results), "test")
+        yield Line("ok", "Sandbox", f"it hindered none of the {ran} run")
 
 
 def _models(settings: Settings, session: Session) -> Iterator[Line]:
@@ -186,10 +180,7 @@ def _settings(loaded: LoadedSettings) -> Iterator[str]:
                 value = dict.fromkeys(dict(value), "...")
             elif name == "services":
                 value = list(map(table_of, value))
-            shown = re.sub(
-                r"//[^/@]*@",
-                "//...@",
-                "unset" if value is None else json.dumps(value, ensure_ascii=False),
-            )
+            text = "unset" if value is None else json.dumps(value, ensure_ascii=False)
+            shown = re.sub(r"//[^/@]*@", "//...@", text)  # An address may hold a password.
             yield f"  {name} = {shown}  ({loaded.sources.get(name, 'default')})"
     yield "  The others are at their defaults."

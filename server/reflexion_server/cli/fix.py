@@ -1,12 +1,9 @@
 """`reflexion fix` and `reflexion update-tests`."""
 
 import json
-import signal
 import sys
-import threading
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 
 from reflexion_engine.diagnose.tracebacks import MOST_CHARACTERS
@@ -20,7 +17,7 @@ from reflexion_server.applying.proof import Proof
 from reflexion_server.applying.state import ProjectState
 from reflexion_server.cli.apply import apply_proved
 from reflexion_server.cli.targets import command_settings, node_id, project_root
-from reflexion_server.cli.terminal import Terminal
+from reflexion_server.cli.terminal import Terminal, cancel_on_signals
 from reflexion_server.outcome_json import outcome_json
 
 EXIT_STATUS: dict[Status, int] = {
@@ -60,7 +57,7 @@ def _patch_command(options: Namespace, is_update: bool) -> int:
         traceback=traceback,
     )
     settings = loaded.settings
-    with Terminal() as terminal, _cancel_on_signals() as cancel:
+    with Terminal() as terminal, cancel_on_signals() as cancel:
 
         def prove(second: Task, changed: list[str]) -> Outcome:
             terminal.show_second_proof(changed)
@@ -102,24 +99,3 @@ def _finish(outcome: Outcome, terminal: Terminal, as_json: bool, applied: bool) 
         terminal.print_diff(outcome.patch)
     terminal.summarise(outcome, applied)
     return EXIT_STATUS[outcome.status]
-
-
-@contextmanager
-def _cancel_on_signals() -> Iterator[threading.Event]:
-    """Ctrl-C and `kill` end the run in order, so that no process or scratch folder is left."""
-    cancel = threading.Event()
-
-    def request_cancel(*_: object) -> None:
-        # From a thread, because the interrupted code may be holding the event's lock.
-        threading.Thread(target=cancel.set).start()
-
-    names = ("SIGINT", "SIGTERM", "SIGHUP")
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    if threading.current_thread() is not threading.main_thread():
-        numbers = []
-    earlier = {number: signal.signal(number, request_cancel) for number in numbers}
-    try:
-        yield cancel
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)

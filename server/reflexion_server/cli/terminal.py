@@ -1,9 +1,11 @@
 """A run's events on the screen. Only the diff goes to stdout."""
 
+import signal
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Self
 
 from reflexion_engine import events
@@ -65,9 +67,8 @@ class Terminal:
                 if self._sandbox:
                     self._line("Sandbox", f"{self._sandbox.isolation}, {self._sandbox.python}")
                 for result in failures[:_LISTED]:
-                    why = (
-                        result.failure.message.strip().partition("\n")[0] if result.failure else ""
-                    )
+                    message = result.failure.message if result.failure else ""
+                    why = message.strip().partition("\n")[0]
                     self._line("Failing", f"{result.node_id}  {clip(why, 120)}", "red")
                 if len(failures) > _LISTED:
                     self._line("Failing", f"and {len(failures) - _LISTED} more", "red")
@@ -207,3 +208,24 @@ def _describe_attempt(attempt: Attempt) -> str:
 
 def _describe_usage(usage: Usage) -> str:
     return f"{count(usage.calls, 'call')}, {count(usage.tokens, 'token')}, {wording.price(usage)}"
+
+
+@contextmanager
+def cancel_on_signals() -> Iterator[threading.Event]:
+    """The event that Ctrl-C and `kill` set, so that a run ends in order and leaves nothing."""
+    cancel = threading.Event()
+
+    def request_cancel(*_: object) -> None:
+        # From a thread, because the interrupted code may be holding the event's lock.
+        threading.Thread(target=cancel.set).start()
+
+    names = ("SIGINT", "SIGTERM", "SIGHUP")
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
+    earlier = {number: signal.signal(number, request_cancel) for number in numbers}
+    try:
+        yield cancel
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from reflexion_engine.records import ChangedCall
+
 # A code span, which is inert as it is, or else a character that could start some markup.
 _MARKUP = re.compile(r"(?<!`)(`[^`]+`)(?!`)|[\\`*<>~$\[\]]|&(?=#?\w+;)|(?<!\w)_+|_+(?!\w)|:(?=//)")
 
@@ -33,3 +35,9 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """A table of cells that are Markdown already. A bar is escaped, even inside a code span."""
     body = ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows]
     return "\n".join([f"| {' | '.join(heads)} |", "|---" * len(heads) + "|", *body]) if body else ""
+
+
+def calls_table(rows: Iterable[ChangedCall]) -> str:
+    """The calls whose results a change alters."""
+    cells = ((*map(code, (r.call, r.before, r.after)), "yes" if r.tested else "no") for r in rows)
+    return table(("Call", "Before", "After", "Tested"), cells)

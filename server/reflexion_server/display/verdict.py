@@ -40,11 +40,7 @@ def as_text(outcome: Outcome) -> str:
 
 def as_markdown(outcome: Outcome) -> str:
     items = (f"- **{label}** {markdown.prose(text)}" for label, text in _rows(outcome))
-    cells = (
-        [*map(markdown.code, (row.call, row.before, row.after)), "yes" if row.tested else "no"]
-        for row in outcome.behaviour
-    )
-    table = markdown.table(("Call", "Before", "After", "Tested"), cells)
+    table = markdown.calls_table(outcome.behaviour)
     parts = ("### reflexion verify", markdown.prose(headline(outcome)), "\n".join(items), table)
     return "\n\n".join(filter(None, parts)) + "\n"
 

@@ -38,23 +38,20 @@ class Activity:
         """Take in an event, and say whether it changed the line."""
         if isinstance(event, StageStarted):
             doing = _STAGES.get(event.stage, event.stage)
-            named = (
-                self._form.format(attempt=event.attempt, doing=doing) if event.attempt else doing
-            )
-            self._stage, self._progress = self._only or named.capitalize(), ""
+            if event.attempt:
+                doing = self._form.format(attempt=event.attempt, doing=doing)
+            self._stage, self._progress = self._only or doing.capitalize(), ""
         elif isinstance(event, Progressed):
             self._progress = f", {progress(event)}{self._time_left(event)}"
         return isinstance(event, StageStarted | Progressed)
 
     def _time_left(self, event: Progressed) -> str:
         now = time.monotonic()
-        if (
-            not self._first
-            or event.total != self._first[1].total
-            or event.done < self._first[1].done
-        ):
-            self._first = now, event
-        seconds, done = now - self._first[0], event.done - self._first[1].done
+        started, first = self._first or (now, event)
+        if event.total != first.total or event.done < first.done:  # Another run has begun.
+            started, first = now, event
+        self._first = started, first
+        seconds, done = now - started, event.done - first.done
         if event.unit != "tests" or not done or event.done >= event.total:
             return ""
         left = math.ceil(seconds * (event.total - event.done) / done)

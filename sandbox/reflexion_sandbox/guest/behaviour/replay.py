@@ -29,11 +29,10 @@ from ..watching import audit
 from ..watching.tracer import make_tracer
 from ..wire import Link
 from ..wire.behaviour import WALL_PER_CPU, Done, Evaluate, Evaluated, Result, Setting, Spans, Trial
+from .observing import observing, parameter_names, state_of
 from .shapes import (
     SCALARS,
     digest,
-    fields,
-    is_foreign,
     is_object,
     parts_of,
     raised,
@@ -201,7 +200,7 @@ class _Evaluator:
             names.update(vars(names[""]))
             package = home.partition(".")[0]
             names.setdefault(package, sys.modules[package])
-        code = compile(_observing(source), "<call>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+        code = compile(observing(source), "<call>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
         self._tracer.resume()
         self._finish(eval(code, names))
         result = names.get("_result")
@@ -233,12 +232,12 @@ class _Evaluator:
         self._tracer.pause()
         self._last_call = (function, values, named)
         given = [getattr(function, "__self__", None), *values, *named.values()]
-        parameters = _parameters(function)
+        parameters = parameter_names(function)
         for index, (label, value) in enumerate(zip(labels.split(","), given)):
             if type(value) not in SCALARS and not isinstance(value, (type, ModuleType)):
                 if not label or label.startswith("_value_"):
                     label = [*parameters[index - 1 :], "argument"][0] if index else "self"
-                state = {part: digest(item, value) for part, item in _state(value).items()}
+                state = {part: digest(item, value) for part, item in state_of(value).items()}
                 self._holders.append((label, value, state))
         self._printed.truncate(self._printed.seek(0))
         self._tracer.resume()
@@ -249,7 +248,7 @@ class _Evaluator:
         for label, value, before in self._holders:
             # The result's members already show its state.
             is_returned = value is result and is_object(value)
-            for suffix, part in () if is_returned else _state(value).items():
+            for suffix, part in () if is_returned else state_of(value).items():
                 if (after := digest(part, value)) != before.get(suffix):
                     parts[label + suffix] = (after, text_of(part))
         if printed := self._printed.getvalue():
@@ -305,48 +304,6 @@ def _load(meaning: list[str]) -> Any:
         return ["value", reduce(getattr, filter(None, meaning[2].split(".")), module)]
     except BaseException as error:
         return error
-
-
-def _observing(source: str) -> ast.Module:
-    """The line, with its last expression kept as `_result` and its last call observed."""
-    module = ast.parse(source)
-    last: Any = module.body[-1]
-    at: Any = {"lineno": 1, "col_offset": 0, "end_lineno": 1, "end_col_offset": 0}
-    if isinstance(last, ast.Assign) and isinstance(target := last.targets[0], ast.Attribute):
-        values = [target.value, ast.Constant(target.attr, **at), last.value]
-        last = ast.Expr(ast.Call(ast.Name("setattr", ast.Load(), **at), values, [], **at))
-    if not isinstance(last, ast.Expr):
-        return module
-    call = last.value.value if isinstance(last.value, ast.Await) else last.value
-    if isinstance(call, ast.Call):
-        subject = getattr(call.func, "value", None)
-        labels = [getattr(subject, "id", "self"), *(getattr(a, "id", "") for a in call.args)]
-        labels += [keyword.arg or "" for keyword in call.keywords]
-        call.args[:0] = [ast.Constant(",".join(labels), **at), call.func]
-        call.func = ast.Name("_observed", ast.Load(), **at)
-    module.body[-1] = ast.Assign([ast.Name("_result", ast.Store(), **at)], last.value, **at)
-    return module
-
-
-def _parameters(function: Any) -> tuple[str, ...]:
-    code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
-    if code is None:
-        return ("self",) if function is setattr else ()
-    return tuple(code.co_varnames[inspect.ismethod(function) : code.co_argcount])
-
-
-def _state(value: Any) -> dict[str, Any]:
-    if type(value).__module__ == "unittest.mock":
-        return {".mock_calls": [str(call) for call in value.mock_calls]}
-    if isinstance(value, io.StringIO):
-        return {".getvalue()": value.getvalue()}
-    if not is_object(value):
-        return {"": value}
-    kind: Any = type(value)
-    hidden = ("_",) if is_foreign(kind) else ()
-    state = {f".{k}": part for k, part in fields(value).items() if not k.startswith(hidden)}
-    has_text = any("__repr__" in vars(base) for base in kind.__mro__[:-1])
-    return {"": value, **state} if has_text or isinstance(value, (list, dict, set)) else state
 
 
 async def _collect(values: Any) -> list[Any]:

@@ -146,7 +146,8 @@ class Speller:
         if kind.__module__ in VALUE_MODULES:
             return self._call(kind, [str(value)])
         if kind is slice:
-            return self._call(kind, [value.start, value.stop, value.step][: 2 + bool(value.step)])
+            step = [value.step] if value.step else []
+            return self._call(kind, [value.start, value.stop, *step])
         if kind in (Counter, OrderedDict, defaultdict):
             factory = [value.default_factory] if kind is defaultdict else []
             return self._call(kind, [*factory, dict(value)])

@@ -132,10 +132,8 @@ def import_file(path: str) -> None:
     file = os.path.join(COPY, *path.split("/"))
     stem = os.path.splitext(file)[0]
     files = (vars(m).get("__file__") for m in list(sys.modules.values()) if type(m) is ModuleType)
-    if any(
-        name and name.endswith(os.path.basename(file)) and project_path(name) == path
-        for name in files
-    ):
+    namesakes = (name for name in files if name and name.endswith(os.path.basename(file)))
+    if path in map(project_path, namesakes):
         return
     folders = [entry for entry in sys.path if is_within(entry, COPY) and is_within(file, entry)]
     if folders and not stem.endswith("__main__"):

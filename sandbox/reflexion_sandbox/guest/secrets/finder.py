@@ -170,9 +170,8 @@ def _named(text: str, lowered: str, is_python: bool | None) -> Iterator[Found]:
 def _beside(text: str, start: int, end: int, column: int) -> Iterator[Found]:
     """The random-looking literals on the line of a secret's name, or just below it."""
     rest = re.compile(r"[^\r\n]{0,200}(?:(?<=:)\r?\n[^\n]{0,200})?").match(text, end)
-    for literal in re.compile(_GENERATED).finditer(
-        text, start - column, rest.end() if rest else end
-    ):
+    stop = rest.end() if rest else end
+    for literal in re.compile(_GENERATED).finditer(text, start - column, stop):
         if looks_random(literal[1]):
             yield Found(min(start, literal.start()), *literal.span(1))
 
@@ -220,7 +219,10 @@ def _literals(text: str, at: int, name: str, level: int) -> Iterator[tuple[int, 
     depth, last_value = 0, None
     for token in islice(re.compile(_TOKEN).finditer(text, at, at + _REACH), _MOST_TOKENS):
         if token["quote"] is None:
-            depth += (token[0] in "([{") - (token[0] in ")]}")
+            if token[0] in "([{":
+                depth += 1
+            elif token[0] in ")]}":
+                depth -= 1
             ends = token[0] in ",;\n\"'" and text[token.start() - 1] != "\\"
             goes_on = token[0] == "if" and last_value is not None
             if depth < 0 or (not depth and (ends or token[0] in _ENDING_WORDS) and not goes_on):
@@ -270,9 +272,9 @@ def _unquoted(
     if re.fullmatch(r"""[bruf]{1,2}""", value) or re.match(r"[\w.]+[(\[]", value):
         return
     if not is_plain and re.fullmatch(r"[-*~]?[A-Za-z_][\w.]*(?:[-+*/%,][A-Za-z_][\w.]*)*", value):
-        alone = re.fullmatch(r"[\s\d|>+-]*(export |ENV )?", line) and re.compile(
-            r"[ \t\r]*(#.*)?$", re.M
-        ).match(text, found.start(1) + len(value))
+        starts_line = re.fullmatch(r"[\s\d|>+-]*(export |ENV )?", line)
+        line_end = re.compile(r"[ \t\r]*(#.*)?$", re.M)
+        alone = starts_line and line_end.match(text, found.start(1) + len(value))
         is_yaml = assigned["sign"] == ":" and not re.fullmatch(_TYPES, value)
         is_shell = assigned[0] == "=" and name.isupper()
         is_numbered = re.fullmatch(r"[A-Za-z]{4,}\d+", value) and not strength(value)

@@ -72,14 +72,13 @@ def is_secret_value(value: str, level: int, name: str = "") -> bool:
     if not spaced and looks_random(value):
         return level > WEAK or len(value) >= 12
     if level == LIKELY:
-        return bool(re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])\S{7,}", value)) and not _names(
-            value, name
-        )
+        has_letters_and_digits = re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])\S{7,}", value)
+        return bool(has_letters_and_digits) and not _is_only_a_name(value, name)
     if level == SURE and spaced:
         is_sentence = value[-1] in ".:? " or value[0] == " " or len(value.split()) > 8
         is_label = not re.search(r"\d", value) and (re.search(_LABEL, value) or strength(value))
         return not (is_sentence or is_label)
-    return level == SURE and not _names(value, name)
+    return level == SURE and not _is_only_a_name(value, name)
 
 
 def looks_random(value: str) -> bool:
@@ -92,23 +91,21 @@ def looks_random(value: str) -> bool:
             continue
         pieces, has_digits = len(re.findall(_WORD, run)), re.search(r"\d\D", run)
         longest_mean_piece = 3.5 if has_digits or len(run) >= 20 else 2.6
-        is_choppy = len(run) / max(pieces, 1) <= longest_mean_piece and (
-            has_digits or len(run) >= 12
-        )
+        has_short_pieces = len(run) / max(pieces, 1) <= longest_mean_piece
+        is_choppy = has_short_pieces and (has_digits or len(run) >= 12)
         if pieces >= 4 and (is_choppy or len(run) >= 24):
             return True
     return False
 
 
-def _names(value: str, name: str) -> bool:
+def _is_only_a_name(value: str, name: str) -> bool:
     """Whether the value is itself only a name, as in `PASSWORD = "password"` or `"DB_PASSWORD"`."""
     if re.fullmatch(r"[A-Z]+(_[A-Z]+)+|[a-z_]+(\.[A-Za-z_]+){2,}", value):
         return True
     own = _FILLERS.union(_words(name))
     plain = ("password", "passwd", "secret", "token", "key")
-    return bool(re.fullmatch(r"[A-Za-z_.-]+\d?", value)) and all(
-        word in own or word in plain for word in _words(value)
-    )
+    is_wordlike = bool(re.fullmatch(r"[A-Za-z_.-]+\d?", value))
+    return is_wordlike and own.union(plain).issuperset(_words(value))
 
 
 def _words(name: str) -> list[str]:

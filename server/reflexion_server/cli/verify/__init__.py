@@ -12,8 +12,8 @@ from reflexion_engine.store import stops
 from reflexion_server.cli.targets import node_id, project_root
 from reflexion_server.cli.text import say
 from reflexion_server.cli.verify import github, hook, pre_commit
-from reflexion_server.cli.verify.hosts import Answer, Stop, tell
-from reflexion_server.cli.verify.judging import judge
+from reflexion_server.cli.verify.agent_hosts import Answer, Stop, tell
+from reflexion_server.cli.verify.judging import verify_projects
 from reflexion_server.display.verdict import as_text
 from reflexion_server.outcome_json import outcome_json
 
@@ -33,7 +33,7 @@ def verify_command(options: Namespace) -> int:
         return _as_a_hook(options)
     try:
         root = project_root(options.root, options.tests)
-        outcome = judge(options, [_change(options, root)])
+        outcome = verify_projects(options, [_task(options, root)])
     except CannotRun as error:
         root, outcome = Path(), Outcome("cannot_run", error.finding)
     status = _report(outcome, root, options.json)
@@ -65,15 +65,16 @@ def _answer(stop: Stop, options: Namespace | None, refusal: str) -> Answer:
             raise CannotRun(refusal)
         if options.root:
             changes = [Task(project_root(options.root))]
-        changes = [_change(options, change.root) for change in changes]
+        changes = [_task(options, change.root) for change in changes]
     except CannotRun as error:
         outcome = Outcome("cannot_run", error.finding)
         return hook.answer(stop, outcome, changes, stops.recall(changes[0].root))
     memory = stops.recall(changes[0].root)
-    return hook.answer(stop, judge(options, changes, stop.host.seconds), changes, memory)
+    outcome = verify_projects(options, changes, stop.host.seconds)
+    return hook.answer(stop, outcome, changes, memory)
 
 
-def _change(options: Namespace, root: Path) -> Task:
+def _task(options: Namespace, root: Path) -> Task:
     if options.staged and options.patch:
         raise CannotRun("--staged and --patch each name a change. Give only one of them.")
     tests = tuple(_node_id(test, root) for test in options.tests)

@@ -31,7 +31,8 @@ def combined(
     worst = min(each, key=lambda outcome: _WORST_FIRST.index(outcome.status))
     reasons = (outcome.reason or "" for outcome in each if outcome.status == worst.status)
     # Another project's rejection must not hide that this one was never judged.
-    unjudged = (o.reason or "" for o in each if o.status == "cannot_run" != worst.status)
+    outranked = (outcome for outcome in each if outcome.status != worst.status)
+    unjudged = (outcome.reason or "" for outcome in outranked if outcome.status == "cannot_run")
     total = _added_up(worst, each)
     return replace(
         total,
@@ -56,13 +57,13 @@ def _added_up(first: _Record, records: Sequence[_Record]) -> _Record:
 def _seen_from(
     root: Path, project: Project, outcome: Outcome, judged: Mapping[Project, Any]
 ) -> Outcome:
-    if project.root == project.copied == root:
+    if project.root == project.copy_root == root:
         return outcome
     label = "" if project.root == root else f"In {_relative(project.root, root)}:"
 
     def path(name: str) -> str:
         file, separator, rest = name.partition("::")
-        return _relative(project.copied / file, root) + separator + rest
+        return _relative(project.copy_root / file, root) + separator + rest
 
     def text(words: str) -> Finding:
         finding = Finding.of(words)
@@ -78,7 +79,7 @@ def _seen_from(
         doubt
         for doubt in outcome.doubts
         if doubt.file and doubt not in outcome.objections
-        if any((project.copied / doubt.file).is_relative_to(other) for other in others)
+        if any((project.copy_root / doubt.file).is_relative_to(other) for other in others)
     ]
     return replace(
         outcome,
@@ -100,7 +101,7 @@ def _renamed(verification: Verification, path: Callable[[str], str]) -> Verifica
 
 def _for_the_project(remedy: Remedy, project: Project) -> Remedy:
     """The remedy, aimed at the project's own settings even if more than the project was copied."""
-    if not isinstance(remedy, SetSetting) or project.copied == project.root:
+    if not isinstance(remedy, SetSetting) or project.copy_root == project.root:
         return remedy
     value = remedy.value
     if remedy.setting == "known_failures" and isinstance(value, tuple):

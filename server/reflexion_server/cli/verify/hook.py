@@ -8,8 +8,8 @@ from reflexion_engine.records import Doubt, Outcome, Task
 from reflexion_engine.store import stops
 from reflexion_engine.store.stops import digest
 from reflexion_engine.workspace.node_ids import file_of
+from reflexion_server.cli.verify.agent_hosts import Answer, Stop, tell
 from reflexion_server.cli.verify.checkout import change_digest, version_at_base
-from reflexion_server.cli.verify.hosts import Answer, Stop, tell
 from reflexion_server.display.verdict import as_text, placed
 from reflexion_server.display.wording import changed_call
 
@@ -55,7 +55,8 @@ def answer(stop: Stop, outcome: Outcome, changes: Sequence[Task], memory: stops.
     news = [key for key in _news(stop, outcome, memory) if key not in said]
     has_news = bool(news) and passed_on not in memory.let_through
     if tree in memory.let_through:
-        questions, reason = {}, _passing_on(outcome) if has_news else ""
+        questions = {}
+        reason = _passing_on(outcome) if has_news else ""
     else:
         reason = _reason(outcome, blocks, list(questions.values()), has_news)
     root = changes[0].root

@@ -1,4 +1,4 @@
-"""Judges a change in each project that it affects. The engine is imported only for a run."""
+"""Verifies a change in each project that it affects. The engine is imported only for a run."""
 
 import posixpath
 import time
@@ -24,7 +24,7 @@ from reflexion_server.cli.verify.reach import Project, find_projects
 _SHARE_OF_A_HOSTS_LIMIT = 0.8
 
 
-def judge(
+def verify_projects(
     options: Namespace, changes: Sequence[Task], host_seconds: float | None = None
 ) -> Outcome:
     """One outcome for the changes, which hold a task for each checkout.
@@ -35,8 +35,8 @@ def judge(
     outcomes: dict[Project, Outcome] = {}
     passed_over: list[Project] = []
 
-    def judged(change: Task, project: Project) -> Outcome:
-        return _judge_one(options, change, project, host_seconds, time.monotonic() - started)
+    def verify_one(change: Task, project: Project) -> Outcome:
+        return _verify_project(options, change, project, host_seconds, time.monotonic() - started)
 
     for change in changes:
         whole = Project(change.root, change.root)
@@ -47,12 +47,13 @@ def judge(
             continue
         passed_over += (project for project in projects if not project.is_affected)
         for project in (project for project in projects if project.is_affected):
-            outcome = judged(change, project)
+            outcome = verify_one(change, project)
             if outcome.status == "cancelled":
                 return outcome
-            if _ran_no_test(outcome) and projects == [project] != [whole]:
-                # `doctor` and `fix` start from the whole, and their cure serves every command.
-                from_above = judged(change, whole)
+            is_only_inner_project = projects == [project] and project != whole
+            if is_only_inner_project and _ran_no_test(outcome):
+                # `doctor` and `fix` run from the top. If they would ask for `run_from`, say so too.
+                from_above = verify_one(change, whole)
                 if _needs_another_start(from_above):
                     project, outcome = whole, from_above
             outcomes[project] = outcome
@@ -83,10 +84,10 @@ def _projects(options: Namespace, change: Task) -> list[Project]:
     return found
 
 
-def _judge_one(
+def _verify_project(
     options: Namespace, change: Task, project: Project, host_seconds: float | None, spent: float
 ) -> Outcome:
-    task = replace(change, root=project.copied, project=project.folder)
+    task = replace(change, root=project.copy_root, project=project.folder)
     try:
         loaded = command_settings(options, project.root, task)
     except (CannotRun, SandboxError) as error:
@@ -120,7 +121,7 @@ def _for_the_copy(settings: Settings, project: Project) -> Settings:
     root."""
     left_out = (f"--ignore={folder}" for folder in project.inner)
     settings = replace(settings, pytest_args=(*settings.pytest_args, *left_out))
-    if project.copied == project.root:
+    if project.copy_root == project.root:
         return settings
     folder = project.folder
 
@@ -128,6 +129,8 @@ def _for_the_copy(settings: Settings, project: Project) -> Settings:
         return tuple(f"{folder}/{g.lstrip('/')}" if "/" in g.rstrip("/") else g for g in given)
 
     python = settings.python
+    if python and (project.root / python).exists():
+        python = _from(project.root, python)
     return replace(
         settings,
         run_from=posixpath.normpath(posixpath.join(folder, settings.run_from or "")),
@@ -135,9 +138,7 @@ def _for_the_copy(settings: Settings, project: Project) -> Settings:
         exclude=globs(settings.exclude),
         read_only=globs(settings.read_only),
         expose_paths=tuple(_from(project.root, path) for path in settings.expose_paths),
-        python=_from(project.root, python)
-        if python and (project.root / python).exists()
-        else python,
+        python=python,
     )
 
 
@@ -147,9 +148,8 @@ def _from(root: Path, path: str) -> str:
 
 def _run(task: Task, settings: Settings, is_quiet: bool) -> Outcome:
     from reflexion_engine.run import verify
-    from reflexion_server.cli.fix import _cancel_on_signals
-    from reflexion_server.cli.terminal import Terminal
+    from reflexion_server.cli.terminal import Terminal, cancel_on_signals
 
-    with nullcontext() if is_quiet else Terminal() as terminal, _cancel_on_signals() as cancel:
+    with nullcontext() if is_quiet else Terminal() as terminal, cancel_on_signals() as cancel:
         emit = terminal.show_progress if terminal else lambda event: None
         return verify(task, settings, emit=emit, cancel=cancel)

@@ -41,7 +41,7 @@ class Project:
 
     root: Path
     """Where its settings and its environment are."""
-    copied: Path
+    copy_root: Path
     """The folder to copy: the root, or the whole checkout if the tests need more of it."""
     inner: tuple[str, ...] = ()
     """Projects inside the root, whose tests have a run of their own."""
@@ -51,7 +51,7 @@ class Project:
     @property
     def folder(self) -> str:
         """The root, named from the top of the copy."""
-        return self.root.relative_to(self.copied).as_posix()
+        return self.root.relative_to(self.copy_root).as_posix()
 
 
 def find_projects(top: Path, within: Path, change: Task) -> list[Project]:
@@ -106,13 +106,12 @@ def _projects(layout: Layout, within: Path, changed: _Paths, kept: _Paths) -> li
     # Any project may read a file that lies outside them all.
     is_outside = TOP in spreading and TOP not in folders and within == top
     users = _with_users([parts[folder] for folder in spreading], [parts[f] for f in folders])
+    has_only_samples = all(map(is_sample, folders))
 
     def project(part: _Part) -> Project:
         folder, root = part.folder, top / part.folder
         # An example's own dependencies are seldom installed.
-        if is_sample(folder) and not (
-            layout.has_own_set_up(folder) or all(map(is_sample, folders))
-        ):
+        if is_sample(folder) and not (has_only_samples or layout.has_own_set_up(folder)):
             is_affected = folder in in_code
         else:
             is_affected = folder in touched or is_outside or part in users

@@ -53,7 +53,7 @@ class Delivery:
         doubted = offer.outcome.doubts or offer.run.raised_doubts
         ending = None
         if not can.review or (offer.run.settings.auto_apply and not doubted):
-            ending = await self._land(offer, job)
+            ending = await self._apply_proved(offer, job)
         elif offer.proof.misfits(self._services.task(target)):
             ending = await self._prove(offer, job)
         if ending and (offer.closed or job.cancel.is_set()):
@@ -61,9 +61,7 @@ class Delivery:
         if ending and not can.review:
             if not offer.run.turned_down:
                 self.reviews.open(offer)
-                ending = replace(
-                    ending, message=f"{ending.message} The command is reflexion.apply."
-                )
+                return replace(ending, message=f"{ending.message} The command is reflexion.apply.")
             return ending
         earlier = self.reviews.find(None)
         self.reviews.open(offer)
@@ -83,11 +81,11 @@ class Delivery:
             return Ending("declined", "The fix is being applied.", "quiet")
         offer.applying = True
         try:
-            return await self._land(offer, None)
+            return await self._apply_proved(offer, None)
         finally:
             offer.applying = False
 
-    async def _land(self, offer: Offer, job: Job | None) -> Ending:
+    async def _apply_proved(self, offer: Offer, job: Job | None) -> Ending:
         """Applies the patch, proved again if need be. `job` is its fix, if still running."""
         for proofs in range(MOST_PROOFS + 1):
             if job:
@@ -101,7 +99,7 @@ class Delivery:
             except NotYet as error:
                 return self._say(wording.kept(str(error)), job)
             if not changed:
-                if ending := await self._hand_over(offer, job):
+                if ending := await self._send_edit(offer, job):
                     return ending
             elif proofs < MOST_PROOFS:
                 known = offer.outcome.warnings
@@ -152,7 +150,7 @@ class Delivery:
             return Ending("stale", message, "warning", ("retry",))
         return Ending("fixed", "The fix holds with your edits.", "quiet")
 
-    async def _hand_over(self, offer: Offer, job: Job | None) -> Ending | None:
+    async def _send_edit(self, offer: Offer, job: Job | None) -> Ending | None:
         """Sends the edit. None if the editor refused because the text has just changed."""
         editor, target, paths = self._editor, offer.run.target, _paths(offer)
         texts = [edits.text_to_edit(path, editor) for path in paths]

@@ -121,7 +121,7 @@ def text_edits(before: str, after: str, client: Client) -> list[types.TextEdit]:
     old = split(before)
 
     def start_of(line: int) -> types.Position:
-        if line == len(old) > 0 and not old[-1].endswith(("\n", "\r")):
+        if old and line == len(old) and not old[-1].endswith(("\n", "\r")):
             return types.Position(line=line - 1, character=client.width(old[-1]))
         return types.Position(line=line, character=0)
 

@@ -26,10 +26,9 @@ def summary(outcome: Outcome) -> list[str]:
         lines.append(f"Not checked: {_some(verification.unchecked)}.")
     if outcome.remaining:
         lines.append(f"Still failing: {_some(outcome.remaining)}.")
-    if unrelated := [
-        test for test in verification.already_failing if test not in outcome.remaining
-    ]:
-        lines.append(f"Failed before too: {_some(tuple(unrelated))}.")
+    unrelated = tuple(it for it in verification.already_failing if it not in outcome.remaining)
+    if unrelated:
+        lines.append(f"Failed before too: {_some(unrelated)}.")
     return [*lines, isolation(outcome), f"Cost: {_cost(outcome.usage)}."]
 
 
@@ -73,12 +72,11 @@ def without_patch(outcome: Outcome, target: Target, settings: Settings, can: Abi
 
 
 def applied(outcome: Outcome, target: Target, reviewed: bool) -> Ending:
-    parts = [
-        f"Applied the {target.noun} for {target.label}.",
-        *(() if reviewed else _details(outcome)),
-    ]
-    level = "info" if reviewed else _level(outcome)
-    return Ending(outcome.status, " ".join(parts), level, ("report",))
+    message = f"Applied the {target.noun} for {target.label}."
+    if reviewed:
+        return Ending(outcome.status, message, "info", ("report",))
+    message = " ".join([message, *_details(outcome)])
+    return Ending(outcome.status, message, _level(outcome), ("report",))
 
 
 def kept(obstacle: str) -> Ending:

@@ -36,10 +36,11 @@ class Naming:
         return cls(**{kind: tuple(words) for kind, words in given.items() if words})
 
     def is_test_file(self, path: Path) -> bool:
-        return path.suffix == ".py" and any(
+        matches = (
             fnmatch(path.as_posix(), f"*/{glob}") if "/" in glob else fnmatch(path.name, glob)
             for glob in self.files
         )
+        return path.suffix == ".py" and any(matches)
 
 
 @dataclass(frozen=True)

@@ -94,6 +94,5 @@ class LiveView:
         if not isinstance(mark, Note):
             return False
         earlier = mark.run
-        return earlier.target.root == target.root and all(
-            target.covers(failure.node_id) for failure in earlier.failures
-        )
+        is_covered = all(target.covers(failure.node_id) for failure in earlier.failures)
+        return earlier.target.root == target.root and is_covered

@@ -152,7 +152,7 @@ class Setup:
         name = await ask(f"The model's name, {form}.", suggested.removeprefix(prefix))
         if not name:
             return None
-        address = await self._ask_address(last.api_base or "" if is_current else "")
+        address = await self._ask_address((last.api_base or "") if is_current else "")
         if address is None:
             return None
         key = await ask("The API key, or nothing to keep the current one or use none.", secret=True)

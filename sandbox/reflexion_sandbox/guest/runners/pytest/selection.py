@@ -125,7 +125,8 @@ def _reaches(config: Any, folder: str, path: str) -> bool:
     if not is_within(path, folder) or not (os.path.isdir(path) or _holds_tests(config, path)):
         return False
     ignored = [os.path.abspath(entry) for entry in config.getoption("ignore") or ()]
+    if any(is_within(path, entry) for entry in ignored):
+        return False
     between = os.path.relpath(path, folder).split(os.sep)[:-1]
-    return not any(is_within(path, entry) for entry in ignored) and not any(
-        fnmatch(name, pattern) for name in between for pattern in config.getini("norecursedirs")
-    )
+    skipped = config.getini("norecursedirs")
+    return not any(fnmatch(name, pattern) for name in between for pattern in skipped)

@@ -97,15 +97,12 @@ class Loading:
     def _on_path(self, find: Any, loader: Any, path: str, pattern: str, *a: Any, **k: Any) -> Any:
         path, is_folder = os.path.abspath(path), os.path.isdir(path)
         file = os.path.join(path, "__init__.py") if is_folder else path
-        is_module = is_folder or (
-            file.endswith(".py") and fnmatch(os.path.basename(file), pattern or _PATTERN)
-        )
+        fits_pattern = fnmatch(os.path.basename(file), pattern or _PATTERN)
+        is_module = is_folder or (file.endswith(".py") and fits_pattern)
         if not (is_module and os.path.isfile(file) and project_path(file)):
             return find(loader, path, pattern, *a, **k)
-        is_wanted = not self._recorder.selection.tests or any(
-            is_within(path, wanted) or is_within(wanted, path) for wanted in self._paths
-        )
-        if not is_wanted:
+        is_on_the_way = any(is_within(path, it) or is_within(it, path) for it in self._paths)
+        if self._recorder.selection.tests and not is_on_the_way:
             return None, False
         return self._load(file, lambda: find(loader, path, pattern, *a, **k)) or (None, False)
 
@@ -152,9 +149,8 @@ class Loading:
         for path in inside or [file]:
             self._seen.add(path)
             test = Test(relative(path), is_file=True)
-            is_wanted = not (inside and self._recorder.selection.tests) or any(
-                is_within(path, wanted) for wanted in self._paths
-            )
+            is_selected = any(is_within(path, wanted) for wanted in self._paths)
+            is_wanted = is_selected or not (inside and self._recorder.selection.tests)
             if is_wanted and test.identifier not in (*self.broken, *self._recorder.done):
                 if isinstance(error, unittest.SkipTest):
                     test.outcome, test.reason = "skipped", str(error)

@@ -1,9 +1,11 @@
-"""Reads the stack that `faulthandler` prints as a stuck process is killed."""
+"""What the exit status and the output of a test process say about how it ended."""
 
 import os
 import re
+import signal
 from collections.abc import Mapping
 
+from reflexion_sandbox.guest.wire.jobs import Exited
 from reflexion_sandbox.paths import is_within, relative_to
 from reflexion_sandbox.report import Frame
 from reflexion_sandbox.secrets import clip
@@ -13,7 +15,7 @@ _DUMP_START = re.compile(r"(?:Stack|Current thread \w+.*) \(most recent call fir
 
 
 def dumped_frames(output: str, root: str, files: Mapping[str, bytes]) -> tuple[Frame, ...]:
-    """The project's frames in the last dump, the outermost first."""
+    """The project's frames in the last stack that `faulthandler` printed, outermost first."""
     *before, dump = _DUMP_START.split(output)
     frames = []
     for match in _DUMPED_FRAME.finditer(dump.partition("\n\n")[0] if before else ""):
@@ -25,3 +27,17 @@ def dumped_frames(output: str, root: str, files: Mapping[str, bytes]) -> tuple[F
             source = b"".join(files[path].splitlines()[line - 1 : line]).decode(errors="replace")
             frames.append(Frame(path, line, match[3], True, clip(source.strip(), 300)))
     return tuple(reversed(frames[:24]))
+
+
+def describe_exit(exit: Exited) -> str:
+    if exit.excess:
+        return f"The test process was killed because it {exit.excess}."
+    if exit.code is not None and exit.code < 0:
+        known = {member.value: member.name for member in signal.Signals}
+        return f"The test process was killed by {known.get(-exit.code, 'a signal')}."
+    return f"The test process exited with code {exit.code}."
+
+
+def last_line(output: str) -> str:
+    lines = [line.strip("!= ") for line in output.splitlines() if line.strip("!= ")]
+    return clip(lines[-1].removeprefix("INTERNALERROR> "), 300) if lines else ""
