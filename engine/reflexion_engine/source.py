@@ -6,8 +6,6 @@ import re
 import tokenize
 from dataclasses import dataclass
 
-from reflexion_sandbox.secrets import clip as clip
-
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _OTHER_BREAKS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 

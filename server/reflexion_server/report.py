@@ -25,8 +25,8 @@ from reflexion_engine.records import (
     Rejected,
     Usage,
 )
-from reflexion_engine.source import clip
 from reflexion_sandbox.report import TestResult
+from reflexion_sandbox.secrets import clip
 from reflexion_server.display.markdown import calls_table, code, fenced, prose, table
 from reflexion_server.display.wording import (
     GUESS_WARNING,

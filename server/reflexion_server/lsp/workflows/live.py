@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from reflexion_engine import events
 from reflexion_engine.records import Outcome, Rejected
-from reflexion_engine.source import clip
 from reflexion_engine.time_limits import GLANCE_SECONDS
+from reflexion_sandbox.secrets import clip
 from reflexion_server.applying.proof import Proof
 from reflexion_server.applying.state import ProjectState
 from reflexion_server.lsp.editor.state import Editor
