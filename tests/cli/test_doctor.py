@@ -43,3 +43,18 @@ def test_tests_that_the_sandbox_hinders_are_listed_with_the_cure(project, monkey
     (line,) = (line for line in report.splitlines() if "Sandbox" in line)
     assert "test_pay needs" in line and 'pass_env = ["SHOP_TOKEN"]' in line
     assert "test_bug" not in line
+
+
+@pytest.mark.slow
+def test_it_fails_if_no_test_file_loads_although_doctests_do(project):
+    root = project(
+        {
+            "pytest.ini": b"[pytest]\naddopts = --doctest-modules\n",
+            "shop.py": b'""">>> 1\n1\n"""\n',
+            "test_broken.py": b"oops\n",
+        }
+    )
+    assert reflexion("doctor", cwd=root).returncode == 2
+    (root / "test_sound.py").write_text("def test_it(): pass\n")
+    done = reflexion("doctor", cwd=root)
+    assert done.returncode == 0 and "test_broken.py does not load" in done.stdout

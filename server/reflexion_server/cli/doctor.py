@@ -24,6 +24,8 @@ from reflexion_engine.reporting.project_secrets import redactor_for
 from reflexion_engine.session import Session, sandbox_options
 from reflexion_engine.settings import Role, Settings
 from reflexion_engine.workspace.environment import Environment
+from reflexion_engine.workspace.node_ids import file_of
+from reflexion_engine.workspace.scope import is_test_file
 from reflexion_sandbox.errors import SandboxError
 from reflexion_sandbox.interpreter import find_interpreter
 from reflexion_sandbox.isolation.choice import choose_backend, probe_all
@@ -122,9 +124,12 @@ def _collection(environment: Environment, name: str) -> Iterator[Line]:
         return
     collected = count(len(report.collected), "test")
     yield Line("ok", runner, f"{name} collects {collected} in the sandbox")
+    # Doctests are collected even when no test file loads.
+    project, loaded = environment.project, set(map(file_of, report.collected))
+    has_test_file = any(is_test_file(project, file) for file in loaded)
     for file, lack in list(lacks(environment, report).items())[:_MOST_FILES]:
         text = lack or does_not_load(environment, report.results[file])
-        yield Line("FAIL" if lack else "warn", runner, text)
+        yield Line("FAIL" if lack or not has_test_file else "warn", runner, text)
     yield from _affected_tests(environment)
 
 
