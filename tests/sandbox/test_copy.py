@@ -119,14 +119,15 @@ def test_a_large_data_file_is_read_in_place_and_cannot_be_changed(start, backend
 @pytest.mark.parametrize(
     ("limit", "expected"),
     [
-        ({"max_files": 20}, r"more than 20 files, most of it in bulk/ \(.*`exclude`.*`max_files`"),
-        ({"max_copy_mb": 1}, r"more than 1 MB, most of it in bulk/ \(3 MB\).*`max_copy_mb`"),
+        ({"max_files": 20}, r"more than 20 files, most of it in bulk/ \(.*`exclude`"),
+        ({"max_copy_mb": 1}, r"more than 1 MB, most of it in bulk/ \(3 MB\)"),
     ],
 )
 def test_a_project_past_a_limit_is_refused_with_the_remedy(start, limit, expected):
     files = {f"bulk/{n}": bytes(100_000) for n in range(30)}
-    with pytest.raises(SandboxError, match=expected):
+    with pytest.raises(SandboxError, match=expected) as raised:
         start(files, **limit)
+    assert raised.value.setting in limit
     assert list(start(files, exclude=("bulk",), **limit).sandbox.snapshot) == ["pyproject.toml"]
 
 

@@ -15,12 +15,9 @@ def folders_wanted(report: RunReport, mirror: Mirror, current: str) -> Iterator[
     """For each test that missed a file, the folder from which its path works, and that path."""
     for result in report.failed:
         failure = result.failure
-        match = (
-            failure
-            and failure.exception == "FileNotFoundError"
-            and _MISSING.search(failure.message)
-        )
-        if not (failure and match):
+        if failure is None or failure.exception != "FileNotFoundError":
+            continue
+        if not (match := _MISSING.search(failure.message)):
             continue
         path, file = (match[1] or match[2]).replace("\\\\", "/"), result.node_id.partition("::")[0]
         # A path that only the source names may be the very bug, unless it works from the top.
