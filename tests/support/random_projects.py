@@ -11,8 +11,8 @@ import sys
 from dataclasses import dataclass, replace
 from unittest import mock
 
-from reflexion_engine.judge.checks import FIXING
-from reflexion_engine.judge.checks.targets import show_behaviour
+from reflexion_engine.judge.checks import FIXING, SUITE_AGREES
+from reflexion_engine.judge.checks.seeds import check_seeds
 from reflexion_engine.judge.evaluator import Evaluator
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Verified
@@ -129,7 +129,7 @@ def cases_of(seed, folder, patches=4):
     files["pytest.ini"] = f"[pytest]\npythonpath = .\naddopts = {options}"
     root = write_project(folder, {path: f"{text}\n".encode() for path, text in files.items()})
     texts = [SOURCE.replace(WRONG, RIGHT).replace(*v) for v in chance.sample(VARIANTS, patches)]
-    policy = replace(FIXING, running=tuple(c for c in FIXING.running if c is not show_behaviour))
+    policy = replace(FIXING, running=(*FIXING.running[:-1], *SUITE_AGREES, check_seeds))
 
     with (
         mock.patch.dict(os.environ, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1"),

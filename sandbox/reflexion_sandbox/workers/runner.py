@@ -70,6 +70,8 @@ class Runner:
             root_order_settled=True,
             folder=self.profile.folder,
             folder_settled=True,
+            import_path=self.profile.import_path,
+            setup_seconds=self.profile.setup_seconds,
         )
         return twin
 

@@ -350,3 +350,25 @@ def test_source_that_looks_like_a_test_does_not_join_the_suite(trial):
     related = replace(case.evidence, related=("test_add.py", "tests.py"))
     case.evaluator = Evaluator(case.environment, related, lambda: 600.0)
     assert case.judge().verification == Verification(1, 1)
+
+
+@pytest.mark.slow
+def test_a_likely_test_refuses_a_patch_before_a_long_suite_ends(trial):
+    others = """
+        --- test_a.py
+        import time, pytest
+
+        @pytest.mark.parametrize("n", range(900))
+        def test_slow(n):
+            time.sleep(0.5)
+        --- test_z.py
+        from calc import add
+
+        def test_zero():
+            assert add(7, 0) == 7
+        """
+    case, done = trial(CALC, others), []
+    case.environment.on_progress = lambda count, total: done.append(count)
+    bad = case.judge("--- calc.py\ndef add(a, b):\n    return a + b if b else 0\n")
+    assert [failure.node_id for failure in bad.failures] == ["test_z.py::test_zero"]
+    assert max(done) < 100

@@ -5,7 +5,7 @@ from reflexion_engine.judge.checks.luck import check_luck
 from reflexion_engine.judge.checks.reach import hold_back_tests
 from reflexion_engine.judge.checks.seeds import check_seeds
 from reflexion_engine.judge.checks.suite import check_regressions, run_suite, try_catchers
-from reflexion_engine.judge.checks.targets import check_targets, show_behaviour
+from reflexion_engine.judge.checks.targets import check_targets, with_behaviour
 from reflexion_engine.judge.checks.text import check_guards, check_scope, check_syntax
 from reflexion_engine.judge.trial import Policy
 
@@ -17,8 +17,6 @@ FIXING = Policy(
         check_imports,
         check_luck,
         hold_back_tests,
-        *SUITE_AGREES,
-        check_seeds,
-        show_behaviour,
+        with_behaviour(*SUITE_AGREES, check_seeds),
     ),
 )

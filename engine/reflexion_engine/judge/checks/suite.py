@@ -1,5 +1,6 @@
 """Would the user's own run of the suite agree?"""
 
+from contextlib import closing
 from dataclasses import replace
 
 from reflexion_engine.diagnose.oracle import test_data
@@ -7,8 +8,9 @@ from reflexion_engine.findings import Finding
 from reflexion_engine.judge.checks.luck import repeat_targets
 from reflexion_engine.judge.suite.both_sides import BothSides
 from reflexion_engine.judge.suite.comparison import Broken
-from reflexion_engine.judge.suite.confirming import Extent, confirm, exit_problem
+from reflexion_engine.judge.suite.confirming import confirm, confirming_request, exit_problem
 from reflexion_engine.judge.suite.flakiness import examine, limits_for
+from reflexion_engine.judge.suite.lookout import Lookout
 from reflexion_engine.judge.targets import describe, failures_in, listed, unmet_targets
 from reflexion_engine.judge.trial import Context, Trial
 from reflexion_engine.records import Doubt, Rejected
@@ -35,11 +37,17 @@ def try_catchers(trial: Trial) -> Rejected | None:
 def run_suite(trial: Trial) -> Rejected | None:
     """Runs the suite on both sides, and compares the runs."""
     context, evidence = trial.context, trial.context.evidence
+    runs, patch = context.runs, trial.patch
     Baselines.of(context.environment.sandbox).start(context.environment, evidence.baseline)
     # A bad patch should not cost the whole suite, so its first run ends once failures mount.
-    for extent in (Extent.EARLY, Extent.BUDGET):
-        run = confirm(context.runs, evidence, trial.patch, extent, trial.held_back)
-        trial.both_sides = suite = BothSides(context.runs, trial.patch, run)
+    for ends_early in (True, False):
+        request = confirming_request(runs, trial.held_back)
+        with closing(Lookout(runs, patch)) as lookout:
+            report = runs.run(request, patch, ends_early=ends_early, is_enough=lookout.hear)
+        if report.ending == "stopped" and (early := lookout.regression):
+            return _regression(context, early.regressions, early.before, early.how_worse)
+        run = confirm(runs, evidence, patch, request, report)
+        trial.both_sides = suite = BothSides(runs, patch, run)
         if rejection := _check_targets(trial):
             return rejection
         if suite.regressions or not (suite.changes.broken and suite.after.ending == "stopped"):

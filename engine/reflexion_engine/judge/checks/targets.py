@@ -4,11 +4,12 @@ from dataclasses import replace
 
 from reflexion_engine.diagnose.obstacles import needs
 from reflexion_engine.errors import CannotRun
-from reflexion_engine.judge.behaviour import compare_behaviour
+from reflexion_engine.judge.behaviour import Behaviour, compare_behaviour
 from reflexion_engine.judge.targets import unmet_targets
-from reflexion_engine.judge.trial import Trial
+from reflexion_engine.judge.trial import Check, Trial
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Rejected
+from reflexion_engine.workspace.aside import Aside
 from reflexion_engine.workspace.environment import NO_PATCH, Environment
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.report import RunReport, TestResult
@@ -29,11 +30,32 @@ def check_targets(trial: Trial) -> Rejected | None:
     return None
 
 
-def show_behaviour(trial: Trial) -> None:
-    """What does the patch change besides the tests' results?"""
-    context = trial.context
-    trial.behaviour = compare_behaviour(context.environment, context.evidence, trial.patch)
-    trial.doubts += trial.behaviour.doubts
+def with_behaviour(*checks: Check) -> Check:
+    """The checks, and then the table of what the patch changes besides the tests' results.
+    Where set-up is slow, the table is made meanwhile, so that both wait for it at once."""
+
+    def check(trial: Trial) -> Rejected | None:
+        environment = trial.context.environment
+
+        def table(side: Environment) -> Behaviour:
+            side.project.oracle = environment.project.oracle
+            return compare_behaviour(side, trial.context.evidence, trial.patch)
+
+        is_early = (
+            environment.sandbox.slow_setup_seconds and not environment.sandbox.reaches_services
+        )
+        aside = Aside(environment, table) if is_early else None
+        try:
+            if refusal := next(filter(None, (each(trial) for each in checks)), None):
+                return refusal
+            trial.behaviour = (aside and aside.wait()) or table(environment)
+        finally:
+            if aside:
+                aside.end()
+        trial.doubts += trial.behaviour.doubts
+        return None
+
+    return check
 
 
 def _misconduct(trial: Trial, request: RunRequest, report: RunReport) -> Rejected | None:

@@ -25,9 +25,8 @@ _COMPLAINT = re.compile(r"(?i)\bfail|error|warning")
 class Extent(Enum):
     """How much of the suite runs."""
 
-    EARLY = auto()
-    """As much as its budget allows, or until several tests have broken."""
     BUDGET = auto()
+    """As much as the time for a patch of ours allows."""
     WHOLE = auto()
     """All of it, short of the user's own limits."""
 
@@ -57,21 +56,25 @@ class Confirmation:
         return cls(extent, request, before, after, lineage, changes)
 
 
+def confirming_request(runs: Runs, held_back: tuple[str, ...]) -> RunRequest:
+    """The user's own run, within the time that a patch of ours may take."""
+    environment = runs.environment
+    budget = min(environment.settings.suite_seconds, _SHARE_OF_TIME_LEFT * runs.seconds_left())
+    return replace(as_user(environment), budget_seconds=budget, skip=held_back)
+
+
 def confirm(
-    runs: Runs, evidence: Evidence, patch: Patch, extent: Extent, held_back: tuple[str, ...]
+    runs: Runs, evidence: Evidence, patch: Patch, request: RunRequest, suite: RunReport
 ) -> Confirmation:
-    """For a patch of ours. A green run needs next to nothing of the old side."""
+    """Reads `suite`, a run with a patch of ours. A green one needs little of the old side."""
     environment = runs.environment
     baselines, whole = Baselines.of(environment.sandbox), as_user(environment)
-    budget = min(environment.settings.suite_seconds, _SHARE_OF_TIME_LEFT * runs.seconds_left())
-    request = replace(whole, budget_seconds=budget, skip=held_back)
-    suite = runs.run(request, patch, ends_early=extent is Extent.EARLY)
     after = with_what_must_run(runs, evidence, patch, request, suite)
-    if suite.ending == "finished" and not held_back:
+    if suite.ending == "finished" and not request.skip:
         baselines.keep(environment, patch, suite)
 
     def compared(before: RunReport) -> Confirmation:
-        return Confirmation.of(runs, patch, extent, request, (before, after))
+        return Confirmation.of(runs, patch, Extent.BUDGET, request, (before, after))
 
     if _is_green(after):
         before = baselines.so_far(environment)
