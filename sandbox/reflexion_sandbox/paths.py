@@ -1,7 +1,8 @@
-"""Path arithmetic on strings, which is several times quicker than on `Path` objects."""
+"""Helpers for paths. The arithmetic is on strings, which is several times quicker than `Path`."""
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
 
 from reflexion_sandbox.guest.places import is_within
 
@@ -12,6 +13,7 @@ __all__ = [
     "outermost",
     "parents",
     "relative_to",
+    "text_if_any",
 ]
 
 PYTEST_CONFIGURATION = {
@@ -59,3 +61,11 @@ def links_along(path: str) -> dict[str, str]:
         else:
             break
     return links
+
+
+def text_if_any(file: Path) -> str:
+    """A regular file's text, or nothing if there is none to read."""
+    try:
+        return file.read_text("utf-8-sig", "replace") if file.is_file() else ""
+    except OSError:
+        return ""

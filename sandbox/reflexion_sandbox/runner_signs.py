@@ -9,7 +9,7 @@ from pathlib import Path
 from reflexion_sandbox.errors import SandboxError
 from reflexion_sandbox.guest.runners import RUNNERS, Kind, Signs
 from reflexion_sandbox.installation import Installation
-from reflexion_sandbox.paths import PYTEST_CONFIGURATION
+from reflexion_sandbox.paths import PYTEST_CONFIGURATION, text_if_any
 
 _PYTEST_SECTION = re.compile(r"(?m)^\[(tool[.:])?pytest\b")
 _IMPORTS_PYTEST = re.compile(r"(?m)^(import|from) pytest\b")
@@ -39,7 +39,7 @@ def read_signs(root: Path, near: Path | None, installation: Installation) -> Sig
     # Nothing in the test files could then change the choice.
     files = () if uses_pytest and "pytest" in installed else _test_files(start)
     for file in islice(files, _MOST_TEST_FILES):
-        text = _text(file)
+        text = text_if_any(file)
         loads_tests = "def load_tests(" in text
         if file.name == "conftest.py" or _IMPORTS_PYTEST.search(text):
             others += 1
@@ -54,12 +54,8 @@ def read_signs(root: Path, near: Path | None, installation: Installation) -> Sig
 
 def configures_pytest(folder: Path) -> bool:
     """Whether the folder holds pytest's configuration. An empty `pytest.ini` counts."""
-    return any(
-        (folder / name).is_file()
-        if "pytest" in name
-        else _PYTEST_SECTION.search(_text(folder / name))
-        for name in PYTEST_CONFIGURATION
-    )
+    files = (folder / name for name in PYTEST_CONFIGURATION if (folder / name).is_file())
+    return any("pytest" in it.name or _PYTEST_SECTION.search(text_if_any(it)) for it in files)
 
 
 def _installed(installation: Installation) -> frozenset[str]:
@@ -75,7 +71,7 @@ def _django_script(folders: list[Path], root: Path) -> str | None:
     for file in (*above, *below):
         parts = file.relative_to(root).parts
         is_aside = any(part.startswith(".") or _SAMPLES.fullmatch(part) for part in parts)
-        if (file.parent in folders or not is_aside) and "django" in _text(file):
+        if (file.parent in folders or not is_aside) and "django" in text_if_any(file):
             return "/".join(parts)
     return None
 
@@ -90,10 +86,3 @@ def _test_files(start: Path) -> Iterator[Path]:
             is_test = re.fullmatch(r"(test.*|.*_test|conftest)\.py", name)
             if is_test or (is_for_tests and name == "__init__.py"):
                 yield Path(top, name)
-
-
-def _text(file: Path) -> str:
-    try:
-        return file.read_text("utf-8-sig", errors="replace") if file.is_file() else ""
-    except OSError:
-        return ""

@@ -1,4 +1,4 @@
-"""Workers that start alike: a warm one that is used again, and a spare that is never used."""
+"""Workers that start alike: warm ones that are used again, and a spare that has run nothing."""
 
 import tempfile
 from threading import Event, RLock
@@ -17,7 +17,7 @@ class Pool:
         self._everyone: set[Worker] = set()
         self._fills_cache = fills_cache
         self._starts_early = True
-        """False if start-up imports the project, and so has to wait until the patch is written."""
+        """Whether a worker may start before the patch is written: not if it imports the project."""
 
     def prepare(self) -> None:
         """Start a worker for the next job, unless one is waiting."""

@@ -73,9 +73,8 @@ def is_tracked_in_the_clear(file: Path) -> bool:
     """Whether git tracks the file with no filter, such as one that encrypts it."""
     try:
         git(file.parent, "--literal-pathspecs", "ls-files", "--error-unmatch", "--", file.name)
-        return not names_a_filter(
-            fields(git(file.parent, "check-attr", "-z", "filter", file.name))[2]
-        )
+        attribute = fields(git(file.parent, "check-attr", "-z", "filter", file.name))
+        return not names_a_filter(attribute[2])
     except GitError:
         return False
 

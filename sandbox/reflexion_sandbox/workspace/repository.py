@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from reflexion_sandbox.paths import text_if_any
 from reflexion_sandbox.scratch import remove_tree
 
 _OF_THE_CHECKOUT = ("HEAD", "index", "sharedindex.*")
@@ -40,7 +41,7 @@ class Repository:
         for part in ("objects/info", "refs/heads", "refs/tags"):
             Path(folder, part).mkdir(parents=True)
         Path(folder, "objects/info/alternates").write_bytes(os.fsencode(f"{objects}\n"))
-        config = _text(self.shared / "config")
+        config = text_if_any(self.shared / "config")
         with open(Path(folder, "config"), "w") as kept:
             for section, names in _KEPT_SETTINGS.items():
                 lines = re.findall(rf"(?im)^\s*((?:{names})\s*=\s*[a-z0-9]+)\s*$", config)
@@ -58,18 +59,11 @@ def find_repository(root: str) -> Repository | None:
     """The project's own repository, if any. One further up holds other projects' history too."""
     git = Path(root, ".git")
     found = Repository(git, git)
-    if pointer := _text(git).removeprefix("gitdir:").strip():
+    if pointer := text_if_any(git).removeprefix("gitdir:").strip():
         checkout = Path(root, pointer).resolve()
         # A worktree's repository points back at it. Anyone can write the pointer that leads there.
-        if (checkout / _text(checkout / "gitdir").strip()).resolve() != git:
+        if (checkout / text_if_any(checkout / "gitdir").strip()).resolve() != git:
             return None
         found = Repository(checkout, checkout.parent.parent)
     is_sound = os.path.isdir(found.objects) and os.path.realpath(found.objects) == found.objects
     return found if is_sound and (found.checkout / "HEAD").is_file() else None
-
-
-def _text(file: Path) -> str:
-    try:
-        return file.read_text("utf-8", "replace") if file.is_file() else ""
-    except OSError:
-        return ""

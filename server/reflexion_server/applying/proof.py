@@ -1,6 +1,6 @@
 """Whether a patch's proof is still true of the project, and how to prove it again.
 
-The front end runs the engine itself, between `task_for_again` and `renewed`.
+The front end runs the engine itself, between `task_to_renew` and `renewed`.
 """
 
 from collections.abc import Iterator
@@ -60,13 +60,13 @@ class Proof:
         if behind := [p for p in paths if before.changed_under_buffer(now, task.root, p)]:
             raise NotYet(f"{some(behind)} changed on disk, but the editor shows the older text.")
         changed = {path for path in paths if before.differs(now, task.root, path)}
-        return sorted(changed.union(self.misfits(task)))
+        return sorted(changed.union(self.edited_files(task)))
 
-    def misfits(self, task: Task) -> list[str]:
+    def edited_files(self, task: Task) -> list[str]:
         """The patched files that do not hold the text that the patch was made from."""
         return [c.path for c in self.outcome.patch.changes if _text(task, c.path) != c.before]
 
-    def task_for_again(self, task: Task) -> Task:
+    def task_to_renew(self, task: Task) -> Task:
         """The run that proves the patch on today's text. Raises Spoiled."""
         first, changes = self.outcome, []
         for change in first.patch.changes:
@@ -80,7 +80,7 @@ class Proof:
         return Task(task.root, tests, task.buffers, proposal=proposal, traceback=task.traceback)
 
     def renewed(self, task: Task, now: ProjectState, again: Outcome) -> "Proof":
-        """The new proof, from `again`, the outcome of `task_for_again`.
+        """The new proof, from `again`, the outcome of `task_to_renew`.
 
         Raises Spoiled or NotYet.
         """

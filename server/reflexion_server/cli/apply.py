@@ -28,7 +28,7 @@ def apply_proved(proof: Proof, task: Task, settings: Settings, prove: Prove) -> 
                 apply_patch(task.root, proof.outcome.patch)
                 return proof.outcome
             if proofs < MOST_PROOFS:
-                second = proof.task_for_again(task)
+                second = proof.task_to_renew(task)
                 again = prove(second, changed)
                 if again.status == "cancelled":
                     return replace(proof.withdrawn("Cancelled."), status="cancelled")

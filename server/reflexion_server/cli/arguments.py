@@ -141,15 +141,9 @@ def _add_fix_arguments(fix: _Parser) -> None:
     fix.add_argument("--json", action="store_true", help="print one JSON object, not the diff")
     fix.add_argument("--hint", default="", metavar="TEXT", help="tell the model what you know")
     fix.add_argument("--retry", action="store_true", help="ask afresh, not from the reply cache")
-    fix.add_argument(
-        "--strict",
-        dest=_SETTING + "strict",
-        action="store_const",
-        const=True,
-        help="hold back a patch with a doubt, as a lead",
-    )
-    _add_switch(fix, "search", "skip rules and search, and go straight to the model")
-    _add_switch(fix, "cache", "neither read nor write cached replies and lessons")
+    _add_switch(fix, "strict", "hold back a patch with a doubt, as a lead")
+    _add_switch(fix, "no-search", "skip rules and search, and go straight to the model")
+    _add_switch(fix, "no-cache", "neither read nor write cached replies and lessons")
     _add_setting(fix, "language", "NAME", "the language of notes")
     _add_set_up_arguments(fix)
     limits = fix.add_argument_group("limits, each for the whole run")
@@ -170,17 +164,11 @@ def _add_verify_arguments(verify: _Parser) -> None:
     verify.add_argument(
         "--staged", action="store_true", help="judge what `git commit` would record"
     )
-    verify.add_argument(
-        "--strict",
-        dest=_SETTING + "strict",
-        action="store_const",
-        const=True,
-        help="reject a doubt",
-    )
+    _add_switch(verify, "strict", "reject a doubt")
     verify.add_argument("--json", action="store_true", help="print one JSON object")
     verify.add_argument("--hook", action="store_true", help="act as a coding agent's stop hook")
     verify.add_argument("--allow-empty", action="store_true", help="exit 0 if nothing has changed")
-    _add_switch(verify, "cache", "neither read nor write stored runs and verdicts")
+    _add_switch(verify, "no-cache", "neither read nor write stored runs and verdicts")
     _add_setting(verify, "timeout", "SECONDS", "time for the whole run")
     group = verify.add_argument_group("set-up")
     _add_root(group)
@@ -205,7 +193,9 @@ def _add_setting(parser: argparse._ActionsContainer, name: str, value: str, mean
     parser.add_argument(f"--{name}", dest=_SETTING + name, metavar=value, help=meaning)
 
 
-def _add_switch(parser: _Parser, name: str, meaning: str) -> None:
+def _add_switch(parser: _Parser, flag: str, meaning: str) -> None:
+    """A flag that turns its setting on, or with `no-` off."""
+    name = flag.removeprefix("no-")
     parser.add_argument(
-        f"--no-{name}", dest=_SETTING + name, action="store_const", const=False, help=meaning
+        f"--{flag}", dest=_SETTING + name, action="store_const", const=name == flag, help=meaning
     )

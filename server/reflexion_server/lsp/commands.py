@@ -192,9 +192,8 @@ class Commands:
         def is_chosen(mark: Mark) -> bool:
             if argument.id is not None:
                 return mark.id == argument.id
-            return (
-                mark in notes and mark.pin.path == path and argument.line in (None, mark.pin.line)
-            )
+            is_here = mark.pin.path == path and argument.line in (None, mark.pin.line)
+            return is_here and mark in notes
 
         dismissed = self._board.update(remove=is_chosen)
         if not dismissed:

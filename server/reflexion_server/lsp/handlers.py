@@ -30,7 +30,7 @@ class Handlers:
         self._board = board = services.board
         self._jobs = services.jobs
         self._commands = Commands(services)
-        self._errands: set[asyncio.Task[Any]] = set()
+        self._background_tasks: set[asyncio.Task[Any]] = set()
 
         handle = connection.take_over
         handle(types.INITIALIZED, self._initialized)
@@ -57,12 +57,8 @@ class Handlers:
     def _initialized(self, params: object) -> None:
         if self._editor.client.can.configuration_registration:
             method = types.WORKSPACE_DID_CHANGE_CONFIGURATION
-            wanted = types.Registration(
-                id=method, method=method, register_options={"section": SECTION}
-            )
-            self._tell(
-                types.CLIENT_REGISTER_CAPABILITY, types.RegistrationParams(registrations=[wanted])
-            )
+            wanted = types.Registration(method, method, register_options={"section": SECTION})
+            self._tell(types.CLIENT_REGISTER_CAPABILITY, types.RegistrationParams([wanted]))
         self._in_background(resume(self._services, self._commands.delivery))
 
     def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
@@ -119,8 +115,8 @@ class Handlers:
         """Send a request whose answer does not matter."""
         self._in_background(self._editor.client.ask(method, params, ANSWER_SECONDS))
 
-    def _in_background(self, errand: Coroutine[Any, Any, object]) -> None:
+    def _in_background(self, work: Coroutine[Any, Any, object]) -> None:
         # pygls never forgets the task of an async notification handler.
-        task = asyncio.create_task(errand)
-        self._errands.add(task)
-        task.add_done_callback(self._errands.discard)
+        task = asyncio.create_task(work)
+        self._background_tasks.add(task)
+        task.add_done_callback(self._background_tasks.discard)

@@ -134,7 +134,7 @@ class _Evaluator:
         self._meanings: dict[str, Any] = {}
         self._homes: dict[str, Any] = {}
         self._broken_imports: list[BaseException] = []
-        """Raised by a module's own code as it was imported."""
+        """The errors that a module's own code raised as it was imported."""
         self._loop: Any = None
         self._is_calling = self._is_unknown = False
         signal.signal(signal.SIGPROF, self._overrun)

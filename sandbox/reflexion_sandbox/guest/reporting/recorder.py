@@ -141,9 +141,8 @@ class Recorder:
         budget, most = self.job.limits.budget_seconds, self.job.limits.max_failures
         started = self._tests_started
         is_spent = budget is not None and started is not None and now() - started >= budget
-        self.stopped = (
-            self._is_past_last or is_spent or (most is not None and self._failures >= most)
-        )
+        has_failed_enough = most is not None and self._failures >= most
+        self.stopped = self._is_past_last or is_spent or has_failed_enough
         return self.stopped
 
     def begin(self, test: Test, own_file: str | None = None, is_named: bool = False) -> Test:

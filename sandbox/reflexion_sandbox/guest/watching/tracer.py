@@ -72,9 +72,10 @@ def trace_all_processes(paths: Sequence[str] | None = None, is_job: bool = True)
     if paths is None or paths:
         os.environ[LINES_VARIABLE] = "*" if paths is None else "\n".join(paths)
     chosen = frozenset(paths or ())
-    tracer = (
-        make_tracer() if paths is None else make_tracer(lambda path, code: path in chosen, True)
-    )
+    if paths is None:
+        tracer = make_tracer()
+    else:
+        tracer = make_tracer(lambda path, code: path in chosen, is_rationed=True)
     tracer.job_process = getpid() if is_job else 0
     return tracer
 

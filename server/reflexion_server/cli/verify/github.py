@@ -23,10 +23,8 @@ def annotations(outcome: Outcome, root: Path) -> Iterator[str]:
         for doubt in doubts[:_MOST_OF_A_LEVEL]:
             file = doubt.file and _from_the_checkout(root / doubt.file)
             given = {"file": file, "line": file and doubt.line, "title": f"reflexion: {doubt.kind}"}
-            fields = ",".join(
-                f"{key}={_field(str(value))}" for key, value in given.items() if value
-            )
-            yield f"::{level} {fields}::{_escaped(doubt.text)}"
+            fields = (f"{key}={_field(str(value))}" for key, value in given.items() if value)
+            yield f"::{level} {','.join(fields)}::{_escaped(doubt.text)}"
 
 
 def inert(text: str) -> str:

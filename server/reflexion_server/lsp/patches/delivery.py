@@ -10,6 +10,7 @@ from reflexion_server.applying.files import is_read_only
 from reflexion_server.applying.proof import MOST_PROOFS, NotYet, Spoiled
 from reflexion_server.applying.state import ProjectState
 from reflexion_server.display.wording import Activity
+from reflexion_server.lsp.editor.messages import Button
 from reflexion_server.lsp.notes.marks import FailedTest
 from reflexion_server.lsp.patches import edits
 from reflexion_server.lsp.patches.offer import Offer
@@ -40,7 +41,7 @@ class Delivery:
         self.reviews = Reviews(editor, self.saved)
         self.applied = AppliedFixes(services)
 
-    async def look(self, run: FixRun) -> tuple[Task, ProjectState]:
+    async def read_project(self, run: FixRun) -> tuple[Task, ProjectState]:
         """The project as it is now. The buffers are read last, so none is a keystroke behind."""
         bare = Task(run.target.root, run.target.tests)
         state = await self._services.engine.call(lambda: ProjectState.read(bare, run.settings))
@@ -54,7 +55,7 @@ class Delivery:
         ending = None
         if not can.review or (offer.run.settings.auto_apply and not doubted):
             ending = await self._apply_proved(offer, job)
-        elif offer.proof.misfits(self._services.task(target)):
+        elif offer.proof.edited_files(self._services.task(target)):
             ending = await self._prove(offer, job)
         if ending and (offer.closed or job.cancel.is_set()):
             return ending
@@ -68,9 +69,8 @@ class Delivery:
         message = f"A {target.noun} for {target.label} is ready for review."
         if earlier and earlier.run is not offer.run:
             message += f" The review for {earlier.run.target.label} is waiting too."
-            return Ending(
-                offer.outcome.status, message, "info", ("review",) if can.previews else ()
-            )
+            actions: tuple[Button, ...] = ("review",) if can.previews else ()
+            return Ending(offer.outcome.status, message, "info", actions)
         return ending or Ending(offer.outcome.status, message, "quiet", ("report",))
 
     async def apply(self, offer: Offer) -> Ending:
@@ -90,7 +90,7 @@ class Delivery:
         for proofs in range(MOST_PROOFS + 1):
             if job:
                 await self._wait_for_pause(offer)
-            task, now = await self.look(offer.run)
+            task, now = await self.read_project(offer.run)
             if offer.closed or (job and job.cancel.is_set()):
                 return CANCELLED
             try:
@@ -135,9 +135,9 @@ class Delivery:
         run, engine = offer.run, self._services.engine
         job.activity = Activity("Testing the patch again with your edits")
         job.report(str(job.activity))
-        task, now = await self.look(run)
+        task, now = await self.read_project(run)
         try:
-            task = offer.proof.task_for_again(task)
+            task = offer.proof.task_to_renew(task)
             again = await engine.run(run.target.job, task, run.settings, job.follow, job.cancel)
             if again.status == "cancelled":
                 return CANCELLED

@@ -17,7 +17,7 @@ class Reviews:
         self._editor = editor
         self._saved = saved
         self._waiting: list[Offer] = []
-        """The last is the one shown."""
+        """The offers that wait. The last is the one shown."""
 
     def find(self, run_id: str | None) -> Offer | None:
         matching = (offer for offer in reversed(self._waiting) if run_id in (None, offer.run.id))

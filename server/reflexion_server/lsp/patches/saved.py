@@ -41,7 +41,7 @@ class SavedFix:
 class SavedWork:
     def __init__(self, enabled: bool) -> None:
         self.enabled = enabled
-        """Off from the moment that the server starts to shut down, so that its records stay."""
+        """Whether records may change. Shutting down turns it off, so that they stay."""
         self._held: dict[FixRun, tuple[Path, BaseFileLock]] = {}
 
     def keep(self, run: FixRun, proof: Proof | None = None) -> None:

@@ -77,11 +77,8 @@ class AppliedFixes:
                 continue
             source = text.source if text else None
             # Editors end a file with a newline, or not, as they please.
-            moved = (
-                replace(back, before=source)
-                if same_lines(source, change.after)
-                else rebase(back, source)
-            )
+            is_unedited = same_lines(source, change.after)
+            moved = replace(back, before=source) if is_unedited else rebase(back, source)
             if moved is None:
                 message = f"The fix's lines in {change.path} were edited, so nothing is undone."
                 return Ending("declined", message, "warning")

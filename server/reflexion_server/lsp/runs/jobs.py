@@ -73,10 +73,8 @@ class Job:
     async def unless_cancelled(
         self, awaitable: Awaitable[T], otherwise: T | None = None
     ) -> T | None:
-        waiting, stopped = (
-            asyncio.ensure_future(awaitable),
-            asyncio.create_task(self._stopped.wait()),
-        )
+        waiting = asyncio.ensure_future(awaitable)
+        stopped = asyncio.create_task(self._stopped.wait())
         try:
             await asyncio.wait([waiting, stopped], return_when=asyncio.FIRST_COMPLETED)
             return waiting.result() if waiting.done() else otherwise

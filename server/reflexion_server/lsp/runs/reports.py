@@ -23,9 +23,8 @@ class Report:
 
 def write_report(run: FixRun, outcome: Outcome) -> Report:
     """Writes a run's report to the cache. Raises OSError."""
-    text = (
-        as_markdown(outcome) if run.target.job == "verify" else render_report(outcome, run.events)
-    )
+    is_verdict = run.target.job == "verify"
+    text = as_markdown(outcome) if is_verdict else render_report(outcome, run.events)
     markdown = printable(text).encode()
     folder = files.project_folder("cache", "reports", run.target.root)
     file = folder / f"reflexion-{outcome.run_id or uuid.uuid4().hex[:8]}.md"

@@ -85,7 +85,7 @@ class Fixing:
         return proof
 
     async def _run_engine(self, run: FixRun, fresh: bool, job: Job) -> Proof:
-        task, state = await self.delivery.look(run)
+        task, state = await self.delivery.read_project(run)
         task = replace(task, hint=run.hint, fresh=fresh, discarded=run.discarded)
         marker = Marker(self.services.board, self.services.editor.documents.baseline(task.root))
         view = LiveView(run, job, marker, self.services.editor, self.delivery.reviews)

@@ -37,7 +37,7 @@ async def _take_up(services: Services, delivery: Delivery, fix: SavedFix, job: J
         run.outcome = Outcome("cancelled", message, target.tests)
         return Ending("cancelled", message, "warning", ("retry",))
     run.outcome = outcome = proof.outcome
-    if changed := proof.misfits(services.task(target)):
+    if changed := proof.edited_files(services.task(target)):
         message = f"The {target.noun} for {target.label} is dropped: {changed[0]} has changed."
         return Ending("stale", message, "warning", ("retry",))
     run.settings = await services.editor.workspace.editor_settings(target.root)

@@ -32,19 +32,15 @@ async def run_target(
 
 
 async def file_saved(services: Services, path: Path) -> None:
-    root = services.editor.workspace.root_of(path)
-    if (
-        path.suffix != ".py"
-        or not (await services.editor.workspace.editor_settings(root)).run_on_save
-    ):
+    workspace = services.editor.workspace
+    root = workspace.root_of(path)
+    if path.suffix != ".py" or not (await workspace.editor_settings(root)).run_on_save:
         return
     is_test = Naming.of(root).is_test_file(path)
     target = Target(root, (path.relative_to(root).as_posix(),) if is_test else ())
     # One run may wait behind the one that is going. It will see this save too.
-    if not any(
-        (job.kind, job.target) == ("run", target) and not job.started
-        for job in services.jobs.active
-    ):
+    waiting = ((job.kind, job.target) for job in services.jobs.active if not job.started)
+    if ("run", target) not in waiting:
         services.jobs.start("run", target, partial(_work_quietly, services))
 
 
