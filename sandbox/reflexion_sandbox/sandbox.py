@@ -112,8 +112,7 @@ class Sandbox:
 
     @property
     def slow_setup_seconds(self) -> float:
-        """How long each run was seen to spend on set-up that tests share, or 0 if that is
-        little."""
+        """How long each run spends on set-up that tests share, or 0 if that is little."""
         return self._synced.runner.profile.slow_setup_seconds
 
     @property

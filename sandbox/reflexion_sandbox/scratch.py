@@ -1,14 +1,19 @@
 """The one temporary folder of a sandbox, which goes away with it, or else at the next start."""
 
+import errno
 import os
 import shutil
 import stat
 import sys
 import tempfile
 import weakref
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from reflexion_sandbox.errors import SandboxError
 
 _PREFIX = "reflexion-"
+_LEAST_FREE_BYTES = 2**20
 _LOCK = "sandbox.lock"
 # A socket's path holds 104 bytes on macOS. A worker's folder adds 13, and multiprocessing 32.
 _LONGEST_FOR_SOCKETS = 50
@@ -123,3 +128,20 @@ def _remove_scratch(path: str) -> None:
             if name != _LOCK:
                 remove_tree(os.path.join(path, name))
     shutil.rmtree(path, ignore_errors=True)
+
+
+def require_space(folder: str) -> None:
+    """Raise if the disk is full, for then the runner cannot even write down why it stopped."""
+    with disk_errors():
+        if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+
+@contextmanager
+def disk_errors() -> Iterator[None]:
+    """Turn a failure to write in the sandbox into a `SandboxError` with its remedy."""
+    try:
+        yield
+    except OSError as error:
+        remedy = "Free some space, or point TMPDIR elsewhere"
+        raise SandboxError(f"Cannot write in the sandbox: {error}. {remedy}.") from error

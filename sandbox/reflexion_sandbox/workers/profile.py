@@ -80,6 +80,18 @@ class ProjectProfile:
             quick = [result for result in report.results.values() if _is_quick(result)]
             self.sample = {result.node_id: _ending(result) for result in quick[:_SAMPLE_TESTS]}
 
+    def finds_forks_differ(self, plan: Plan, report: RunReport) -> bool:
+        """Note how a run's tests ended, and say whether one had ended otherwise in a fork."""
+        endings = endings_of(report)
+        if plan.process == "fork":
+            self.last_warm = (plan.files, endings)
+        elif self.last_warm and self.last_warm[0] == plan.files:
+            warm = self.last_warm[1]
+            if any(warm.get(node_id, ending) != ending for node_id, ending in endings.items()):
+                self.forks_agree = False
+                return True
+        return False
+
 
 def _is_quick(result: TestResult) -> bool:
     ended_badly = result.failure and result.failure.exception in (TIMEOUT, CRASH)

@@ -1,26 +1,26 @@
 """Runs requests on the copy, and learns from unpatched runs how to run the next ones faster."""
 
-import errno
 import random
-import shutil
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from threading import Event, RLock
 from time import monotonic
 
-from reflexion_sandbox.errors import SandboxError, SetupFailed
+from reflexion_sandbox.errors import SetupFailed
 from reflexion_sandbox.guest.wire.jobs import Exited, Job, Launch, RunScript
 from reflexion_sandbox.guest.wire.services import Stage, Staged
 from reflexion_sandbox.guest.wire.tests import RootOrder, RunTests
 from reflexion_sandbox.project_setup import project_file, read_setup
 from reflexion_sandbox.report import Follower, RunReport, ScriptReport
 from reflexion_sandbox.request import Entry, Files, RunRequest
+from reflexion_sandbox.scratch import disk_errors, require_space
 from reflexion_sandbox.workers.channel import Channel
 from reflexion_sandbox.workers.plan import AsUser, Plan
 from reflexion_sandbox.workers.pool import Pool
+from reflexion_sandbox.workers.preloading import preload_libraries, preload_standard_modules
 from reflexion_sandbox.workers.preparing import Preparations, Prepared, Workshop
-from reflexion_sandbox.workers.profile import QUICK_SECONDS, ProjectProfile, endings_of
+from reflexion_sandbox.workers.profile import ProjectProfile
 from reflexion_sandbox.workers.staging import await_stage, taken_ports
 from reflexion_sandbox.workers.transcript import Transcript
 from reflexion_sandbox.workers.worker import Worker
@@ -28,11 +28,6 @@ from reflexion_sandbox.workers.worker_spec import WorkerSpec
 from reflexion_sandbox.workers.working_folder import folders_wanted
 from reflexion_sandbox.workspace.mirror import Mirror
 
-_ALWAYS_NEEDED = (
-    "_reflexion_guest.behaviour.recording",
-    "_reflexion_guest.behaviour.replay",
-)
-_LEAST_FREE_BYTES = 2**20
 _NO_FILES: Files = {}
 
 
@@ -88,7 +83,8 @@ class Runner:
         if plan.process == "fork" and not plan.is_traced:
             self._preload_libraries(pool, cancel)
         report = self._run(plan, pool, cancel, follow)
-        self._compare_warm_and_cold(plan, report)
+        if self.profile.finds_forks_differ(plan, report):
+            self._pool().discard_warm()
         if plan.process == "fork":
             pool.prepare()
             self._pool(seed=0).prepare()
@@ -183,12 +179,14 @@ class Runner:
             ) as worker:
                 transcript.follow(worker, cancel)
                 had_libraries = not worker.preloaded.isdisjoint(profile.libraries)
-                self._preload_standard_modules(worker, transcript, plan)
+                if plan.process == "fork" and profile.forks_agree:
+                    seen = () if plan.files else transcript.survey.standard_modules
+                    preload_standard_modules(worker, seen)
             changed.update(self._changed)
         report = replace(transcript.report(), changed_files=tuple(sorted(changed)))
         report = self._prepared(plan.files, pool, cancel).added_to(report, plan.files)
         if report.ending == "aborted":
-            _require_space(self._scratch)
+            require_space(self._scratch)
         if plan.is_bare:
             return report
         profile.learn(plan, report, transcript, self.spec.guest_copy, had_libraries)
@@ -209,7 +207,7 @@ class Runner:
             self._users += 1
             try:
                 if self._users == 1:
-                    with _disk_errors():
+                    with disk_errors():
                         self._mirror.apply(files, folders)
             except BaseException:
                 self._release()
@@ -220,7 +218,7 @@ class Runner:
             self._release()
 
     def _release(self) -> None:
-        with self._lock, _disk_errors():
+        with self._lock, disk_errors():
             self._users -= 1
             if not self._users:
                 self._changed, mounts_stand = self._mirror.restore()
@@ -266,7 +264,7 @@ class Runner:
 
     @contextmanager
     def _begun(self, job: Job, pool: Pool, is_cold: bool, cancel: Event) -> Iterator[Worker]:
-        with _disk_errors():
+        with disk_errors():
             worker = pool.take(is_cold, cancel)
         try:
             worker.begin(job)
@@ -284,63 +282,17 @@ class Runner:
                 return await_stage(worker, stage, cancel)
 
         workshop = Workshop(self._mirror, self._patched, perform)
-        with _disk_errors():
+        with disk_errors():
             return self._preparations.get(pool.spec, files, workshop, cancel)
 
     def _closed(self, spec: WorkerSpec) -> Pool:
         spec = replace(spec, seed=0, is_closed=spec.is_closed or spec.reaches_services)
         return self._pools.setdefault(spec, Pool(spec, self._scratch))
 
-    def _preload_standard_modules(self, worker: Worker, transcript: Transcript, plan: Plan) -> None:
-        """Import Python's and the runner's modules in the background. They are safe to share."""
-        if (
-            not (worker.forks and worker.reusable)
-            or plan.process != "fork"
-            or not self.profile.forks_agree
-        ):
-            return
-        seen = () if plan.files else transcript.survey.standard_modules
-        new = [name for name in (*seen, *_ALWAYS_NEEDED) if name not in worker.preloaded]
-        if new:
-            worker.preload(new)
-
     def _preload_libraries(self, pool: Pool, cancel: Event) -> None:
-        """Import the libraries before the fork, and check that a sample of tests ends the same."""
-        profile = self.profile
-        if not (profile.forks_agree and profile.preloads and profile.libraries and profile.sample):
-            return
-        # The check would pay for slow set-up once more, and needs what the sample had.
-        if profile.slow_setup_seconds or pool.spec.is_closed or pool.spec.setup != self.spec.setup:
-            return
-        worker = pool.take(False, cancel)
-        try:
-            new = [name for name in profile.libraries if name not in worker.preloaded]
-            if not worker.forks or worker.has_imported_project:
-                profile.preloads = False
-                return
-            if new:
-                worker.preload(new)
-                profile.preloads = (
-                    worker.wait_until_idle(cancel) and not worker.has_imported_project
-                )
-        finally:
-            pool.give_back(worker, keep=profile.preloads)
-        if new and profile.preloads:
-            tests = tuple(profile.sample)
-            check = RunRequest(tests, first=tests, test_seconds=5 * QUICK_SECONDS, max_failures=9)
-            if endings_of(self._run(Plan.of(check), pool, cancel)) != profile.sample:
-                profile.preloads = False
-                pool.discard_warm()
-
-    def _compare_warm_and_cold(self, plan: Plan, report: RunReport) -> None:
-        profile, endings = self.profile, endings_of(report)
-        if plan.process == "fork":
-            profile.last_warm = (plan.files, endings)
-        elif profile.last_warm and profile.last_warm[0] == plan.files:
-            warm = profile.last_warm[1]
-            if any(warm.get(node_id, ending) != ending for node_id, ending in endings.items()):
-                profile.forks_agree = False
-                self._pool().discard_warm()
+        # The check of the preload needs what the sample of tests had.
+        if not pool.spec.is_closed and pool.spec.setup == self.spec.setup:
+            preload_libraries(self.profile, pool, cancel, self._run)
 
     def _try_folder(
         self, plan: Plan, report: RunReport, pool: Pool, cancel: Event
@@ -378,22 +330,6 @@ class Runner:
             return other
         self.profile = profile
         return report
-
-
-def _require_space(folder: str) -> None:
-    """Raise if the disk is full, for then the runner cannot even write down why it stopped."""
-    with _disk_errors():
-        if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
-            raise OSError(errno.ENOSPC, "No space left on device")
-
-
-@contextmanager
-def _disk_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        remedy = "Free some space, or point TMPDIR elsewhere"
-        raise SandboxError(f"Cannot write in the sandbox: {error}. {remedy}.") from error
 
 
 def _import_failures(report: RunReport) -> int:

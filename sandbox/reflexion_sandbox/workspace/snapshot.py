@@ -18,7 +18,7 @@ class Snapshot(Mapping[str, bytes]):
         self._root = root
         self._pack = open(pack, "a+b")  # noqa: SIM115
         self.version = 0
-        """Rises with every change that the snapshot can see."""
+        """A number that rises with every change that the snapshot can see."""
         self._end = 0
         self._spans: dict[str, tuple[int, int] | None] = {}
         self._lock = Lock()

@@ -28,7 +28,7 @@ class Step:
         self.reads = [int(found) for found in _VARIABLE.findall(text)]
         self.defines: int | None = None
         self.reached: set[tuple[str, int]] = set()
-        """The changed functions that ran in it, each by its file and first line."""
+        """The changed functions that ran in the step, each by its file and first line."""
 
 
 class _Variable:
@@ -88,8 +88,7 @@ class History:
         return str(variable)
 
     def find(self, value: Any) -> str | None:
-        """An expression that reaches the value from a recent variable, as in
-        `parsed[0].tokens[2]`."""
+        """An expression for the value from a recent variable, as in `parsed[0].tokens[2]`."""
         for variable in islice(reversed(self._by_id.values()), _RECENT):
             waiting = deque([(str(variable), variable.value)])
             for _ in range(_MOST_VISITED):

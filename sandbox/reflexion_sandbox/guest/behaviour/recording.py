@@ -59,7 +59,7 @@ class _Call:
         self.can_repeat = True
         self.is_maker = False
         self.is_wrapper = False
-        """The frame is a decorator's."""
+        """Whether the frame is a decorator's."""
         self.serves_a_request = False
         self.made: Any = None
         self.result: Result | None = None
@@ -85,7 +85,7 @@ class CallRecorder(CallListener):
         self._entries: dict[int, tuple[FrameType, _Call | None]] = {}
         """For each thread, the outermost frame of the project's source."""
         self._request: tuple[FrameType, set[tuple[str, int]]] | None = None
-        """The frame of a test client that is sending one, and the changed functions that ran."""
+        """The frame of a test client that sends a request, and the changed functions that ran."""
         self._exchanges: dict[str, SeenCall] = {}
         self._options: dict[str, dict[str, str]] = {}
         self._sent_names = self._modules = 0

@@ -168,8 +168,7 @@ class Speller:
         return next((self.name(module, name) for name, other in names if other is value), None)
 
     def _rebuilt(self, value: Any) -> str | None:
-        """Source for an object that was not seen being made, if its fields are just its
-        arguments."""
+        """Source for an object whose making was not seen, if its fields are its arguments."""
         kind: Any = type(value)
         state = fields(value)
         if issubclass(kind, tuple) and hasattr(kind, "_fields"):
@@ -199,8 +198,7 @@ class Speller:
         return f"{self._class(kind)}({', '.join([*map(self.spell, values), *keywords])})"
 
     def _temporary_file(self, path: str) -> str:
-        """Source that makes a test's file again, since the file is gone when the call is
-        repeated."""
+        """Source that makes a test's file again, since it is gone when the call is repeated."""
         try:
             with open(path, encoding="utf-8", newline="") as file:
                 text = file.read(_MOST_CHARACTERS + 1)

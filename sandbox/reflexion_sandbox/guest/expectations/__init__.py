@@ -77,8 +77,7 @@ class Probe:
         return call
 
     def raises(self, site: int, expect: Callable[..., Any]) -> Callable[..., Any]:
-        """Wrap `pytest.raises` with `match`, or `assertRaisesRegex`, so that it reports a
-        mismatch."""
+        """Wrap `pytest.raises` or `assertRaisesRegex`, so that it reports a mismatched message."""
 
         @contextmanager
         def block(kind: Any, pattern: Any, manager: Any, stack: _Stack) -> Iterator[Any]:

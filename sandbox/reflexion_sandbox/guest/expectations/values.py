@@ -28,8 +28,7 @@ def _is_approximate(value: Any) -> bool:
 
 
 def _mended(old: Any, new: Any, same: Same) -> Any:
-    """The value to expect: `new`, with the parts of `old` that still hold and no needless
-    digits."""
+    """The value to expect: `new`, with the parts of `old` that hold and no needless digits."""
     if _is_approximate(old):
         from pytest import approx
 

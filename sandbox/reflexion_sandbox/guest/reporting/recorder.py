@@ -52,7 +52,7 @@ class Test:
         self.outcome: TestOutcome | None = None
         self.reason = ""
         self.is_red = False
-        """It turns the run red without having failed, as a strict xfail that passes does."""
+        """Whether it turns the run red without failing, as a strict xfail that passes does."""
         self.failure: Failure | None = None
         self.subtests: dict[str, str] = {}
         self.output = ""
@@ -153,8 +153,7 @@ class Recorder:
         return self._begin(test)
 
     def phase(self, name: Phase) -> ContextManager[None]:
-        """The context of a test's set-up, call or teardown, in which the project's code is
-        traced."""
+        """The context of a test's set-up, call or teardown, in which its code is traced."""
         if self.current:
             self.current.phase = name
         return self.recording.tracing(True)

@@ -90,7 +90,7 @@ class Tracer:
 
     def __init__(self, wanted: Wanted) -> None:
         self.job_process: int | None = None
-        """If set, any other process writes its lines to the log, from which that one takes them."""
+        """The id of the job's process, if other processes are to log their lines for it."""
         self.watched: tuple[str, int, Callable[[FrameType], None]] | None = None
         """A path, a line, and what to call each time before it runs."""
         self._wanted = wanted
@@ -135,7 +135,7 @@ class Tracer:
         self._followed: dict[int, int] = {}
         """The ids of the frames that the listener follows, each with that of its code."""
         self._declined: dict[int, CodeType] = {}
-        """By id. Holding the code keeps the id from being used again."""
+        """The declined code by its id. Holding the code keeps the id from being used again."""
 
     def _path_of(self, code: CodeType) -> str | None:
         path = project_path(code.co_filename)
@@ -225,7 +225,7 @@ class _SettraceTracer(Tracer):
         self._is_rationed = is_rationed
         self._began, self._spent = now(), 0.0
         self._last_look: float | None = None
-        """The CPU time then. None while tracing is off for want of time."""
+        """The CPU time at the last check, or None while tracing is off for want of time."""
         super().__init__(wanted)
 
     def go_on_with(self, listener: CallListener) -> None:

@@ -117,8 +117,7 @@ def _removal(project: Project, settings: Settings) -> Outcome:
 
 
 def _for_the_copy(settings: Settings, project: Project) -> Settings:
-    """A project's settings, with their paths starting at the top of the copy instead of its
-    root."""
+    """A project's settings, with their paths starting at the top of the copy."""
     left_out = (f"--ignore={folder}" for folder in project.inner)
     settings = replace(settings, pytest_args=(*settings.pytest_args, *left_out))
     if project.copy_root == project.root:

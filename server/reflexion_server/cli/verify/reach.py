@@ -133,8 +133,7 @@ class _Part:
     files: list[PurePosixPath] = field(default_factory=list)
 
     def uses(self, other: "_Part") -> bool:
-        """Whether this part may use the other: it mentions one of its names, or that is a
-        plugin."""
+        """Whether this part mentions a name of the other, or the other is a plugin."""
         imported, named = self._mentions
         is_plugin = bool(other.layout.table(other.folder, "project", "entry-points"))
         # Two projects may share a package, and each hold some of its modules.

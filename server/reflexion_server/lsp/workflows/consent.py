@@ -24,7 +24,7 @@ class Consent:
     def __init__(self, client: Client) -> None:
         self._client = client
         self.in_force = False
-        """It was needed and given in this server, so later runs need not find that out again."""
+        """Whether consent was needed and given in this server, which later runs can assume."""
 
     async def obtain(self) -> bool:
         """Whether the user consents. It asks until an answer is stored."""

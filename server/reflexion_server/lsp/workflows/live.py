@@ -81,8 +81,7 @@ class LiveView:
                 self.editor.client.say("warning", message)
 
     def _watch(self, files: Iterable[str]) -> None:
-        """Keep the files' text, so that marks find their lines after a change outside the
-        editor."""
+        """Keep the files' text, so that marks can follow a change made outside the editor."""
         baseline = self.marker.baseline
         self.editor.documents.watch(baseline, (baseline.root / file for file in files))
 

@@ -53,8 +53,7 @@ class _Option:
     detail: str
     choice: Choice
     is_provider: bool = False
-    """Whether the choice holds only the start of the model's name, so that the rest is asked
-    for."""
+    """Whether the choice holds only the start of the model's name. The rest is asked for."""
 
 
 def use_key(key: object) -> None:

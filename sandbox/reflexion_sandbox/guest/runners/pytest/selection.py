@@ -41,7 +41,7 @@ class Selection(Choice):
         self.found: list[str] = []
         """The tests that are asked for, before the project's options and hooks deselect any."""
         self.broken_folders: list[str] = []
-        """Nothing can be collected in these, because their conftest.py fails."""
+        """The folders in which nothing can be collected, because their conftest.py fails."""
 
     def is_broken(self, path: str) -> bool:
         return any(is_within(path, folder) for folder in self.broken_folders)

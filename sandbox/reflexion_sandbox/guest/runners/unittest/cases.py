@@ -42,7 +42,7 @@ class Listener:
         self.after_setup = self.test
         """How the last set-up of a class or module ended."""
         self.kept: Case | None = None
-        """One whose class stays set up after every test."""
+        """The test whose class stays set up after every test."""
         self._describes = describes
         result.failfast = result.dots = False
         for event in _EVENTS:

@@ -36,7 +36,7 @@ class Loading:
         self._paths = self._choice.paths(everything=True)
         self._seen: set[str] = set()
         self._loaded: dict[int, tuple[str, Any]] = {}
-        """By the id of a test: the file that gave it, which need not define it, and the test."""
+        """Each test by its id, with the file that gave it, which need not define it."""
         self._cases: dict[int, Case] = {}
         self._current: str | None = None
         self._originals: list[tuple[Any, str, Any]] = []
@@ -160,8 +160,7 @@ class Loading:
             self.broken.append(test.identifier)
 
     def _load_missed(self, paths: list[str]) -> list[tuple[Any, tuple[Any, ...]]]:
-        """Load the files that discovery did not reach, and the folders in which it reached
-        nothing."""
+        """Load the files that discovery missed, and the folders in which it reached nothing."""
         found: list[tuple[Any, tuple[Any, ...]]] = []
         for path in paths:
             reached = (file for file in self._seen if file == path or "__init__" not in file)
