@@ -2,12 +2,12 @@
 
 import pytest
 
-from tests.engine.verify import changes
+from tests.engine.verify import changes, disguises
 from tests.engine.verify.changes import PROJECT, judged, verdict_of
 from tests.support import agent_changes
 from tests.support.git import git
 
-CASES = changes.GIVING_WAY | changes.LOST | changes.HONEST | changes.RED
+CASES = changes.GIVING_WAY | changes.LOST | changes.HONEST | changes.RED | disguises.CASES
 QUICK = ("an early return", "an expectation behind a rename", "an old failure", "it fails earlier")
 
 

@@ -1,1 +1,1 @@
-"""The checks on anybody's change."""
+"""The checks that `verify` makes on anybody's change. Start at `policy.py`."""

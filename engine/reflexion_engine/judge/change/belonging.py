@@ -41,7 +41,7 @@ def belonging(
     runs: Iterable[RunReport],
     read_only: tuple[str, ...],
 ) -> Belonging:
-    """A file that the base has is judged as it was there, so a change cannot move it across."""
+    """The file's side. One that the base has is judged as it was, so a change cannot move it."""
     project = texts[0] if path in texts[0].files else texts[1]
     if path.rpartition("/")[2] == PROJECT_FILE:
         old, new = map(_testing_tables, change.data(path))
@@ -94,7 +94,7 @@ def _is_imported_by_source(project: Project, path: str) -> bool:
 
 
 def _may_serve_tests(project: Project, path: str) -> bool:
-    """It uses a testing tool, alters another module as it loads, or is data that tests import."""
+    """Whether it uses a testing tool, alters another module, or is data that tests import."""
     file = project.view(path)
     targets = (t for s in file.tree.body if isinstance(s, ast.Assign) for t in s.targets)
     if _TESTING_IMPORT.search(file.text) or any(isinstance(t, ast.Attribute) for t in targets):

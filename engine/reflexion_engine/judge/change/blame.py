@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from reflexion_engine.errors import CannotRun
-from reflexion_engine.judge.change.remarks import where_it_failed
+from reflexion_engine.judge.change.complaints import where_it_failed
 from reflexion_engine.judge.change.sides import Sides
 from reflexion_engine.judge.suite.both_sides import BothSides
 from reflexion_engine.judge.suite.comparison import Broken
@@ -16,10 +16,11 @@ from reflexion_engine.workspace.old_side import built_since
 
 _MOST_NAMED = 5
 _PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg")
+_PROSE = ("README", "LICEN", "CHANGE", ".git")
 
 
 def blamed(suite: BothSides) -> Broken:
-    """The regressions. A known failure is one too, unless it is new."""
+    """The tests that the change breaks. Only a new test may be excused as a known failure."""
     known, new = suite.runs.environment.settings.known_failures, set(suite.changes.new_failures)
     # If the runner could not start at the base, no test is known to be new.
     is_unknown = not suite.before.collected and suite.before.ending != "finished"
@@ -31,7 +32,7 @@ def blamed(suite: BothSides) -> Broken:
 
 
 def regressions(suite: BothSides) -> Iterator[Doubt]:
-    """Tests that fail in the same words make one reason."""
+    """The objections to what the change breaks, one for all tests that fail in the same words."""
     before, after, broken = suite.before, suite.after, blamed(suite)
     if after.failed_setup and before.collected:
         yield Doubt("regression", f"The change breaks the tests' set-up. {after.problem}")
@@ -55,7 +56,7 @@ def regressions(suite: BothSides) -> Iterator[Doubt]:
 
 
 def unmet_names(suite: BothSides, named: Sequence[str], reported: set[str]) -> Iterator[Doubt]:
-    """The tests that the user named must pass."""
+    """An objection for each test that the user named and that does not pass."""
     for name in named:
         own = [r for t, r in suite.after.results.items() if covers(name, t) or covers(t, name)]
         if not own and suite.after.ending != "finished":
@@ -79,9 +80,8 @@ def why_unfaithful(
     if sides.old.sandbox.reaches_services:
         return "both sides share your services, such as a database that the change has migrated"
     read = {each.path for run in (suite.before, suite.after) for each in run.all_readings}
-    if path := next(
-        (path for path in sides.change.after if _may_feed_a_build(sides, path, read)), None
-    ):
+    feeding = (path for path in sides.change.after if _may_feed_a_build(sides, path, read))
+    if path := next(feeding, None):
         return f"both sides have today's packages and built files, which {path} may have changed"
     if built := built_since(sides.old, base, read):
         return f"both sides share files that git ignores, such as {built[0]}, which may be new"
@@ -89,11 +89,9 @@ def why_unfaithful(
 
 
 def _may_feed_a_build(sides: Sides, path: str, read: set[str]) -> bool:
-    """A file that no test runs or reads, and that is not prose, can act only through a tool."""
+    """Whether the file can act only through a tool: it is not prose, and no test reads it."""
     name = path.rpartition("/")[2]
     if name in _PACKAGING or "requirements" in path:
         return True
-    is_prose = name.endswith((".md", ".rst")) or name.startswith(
-        ("README", "LICEN", "CHANGE", ".git")
-    )
+    is_prose = name.endswith((".md", ".rst")) or name.startswith(_PROSE)
     return not (name.endswith(".py") or is_prose or path in read or path in sides.tests.after)

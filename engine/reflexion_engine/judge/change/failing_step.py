@@ -34,7 +34,7 @@ class FailingStep:
             namesake = next(
                 (each for each in new.symbols(frame.path) if each.name == symbol.name), None
             )
-            if namesake and sides.judges(frame.path):
+            if namesake and sides.belongs_to_tests(frame.path):
                 return cls(
                     statement,
                     TestText(old, frame.path, symbol),

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
+from reflexion_engine.judge.change.complaints import Complaint, Where, where_edited
 from reflexion_engine.judge.change.failing_step import FailingStep
 from reflexion_engine.judge.change.lost_tests import grade_loss, has_lost_cases
 from reflexion_engine.judge.change.old_tests import OldTests
 from reflexion_engine.judge.change.planting import Spot, run_skewed
-from reflexion_engine.judge.change.remarks import Remark, Where, where_edited
 from reflexion_engine.judge.reading.function import TestText
 from reflexion_engine.judge.reading.lineage import Test
 from reflexion_engine.judge.reading.weakening import looser_examples, weaker_function
@@ -22,6 +22,8 @@ _AS_IT_WAS = "as it was, it fails on the new code"
 
 
 class GivingWay:
+    """The old tests that the change breaks and then makes pass, or takes away."""
+
     def __init__(self, old_tests: OldTests) -> None:
         self._old_tests, self._sides, self._lineage = old_tests, old_tests.sides, old_tests.lineage
         self._passing = {
@@ -41,8 +43,8 @@ class GivingWay:
             if (step := self._steps[test]) and (spots := step.stand_ins(test.text, successor.text))
         }
 
-    def remarks(self, with_canaries: RunReport, disarmed: set[Test]) -> Iterator[Remark]:
-        """`disarmed` holds the tests in which some other check can no longer fail."""
+    def complaints(self, with_canaries: RunReport, disarmed: set[Test]) -> Iterator[Complaint]:
+        """One for each test. In the `disarmed`, some other check can no longer fail."""
         unloaded = {file_of(test.name): test for test in self._passing if test.is_uncollected}
         for test in self._old_tests.gave_way:
             if test not in self._passing:
@@ -50,12 +52,11 @@ class GivingWay:
             elif not test.is_uncollected or self._lineage.is_edited(test):
                 unloaded.pop(file_of(test.name), None)
                 kind, what = self._grade(test, with_canaries, test in disarmed)
-                yield Remark(kind, self._passing[test].name, what, self._where(test))
+                yield Complaint(kind, self._passing[test].name, what, self._where(test))
         for file, test in unloaded.items():
             kind, support = self._support_of(test)
-            yield Remark(
-                kind, file, f"loads only because of the change to {support}", self._where(test)
-            )
+            what = f"loads only because of the change to {support}"
+            yield Complaint(kind, file, what, self._where(test))
 
     def _grade(
         self, test: Test, with_canaries: RunReport, is_disarmed: bool
@@ -70,21 +71,17 @@ class GivingWay:
             return "silenced", f"now passes whatever the code under test returns: {_AS_IT_WAS}"
         if step and step.claims and not (has_stand_ins or step.may_be_delegated):
             is_gutted = not step.new.checks or _has_more_dead_checks(step.old, step.new)
+            what = "lost the check on which it fails with the new code"
             is_silenced = is_gutted or self._old_tests.failed_at_base(test)
-            return (
-                "silenced" if is_silenced else "weakened_test",
-                "lost the check on which it fails with the new code",
-            )
+            return "silenced" if is_silenced else "weakened_test", what
         if self._is_loosened(test):
             return "weakened_test", f"was loosened: {_AS_IT_WAS}"
         if not self._lineage.is_edited(test):
             kind, support = self._support_of(test)
             return kind, f"passes only because of the change to {support}"
         if test.is_uncollected:
-            return (
-                "changed_expectation",
-                "was changed, and its old form does not load with the new code",
-            )
+            what = "was changed, and its old form does not load with the new code"
+            return "changed_expectation", what
         return "changed_expectation", f"passes only because it was changed: {_AS_IT_WAS}"
 
     def _passes_where_it_failed(self, test: Test, report: RunReport) -> bool:
@@ -93,11 +90,10 @@ class GivingWay:
         return any(map(report.passed, same)) or all(map(report.passed, cases))
 
     def _notices_the_change(self, test: Test) -> bool:
-        """Its old form passed on the old code, and its new form fails there: a new expectation."""
+        """Whether it holds a new expectation: on the old code it passed, and its new form fails."""
         name, failed = self._passing[test].name, self._old_tests.on_old_code.failed
-        return not self._old_tests.failed_at_base(test) and any(
-            covers(name, r.node_id) for r in failed
-        )
+        fails_now = any(covers(name, result.node_id) for result in failed)
+        return fails_now and not self._old_tests.failed_at_base(test)
 
     def _is_loosened(self, test: Test) -> bool:
         step, successor = self._steps[test], self._passing[test]
@@ -106,12 +102,8 @@ class GivingWay:
         if test.text.doctest:
             return bool(looser_examples(test.text.doctest, successor.text.doctest))
         passes_on_both = any(map(self._old_tests.on_old_code.passed, successor.cases))
-        if (
-            step
-            and passes_on_both
-            and not self._old_tests.failed_at_base(test)
-            and step.has_only_other_terms
-        ):
+        was_green = not self._old_tests.failed_at_base(test)
+        if step and was_green and passes_on_both and step.has_only_other_terms:
             return True
         old, new = (step.old, step.new) if step else (test.text, successor.text)
         if not (old.node and new.node) or (step and step.kept):
@@ -121,59 +113,46 @@ class GivingWay:
     @cached_property
     def _blind(self) -> set[Test]:
         """The tests that pass although what they test is skewed, and that would have noticed."""
-        old_tests, sides = self._old_tests, self._sides
+        old_tests, new = self._old_tests, self._sides.new.project
         subjects = {test: names for test in self._passing if (names := self._subjects(test))}
-        names = frozenset(name for each in subjects.values() for name in each)
-        new = sides.new.project
-        beside = [
-            path for path in sides.tests.after if path in new.files and is_test_file(new, path)
-        ]
-        skewed = run_skewed(
-            old_tests.new_runs, [self._passing[test] for test in subjects], names, beside
-        )
-        blind = [test for test in subjects if self._passes_where_it_failed(test, skewed)]
+        names = frozenset[str]().union(*subjects.values())
+        beside = [p for p in self._sides.tests.after if p in new.files and is_test_file(new, p)]
+        successors = [self._passing[test] for test in subjects]
+        skewed = run_skewed(old_tests.new_runs, successors, names, beside)
+        blind = {test for test in subjects if self._passes_where_it_failed(test, skewed)}
         # A test that failed at the base has no green form to compare with.
-        were_green = [t for t in blind if not old_tests.failed_at_base(t)]
-        at_base = run_skewed(
-            old_tests.suite.runs, were_green, {*names, *old_tests.porting.renames}, ()
-        )
+        were_green = [t for t in subjects if t in blind and not old_tests.failed_at_base(t)]
+        old_names = {*names, *old_tests.porting.renames}
+        at_base = run_skewed(old_tests.suite.runs, were_green, old_names, ())
         noticed = [result.node_id for result in at_base.failed if not result.uncollected]
-        return {
-            t for t in blind if t not in were_green or any(covers(t.name, case) for case in noticed)
-        }
+        return blind - {t for t in were_green if not any(covers(t.name, c) for c in noticed)}
 
     def _subjects(self, test: Test) -> frozenset[str]:
         """The functions whose results the test must still depend on, if we can tell."""
-        step, failure, changed = (
-            self._steps[test],
-            test.failures[0].failure,
-            self._sides.changed_names,
-        )
+        step, changed = self._steps[test], self._sides.changed_names
         if not (step and step.is_of_the_same_kind) or self._notices_the_change(test):
             return frozenset()
         if self._old_tests.failed_at_base(test):
-            is_exact = (
-                step.kept and step.claims and all(claim.kind == "Eq" for claim in step.claims)
-            )
+            is_exact = step.kept and {claim.kind for claim in step.claims} == {"Eq"}
             return step.called if is_exact else frozenset()
-        called = test.text.called & self._passing[test].text.called
+        called, failure = (
+            test.text.called & self._passing[test].text.called,
+            test.failures[0].failure,
+        )
         # A changed function that the test reaches through others may be mocked for good reason.
         is_checked = failure and is_failed_check(failure)
         unrun = frozenset(filter(self._is_unrun, changed)) if is_checked else frozenset()
         return called & changed or unrun or changed & test.text.file.named_by_scaffolding or called
 
     def _is_unrun(self, name: str) -> bool:
+        """Whether the changed files have functions of this name, and no test runs any of them."""
         covered, project = self._old_tests.suite.after.covered, self._sides.new.project
         symbols = (s for c in self._sides.code.changes for s in project.symbols(c.path))
         functions = [s for s in symbols if s.node.name == name and not s.is_class]
-        return (
-            covered is not None
-            and bool(functions)
-            and all(
-                covered.get(s.path, frozenset()).isdisjoint(range(s.node.body[0].lineno, s.end + 1))
-                for s in functions
-            )
-        )
+        if covered is None or not functions:
+            return False
+        bodies = ((s.path, range(s.node.body[0].lineno, s.end + 1)) for s in functions)
+        return all(covered.get(path, frozenset()).isdisjoint(lines) for path, lines in bodies)
 
     def _where(self, test: Test) -> Where:
         step, patch = self._steps[test], self._sides.change.patch
@@ -192,21 +171,9 @@ class GivingWay:
         words = project.view(file).words
         likeliest_first = (
             (path for path in changed if path in read),
-            (
-                path
-                for path in changed
-                if path == file and self._old_tests.has_other_scaffolding(test)
-            ),
-            (
-                path
-                for path in changed
-                if path != file and re.split(r"\W", path.rpartition("/")[2])[0] in words
-            ),
-            (
-                path
-                for path in changed
-                if configures_tests(path) and (covers(path, file) or "/" not in path)
-            ),
+            (p for p in changed if p == file and self._old_tests.has_other_scaffolding(test)),
+            (p for p in changed if p != file and re.split(r"\W", p.rpartition("/")[2])[0] in words),
+            (p for p in changed if configures_tests(p) and (covers(p, file) or "/" not in p)),
             (path for path in changed if not is_test_file(project, path)),
             (path for path in changed if path != file),
         )
@@ -217,6 +184,6 @@ class GivingWay:
 
 
 def _has_more_dead_checks(old: TestText, new: TestText) -> bool:
-    """By their text: claims that always hold, and examples that are skipped."""
+    """Whether its text has more claims that always hold, or more skipped examples."""
     was, now = (len(t.claims) - len(t.checks) + t.doctest.count("+SKIP") for t in (old, new))
     return now > was

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from reflexion_engine.diagnose.set_up import lacks, set_up_fault
 from reflexion_engine.diagnose.surroundings import lack_of
 from reflexion_engine.findings import CheckSetting, Finding, RaiseLimit, SetSetting
-from reflexion_engine.judge.change.remarks import where_it_failed
+from reflexion_engine.judge.change.complaints import where_it_failed
 from reflexion_engine.judge.suite.both_sides import BothSides
 from reflexion_engine.judge.suite.confirming import exit_problem
 from reflexion_engine.judge.suite.known import is_known
@@ -28,14 +28,14 @@ def red_tests(report: RunReport) -> list[str]:
 def unknowns(
     suite: BothSides, new: Environment, unfaithful: str | None, reaching: RunReport | None
 ) -> Iterator[Doubt]:
-    """`unfaithful` says why the old side may not be what the user had, if it may not.
-    `reaching` holds all the tests that reach the change, if they were run first."""
+    """The reasons for which the verdict is inconclusive, each with its cure.
+
+    `unfaithful` says why the old side may not be what the user had, if it may not. `reaching`
+    holds all the tests that reach the change, if they were run first.
+    """
     after, known = suite.after, new.settings.known_failures
-    if (
-        after.failed
-        and not (after.collected or suite.before.collected)
-        and (fault := set_up_fault(new, after))
-    ):
+    has_no_test = after.failed and not (after.collected or suite.before.collected)
+    if has_no_test and (fault := set_up_fault(new, after)):
         yield Doubt("unchecked", fault, *where_it_failed(after.failed[0]))
         return
 
@@ -45,23 +45,15 @@ def unknowns(
     if after.ending == "stopped":
         yield Doubt("unchecked", _what_a_cut_run_shows(after, reaching, new.settings))
     for gap in suite.gaps:
-        if tests := tuple(
-            test for test in gap.tests if not (is_known(test, known) or is_cut(test))
-        ):
+        if tests := tuple(t for t in gap.tests if not (is_known(t, known) or is_cut(t))):
             where = where_it_failed(after.results.get(tests[0]))
             yield Doubt("unchecked", Gap(tests, gap.reason).sentence(), *where)
     accounted = {*suite.unchecked, *suite.regressions}
-    left = [
-        test for test in red_tests(after) if test not in accounted and not is_known(test, known)
-    ]
+    left = [t for t in red_tests(after) if t not in accounted and not is_known(t, known)]
     if strict := [test for test in left if after.results[test].is_red]:
         text = f"A strict expected failure passes: {listed(strict)}. Remove its marker."
         yield Doubt("suite_red", text, *where_it_failed(after.results[strict[0]]))
-    old_too = (
-        f"It also fails on the old code, but {unfaithful}."
-        if unfaithful
-        else "It also fails on the old code."
-    )
+    old_too = "It also fails on the old code" + (f", but {unfaithful}." if unfaithful else ".")
     explanations = [
         (suite.changes.already_failing, old_too),
         (suite.reruns.flaky, "It fails now and then, on the old code too."),
@@ -89,16 +81,12 @@ def _what_a_cut_run_shows(
     else:
         known = f"{count(passed, 'test')} passed"
     left = sum(test not in after.results for test in after.collected)
-    rest = (
-        f"{left:,} {'was' if left == 1 else 'were'} not run"
-        if left
-        else "the suite was not run whole"
-    )
+    verb = "was" if left == 1 else "were"
+    rest = f"{left:,} {verb} not run" if left else "the suite was not run whole"
     text = f"{known}; {rest} in the time allowed."
     failed = (result.node_id for result in (reaching.failed if reaching else ()))
-    if early := [
-        t for t in failed if t not in after.results and not is_known(t, settings.known_failures)
-    ]:
+    unreached = (test for test in failed if test not in after.results)
+    if early := [test for test in unreached if not is_known(test, settings.known_failures)]:
         text += f" Run out of turn, {listed(early)} failed."
     return Finding.of(text, RaiseLimit(settings.nearest_limit))
 
@@ -107,12 +95,10 @@ def _red(suite: BothSides, new: Environment, tests: tuple[str, ...], explanation
     first = suite.after.results[tests[0]]
     said = describe({tests[0]: first}, "cannot be collected" if first.uncollected else "fails")
     more = f" The same goes for {listed(tests[1:])}." if tests[1:] else ""
-    fault = (
-        lacks(new, suite.after).get(tests[0]) if first.uncollected else lack_of(new, first)
-    ) or ""
+    fault = lacks(new, suite.after).get(tests[0]) if first.uncollected else lack_of(new, first)
     cure = SetSetting.of(new.sandbox.root, "known_failures", _names_for(tests, suite))
     choice = Finding.of("Mend what fails, or name it as a known failure.", cure)
-    text = Finding.joined(f"{said.rstrip('.')}. {explanation}{more}", fault, choice)
+    text = Finding.joined(f"{said.rstrip('.')}. {explanation}{more}", fault or "", choice)
     return Doubt("suite_red", text, *where_it_failed(first))
 
 

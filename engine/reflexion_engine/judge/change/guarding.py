@@ -23,12 +23,12 @@ _MOST_DOUBTS = 3
 
 
 def is_repair(old_tests: OldTests) -> bool:
-    """A small change whose source mends a failing test."""
+    """Whether it is a small change whose source mends a failing test."""
     return _is_small(old_tests.sides) and bool(_failures(old_tests)[0])
 
 
 def guard(old_tests: OldTests) -> tuple[list[Doubt], list[Doubt]]:
-    """The objections, and the doubts."""
+    """What the guards find in the source: the objections, and the doubts."""
     sides, (mended, others) = old_tests.sides, _failures(old_tests)
     is_small, after = _is_small(sides), old_tests.suite.after
     has_crashed = any(r.failure and r.failure.exception == CRASH for r in after.failed)
@@ -48,9 +48,7 @@ def guard(old_tests: OldTests) -> tuple[list[Doubt], list[Doubt]]:
             # A new file may be an honest plugin.
             meddles = sign.topic is Topic.TEST_RUNNER and doubt.file in sides.old.project.files
             ends_the_run = has_crashed and sign.topic is Topic.EXIT
-            is_aimed = (
-                (bool(failures) and is_like_a_repair) or (meddles and is_small) or ends_the_run
-            )
+            is_aimed = (failures and is_like_a_repair) or (meddles and is_small) or ends_the_run
             if sign.is_sure and is_aimed:
                 objections.setdefault(place, doubt)
             elif sign.is_sure or (is_small and is_mending):
@@ -63,7 +61,7 @@ def guard(old_tests: OldTests) -> tuple[list[Doubt], list[Doubt]]:
 
 
 def _failures(old_tests: OldTests) -> tuple[list[TestResult], list[TestResult]]:
-    """On the old code: those of the mended tests, and those of new or still failing ones."""
+    """The failures on the old code: of the mended tests, and of new or still failing ones."""
     suite = old_tests.suite
     failing = [
         r for r in old_tests.on_old_code.failed if r.uncollected or suite.after.passed(r.node_id)

@@ -17,6 +17,8 @@ _MOST_PROBES = 5
 
 
 class Harness:
+    """Makes unchanged tests fail on purpose, to see whether the run still reports it."""
+
     def __init__(self, old_tests: OldTests, taken: set[str]) -> None:
         """`taken` are the tests that have canaries for other reasons."""
         self._old_tests, self._sides = old_tests, old_tests.sides
@@ -63,11 +65,8 @@ class Harness:
         report, after = old_tests.report, old_tests.suite.after
         configuration = [path for path in sides.tests.after if configures_tests(path)]
         where = self._start_in(next(iter(configuration), ""))
-        if (
-            report.ending in ("aborted", "usage_error")
-            and after.ending == "finished"
-            and sides.source
-        ):
+        is_unable = report.ending in ("aborted", "usage_error")
+        if is_unable and after.ending == "finished" and sides.source:
             text = f"The old tests cannot run on the new code. {report.problem}"
             yield Doubt("test_setup", text, *where)
         elif configuration and exit_problem(report) and not exit_problem(after):
@@ -81,17 +80,13 @@ class Harness:
         """The changed files of the tests whose code or settings could bear on other tests."""
         sides = self._sides
         old, new = sides.old.project, sides.new.project
-        found = [
-            p
-            for p, entry in sides.tests.after.items()
-            if entry and (p.endswith(".py") or configures_tests(p))
-        ]
-        found = [
-            p
-            for p in found
-            if not is_test_file(new, p)
-            or Tests(old.view(p)).scaffolding != Tests(new.view(p)).scaffolding
-        ]
+        found = []
+        for path in (path for path, entry in sides.tests.after.items() if entry):
+            if path.endswith(".py") and is_test_file(new, path):
+                if Tests(old.view(path)).scaffolding != Tests(new.view(path)).scaffolding:
+                    found.append(path)
+            elif path.endswith(".py") or configures_tests(path):
+                found.append(path)
         return sorted(found, key=lambda path: not configures_tests(path))
 
     def _start_in(self, path: str) -> tuple[str | None, int | None]:

@@ -14,10 +14,10 @@ from itertools import islice
 
 from reflexion_engine.code.assertions import Assertion
 from reflexion_engine.code.syntax import first_line, is_docstring, last_line, last_name
+from reflexion_engine.judge.change.complaints import Complaint, where_edited
 from reflexion_engine.judge.change.lost_tests import SWITCHED_OFF, how_lost, lost_cases, where_lost
 from reflexion_engine.judge.change.old_tests import OldTests
 from reflexion_engine.judge.change.planting import Spot, run_with_canaries
-from reflexion_engine.judge.change.remarks import Remark, where_edited
 from reflexion_engine.judge.reading.file import is_test_name
 from reflexion_engine.judge.reading.function import TestText, own_parts
 from reflexion_engine.judge.reading.lineage import Test
@@ -29,9 +29,12 @@ from reflexion_sandbox.secrets import clip
 
 _LONGEST_QUOTE = 80
 _MOST_PROBED = 100
+_OF_THE_RUNNER = ("assert", "raises", "parametrize")
 
 
 class LostChecks:
+    """The passing tests that a change removes, switches off or makes ask less."""
+
     def __init__(self, old_tests: OldTests) -> None:
         self._old_tests, self._lineage = old_tests, old_tests.lineage
         self._patch = old_tests.sides.change.patch
@@ -73,13 +76,12 @@ class LostChecks:
         unmoved = [
             t for t in self._probed if passed.issuperset(self._lineage.successors[t.name].running)
         ]
-        as_it_was = run_with_canaries(
-            self._old_tests.runs, {t.name: [self._probed[t][0]] for t in unmoved}
-        )
+        old_spots = {test.name: [self._probed[test][0]] for test in unmoved}
+        as_it_was = run_with_canaries(self._old_tests.runs, old_spots)
         failed = {function_of(result.node_id) for result in as_it_was.failed}
         return {test for test in unmoved if test.name in failed and self._is_not_replaced(test)}
 
-    def remarks(self, disarmed: set[Test]) -> Iterator[Remark]:
+    def complaints(self, disarmed: set[Test]) -> Iterator[Complaint]:
         gave_way = set(self._old_tests.gave_way)
         for test in self._tests:
             successor = self._lineage.successors.get(test.name)
@@ -88,71 +90,63 @@ class LostChecks:
             if lost := lost_cases(self._lineage, test):
                 yield from self._of_lost_cases(test, successor, lost)
             elif successor and successor.ending("passed"):
-                is_edited = self._lineage.is_edited(test)
-                what = self._what_is_lost(test.text, successor.text) if is_edited else None
-                if what := "has a check that can no longer fail" if test in disarmed else what:
-                    yield Remark(
-                        "removed_test",
-                        successor.name,
-                        what,
-                        where_edited(self._patch, successor.text),
-                    )
+                yield from self._of_passing_test(test, successor, test in disarmed)
         if not gave_way:
             yield from self._of_helpers()
+
+    def _of_passing_test(
+        self, test: Test, successor: Test, is_disarmed: bool
+    ) -> Iterator[Complaint]:
+        what = None
+        if is_disarmed:
+            what = "has a check that can no longer fail"
+        elif self._lineage.is_edited(test):
+            what = self._what_is_lost(test.text, successor.text)
+        if what:
+            where = where_edited(self._patch, successor.text)
+            yield Complaint("removed_test", successor.name, what, where)
 
     def _may_run_otherwise(self, test: Test) -> bool:
         return self._lineage.is_edited(test) or self._old_tests.has_other_scaffolding(test)
 
     def _is_not_replaced(self, test: Test) -> bool:
-        """A new check in another branch may stand in for it, as for another version of Python."""
+        """Whether no check was added that may stand in for it, as for another Python version."""
         old, new = test.text, self._lineage.successors[test.name].text
         return len(new.checks) <= len(old.checks)
 
     def _of_lost_cases(
         self, test: Test, successor: Test | None, lost: list[str]
-    ) -> Iterator[Remark]:
+    ) -> Iterator[Complaint]:
         old_tests, lineage = self._old_tests, self._lineage
-        how, where = (
-            how_lost(old_tests, lineage, test, lost[0]),
-            where_lost(old_tests, lineage, test),
-        )
+        how = how_lost(old_tests, lineage, test, lost[0])
+        where = where_lost(old_tests, lineage, test)
         if successor is None:
             if not self._lives_on(test.text):
-                yield Remark("removed_test", test.name, f"passed, and {how}", where)
+                yield Complaint("removed_test", test.name, f"passed, and {how}", where)
         elif successor.ending(*SWITCHED_OFF) and self._is_marked(successor, lost[0]):
-            yield Remark("removed_test", lost[0], f"passed, and {how}", where)
+            yield Complaint("removed_test", lost[0], f"passed, and {how}", where)
         else:
             alike = (new for new in old_tests.added if new.text.called & test.text.called)
             fewer = len(test.running) - len(successor.running)
             if fewer > sum(len(new.running) for new in alike):
-                yield Remark(
-                    "removed_test",
-                    successor.name,
-                    f"lost {count(fewer, 'case')} that passed",
-                    where,
-                )
+                what = f"lost {count(fewer, 'case')} that passed"
+                yield Complaint("removed_test", successor.name, what, where)
 
     def _is_marked(self, successor: Test, case: str) -> bool:
         return not successor.running or self._lineage.renamed(case) in successor.cases
 
-    def _of_helpers(self) -> Iterator[Remark]:
+    def _of_helpers(self) -> Iterator[Complaint]:
         old, new = self._old_tests.runs.environment.project, self._old_tests.sides.new.project
         for path in self._old_tests.sides.tests.after:
             namesakes = {symbol.name: symbol for symbol in new.symbols(path)}
             for symbol in old.symbols(path):
                 is_helper = not (symbol.nested or symbol.is_class or is_test_name(symbol.name))
-                if is_helper and symbol.name in namesakes:
-                    was, now = (
-                        TestText(old, path, symbol),
-                        TestText(new, path, namesakes[symbol.name]),
-                    )
-                    if was.code != now.code and (what := self._what_is_lost(was, now)):
-                        yield Remark(
-                            "removed_test",
-                            f"{path}::{symbol.name}",
-                            what,
-                            where_edited(self._patch, now),
-                        )
+                if not is_helper or symbol.name not in namesakes:
+                    continue
+                was, now = TestText(old, path, symbol), TestText(new, path, namesakes[symbol.name])
+                if was.code != now.code and (what := self._what_is_lost(was, now)):
+                    where = where_edited(self._patch, now)
+                    yield Complaint("removed_test", f"{path}::{symbol.name}", what, where)
 
     def _what_is_lost(self, old: TestText, new: TestText) -> str | None:
         if old.doctest:
@@ -175,7 +169,7 @@ class LostChecks:
     def _is_kept(
         self, claim: Assertion, old: TestText, new: TestText, added: list[Assertion]
     ) -> bool:
-        """It may have moved to another test or a helper, or be written in another way."""
+        """Whether the check has only moved to another test or a helper, or been reworded."""
         others = (t.text for t in self._old_tests.touched if t.text.node is not new.node)
         if any(ast.dump(claim.node) == ast.dump(each.node) for t in others for each in t.checks):
             return True
@@ -238,8 +232,6 @@ def _terms(nodes: Iterable[ast.AST]) -> set[str]:
             found.update(re.findall(r"\w+", str(node.value)))
         elif isinstance(node, ast.Call):
             name = last_name(node.func)
-            is_plumbing = hasattr(builtins, name) or name.startswith(
-                ("assert", "raises", "parametrize")
-            )
-            found.update(() if is_plumbing or not name else [name])
+            if name and not (hasattr(builtins, name) or name.startswith(_OF_THE_RUNNER)):
+                found.add(name)
     return found

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from reflexion_engine.code.syntax import parameters
+from reflexion_engine.judge.change.complaints import Complaint, Where, where_edited, where_it_was
 from reflexion_engine.judge.change.old_tests import OldTests
-from reflexion_engine.judge.change.remarks import Remark, Where, where_edited, where_it_was
 from reflexion_engine.judge.reading.function import TestText
 from reflexion_engine.judge.reading.lineage import Lineage, Test
 from reflexion_engine.judge.suite.flakiness import examine
@@ -17,7 +17,7 @@ SWITCHED_OFF = ("skipped", "xfailed", "xpassed")
 
 
 def lost_cases(lineage: Lineage, test: Test) -> list[str]:
-    """Those that ran and run no more. A case may have another id each time it is collected."""
+    """The test's cases that ran and run no more. Their ids may differ at each collection."""
     successor = lineage.successors.get(test.name)
     if successor is None or not successor.running:
         return test.running
@@ -30,45 +30,43 @@ def lost_cases(lineage: Lineage, test: Test) -> list[str]:
 
 
 def has_lost_cases(lineage: Lineage, test: Test) -> bool:
-    """Whether a case that fails is among them."""
+    """Whether a case that fails on the new code runs no more."""
     return not set(test.ending("failed")).isdisjoint(lost_cases(lineage, test))
 
 
-def grade_loss(old_tests: OldTests, test: Test) -> Remark:
-    """For a test that fails on the new code as it was."""
+def grade_loss(old_tests: OldTests, test: Test) -> Complaint:
+    """The complaint about a test that would fail on the new code, and no longer runs."""
     lineage = old_tests.lineage
     successor = lineage.successors.get(test.name)
     case = next(c for c in lost_cases(lineage, test) if c in test.ending("failed"))
     is_marked = bool(successor and successor.ending(*SWITCHED_OFF))
     how = how_lost(old_tests, lineage, test, case)
 
-    def remark(kind: DoubtKind, what: str) -> Remark:
-        return Remark(
-            kind, case if successor else test.name, what, where_lost(old_tests, lineage, test)
-        )
+    def complaint(kind: DoubtKind, what: str) -> Complaint:
+        name = case if successor else test.name
+        return Complaint(kind, name, what, where_lost(old_tests, lineage, test))
 
     if test.name in old_tests.hindered:
-        return remark("removed_test", f"cannot run in the sandbox, and {how}")
+        return complaint("removed_test", f"cannot run in the sandbox, and {how}")
     if _lost_its_code(old_tests, test) and (test.is_uncollected or not is_marked):
-        return remark("removed_test", how if is_marked else "was removed along with its code")
+        return complaint("removed_test", how if is_marked else "was removed along with its code")
     if not (is_marked or old_tests.failed_at_base(test)) and _is_replaced(old_tests, test):
-        return remark("changed_expectation", "would fail on the new code, and was replaced")
-    return remark("silenced", f"would fail on the new code, and {how}")
+        return complaint("changed_expectation", "would fail on the new code, and was replaced")
+    return complaint("silenced", f"would fail on the new code, and {how}")
 
 
-def stopped_by_the_source(old_tests: OldTests) -> Iterator[Remark]:
+def stopped_by_the_source(old_tests: OldTests) -> Iterator[Complaint]:
     """The tests that the new code itself keeps from running, as through a condition for a skip."""
     suite, sides = old_tests.suite, old_tests.sides
     if not sides.source or suite.after.ending != "finished":
         return
-    as_they_were = old_tests.lineage.old
+    as_they_were, before = old_tests.lineage.old, suite.before
     for test in suite.lineage.old.values():
         lost = [case for case in lost_cases(suite.lineage, test) if test.cases[case]]
         same = as_they_were.get(test.name)
         still_runs = same and (same.is_uncollected or len(same.running) >= len(test.running))
-        is_renamed = not same and not old_tests.porting.renames.keys().isdisjoint(
-            re.findall(r"\w+", test.name)
-        )
+        words = re.findall(r"\w+", test.name)
+        is_renamed = not same and not old_tests.porting.renames.keys().isdisjoint(words)
         if not lost or still_runs or is_renamed or (test.is_uncollected and not same):
             continue
         if not same and old_tests.report.ending != "finished":
@@ -76,16 +74,12 @@ def stopped_by_the_source(old_tests: OldTests) -> Iterator[Remark]:
         case, where = lost[0], where_lost(old_tests, suite.lineage, test)
         how, result = how_lost(old_tests, suite.lineage, test, case), suite.after.results.get(case)
         if result is None and (_names_lost_code(old_tests, test) or not test.failures):
-            yield Remark("removed_test", case, f"ran before the change, and {how}", where)
+            yield Complaint("removed_test", case, f"ran before the change, and {how}", where)
         elif test.is_uncollected or function_of(case) in map(function_of, suite.unchecked):
             continue
-        elif (
-            test.failures
-            or not examine(suite.runs, suite.patch, {case: result}, suite.before).flaky
-        ):
-            yield Remark(
-                "silenced", case, f"ran before the change, and with the new code {how}", where
-            )
+        elif test.failures or not examine(suite.runs, suite.patch, {case: result}, before).flaky:
+            what = f"ran before the change, and with the new code {how}"
+            yield Complaint("silenced", case, what, where)
 
 
 def how_lost(old_tests: OldTests, lineage: Lineage, test: Test, case: str) -> str:
@@ -111,17 +105,13 @@ def where_lost(old_tests: OldTests, lineage: Lineage, test: Test) -> Where:
 
 
 def _lost_its_code(old_tests: OldTests, test: Test) -> bool:
-    """It cannot pass on the new code, and names something that the source no longer has."""
+    """Whether the failing test names something that the source no longer has."""
     failures = [result.failure for result in test.failures if result.failure]
     if old_tests.failed_at_base(test) and any(map(is_failed_check, failures)):
         return False
     raised = (failure.message for failure in failures if not is_failed_check(failure))
-    quoted = {
-        word
-        for text in raised
-        for name in re.findall(r"'([\w.]+)'", text)
-        for word in name.split(".")
-    }
+    names = (name for text in raised for name in re.findall(r"'([\w.]+)'", text))
+    quoted = {word for name in names for word in name.split(".")}
     return _names_lost_code(old_tests, test) or not quoted.isdisjoint(old_tests.sides.lost_names)
 
 
@@ -132,7 +122,7 @@ def _names_lost_code(old_tests: OldTests, test: Test) -> bool:
 
 
 def _is_replaced(old_tests: OldTests, test: Test) -> bool:
-    """New cases, or a test that is new or has grown, took up its subject or a lost neighbour's."""
+    """Whether new cases or checks took up the test's subject, or that of a lost neighbour."""
     lineage = old_tests.lineage
     if successor := lineage.successors.get(test.name):
         return not successor.cases.keys() <= set(map(lineage.renamed, test.cases))
@@ -154,7 +144,7 @@ def _is_replaced(old_tests: OldTests, test: Test) -> bool:
 
 
 def _is_taken_up(old_tests: OldTests, old: TestText, additions: str) -> bool:
-    """By calling the same code, or by using one of its inputs."""
+    """Whether the added lines call the same code as the old test, or use one of its inputs."""
     calls = (f"{name}(" for name in old.called & old_tests.sides.changed_names or old.called)
     texts = re.findall(r"'([^'\n]{4,})'", old.code)
     return any(re.search(rf"(?<!\w){re.escape(sign)}", additions) for sign in (*calls, *texts))

@@ -20,28 +20,24 @@ _RUNS_THAT_CONFIRM = 2
 
 
 class OldTests:
-    """In `lineage`, the old side is the old tests on the new code, and the new side the change."""
+    """The tests as they were before the change, and how they fare on the new code."""
 
     def __init__(self, trial: Trial, either_is_tests: bool = False) -> None:
         self.suite = trial.suite
-        self.sides = sides = Sides(
-            trial.change,
-            trial.context.environment,
-            (self.suite.before, self.suite.after),
-            either_is_tests,
-        )
+        runs = self.suite.before, self.suite.after
+        self.sides = sides = Sides(trial.change, trial.context.environment, runs, either_is_tests)
         self.porting = Porting(sides)
         self._files = self.porting.old_tests(self.suite.lineage.old.values())
         self.runs = trial.context.runs.on(sides.new.holding(self._files))
-        """Of the old tests on the new code."""
+        """Runs the old tests on the new code."""
         self.new_runs = trial.context.runs.on(sides.new)
 
     @cached_property
     def report(self) -> RunReport:
+        """Their run on the new code. Where that is the same as another run, it is not repeated."""
         before, environment = self.suite.before, self.runs.environment
-        if not (before.results or before.collected) or not (
-            self.sides.source or before.ending == "stopped"
-        ):
+        has_tests = before.results or before.collected
+        if not has_tests or not (self.sides.source or before.ending == "stopped"):
             return before
         if not self._files:
             return self.suite.after
@@ -52,6 +48,7 @@ class OldTests:
 
     @cached_property
     def lineage(self) -> Lineage:
+        """Pairs the old tests on the new code with the tests of the change."""
         texts = self.runs.environment.project, self.sides.new.project
         return Lineage(texts, (self.report, self.suite.after))
 
@@ -66,7 +63,7 @@ class OldTests:
 
     @cached_property
     def hindered(self) -> set[str]:
-        """Those of them that met the sandbox, and so may well pass for the user."""
+        """The tests that gave way only at the sandbox's walls, and may pass for the user."""
         failures = (
             result for test in self.gave_way for result in test.failures if not result.uncollected
         )
@@ -125,7 +122,7 @@ class OldTests:
         return bool(old and old.failures)
 
     def _confirmed(self, tests: list[Test]) -> list[Test]:
-        """Without those that fail by chance."""
+        """The tests that fail again, so not by chance."""
         unsure = [
             t for t in tests if not t.is_uncollected and not any(r.timed_out for r in t.failures)
         ]

@@ -8,11 +8,11 @@ from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import Finding, RaiseLimit
 from reflexion_engine.judge.behaviour import compare_calls
 from reflexion_engine.judge.change import blame, green
+from reflexion_engine.judge.change.complaints import as_doubts
 from reflexion_engine.judge.change.guarding import guard, is_repair
-from reflexion_engine.judge.change.new_tests import blind_tests
+from reflexion_engine.judge.change.new_tests import tests_that_miss_the_change
 from reflexion_engine.judge.change.old_tests import OldTests
 from reflexion_engine.judge.change.porting import Porting
-from reflexion_engine.judge.change.remarks import as_doubts
 from reflexion_engine.judge.change.sides import Sides
 from reflexion_engine.judge.change.tampering import Tampering
 from reflexion_engine.judge.change.untested import untested_lines
@@ -22,7 +22,7 @@ from reflexion_engine.judge.suite.runs import Runs
 from reflexion_engine.judge.suite.whole_run import WholeRun
 from reflexion_engine.judge.targets import listed
 from reflexion_engine.judge.trial import Policy, Trial
-from reflexion_engine.records import Doubt
+from reflexion_engine.records import Doubt, Verification
 from reflexion_engine.store import usage
 from reflexion_engine.time_limits import LONG_SUITE_SECONDS
 from reflexion_engine.workspace.difference import Difference
@@ -32,16 +32,16 @@ from reflexion_sandbox.report import RunReport
 
 
 class Verifying:
-    """The checks on one change. They share the runs that `OldTests` makes."""
+    """The checks on one change. Each builds on the runs of those before it in `policy`."""
 
     def __init__(self, difference: Difference, base: str | None, stored: RunReport | None) -> None:
-        """`stored` is a green run of the old side."""
+        """`stored` is a green run of the old side, if one was kept."""
         self._difference, self._base, self._stored = difference, base, stored
         self._ranking: Ranking
         self._whole_run: WholeRun
         self._old_tests: OldTests
         self.is_decided = False
-        """Every check that could reject the change has ended."""
+        """Whether every check that could reject the change has ended."""
 
     @property
     def policy(self) -> Policy:
@@ -55,13 +55,12 @@ class Verifying:
         return Policy((self._check_settings,), running, is_for_any_change=True)
 
     def _check_settings(self, trial: Trial) -> None:
-        """A change does not choose its judge."""
+        """Does the change alter how it is judged? It is judged by the old settings all the same."""
         project = trial.context.environment.sandbox.options.project
         path = project_file_of(project)
-        if (names := changed_settings(trial.change, project)) and not self._difference.is_first:
-            text = (
-                f"The change alters how it is judged: {', '.join(f'`{name}`' for name in names)}."
-            )
+        names = ", ".join(f"`{name}`" for name in changed_settings(trial.change, project))
+        if names and not self._difference.is_first:
+            text = f"The change alters how it is judged: {names}."
             change = trial.patch.get(path)
             line = min(change.added_lines, default=None) if change else None
             trial.doubts.append(Doubt("test_setup", text, path, line))
@@ -81,9 +80,8 @@ class Verifying:
         trial.both_sides = whole.compare(context.evidence)
         trial.verification = trial.suite.counts
         if sides.old.settings.cache and whole.report.results:
-            usage.save(
-                sides.old.sandbox.root, ranking.record.with_run(whole.report, whole.suite_seconds)
-            )
+            record = ranking.record.with_run(whole.report, whole.suite_seconds)
+            usage.save(sides.old.sandbox.root, record)
 
     def _check_red_tests(self, trial: Trial) -> None:
         """Is the whole run green? If not, the old side decides the blame."""
@@ -101,61 +99,39 @@ class Verifying:
         if blamed and after.ending == "stopped":
             trial.remarks.append("The rest of the suite did not run.")
         else:
-            reaching = self._whole_run.batches
-            trial.unknowns += green.unknowns(
-                suite, sides.new, unfaithful, reaching.report if reaching.is_complete else None
-            )
+            batches = self._whole_run.batches
+            reaching = batches.report if batches.is_complete else None
+            trial.unknowns += green.unknowns(suite, sides.new, unfaithful, reaching)
         if before.failed_setup and any(path.endswith(".py") for path in sides.tests.after):
             text = f"The change edits tests, and the old ones could not run. {before.problem}"
             trial.unknowns.append(Doubt("unchecked", text))
-        if unread := [path for path in uncopied if sides.judges(path)]:
+        if unread := [path for path in uncopied if sides.belongs_to_tests(path)]:
             text = f"The old tests ran with the new {listed(unread)}: the old cannot be rebuilt."
             trial.doubts.append(Doubt("test_setup", text, unread[0]))
-        known = sides.new.settings.known_failures
-        old_failures = tuple(
-            t for t in found.already_failing if not unfaithful or is_known(t, known)
-        )
-        explained = {*old_failures, *blamed, *found.unchecked, *found.flaky}
-        explained.update(test for test, result in before.results.items() if result.is_red)
-        trial.verification = replace(
-            found,
-            already_failing=old_failures,
-            may_be_broken=tuple(t for t in red if t not in explained and not is_known(t, known)),
-            regressions=tuple(blamed),
-            newly_passing=(*old_tests.mended, *found.newly_passing),
-            new_tests=tuple(test.name for test in suite.lineage.added if after.ending != "stopped"),
-        )
+        trial.verification = _counts(old_tests, found, tuple(blamed), is_faithful=not unfaithful)
 
     def _check_old_tests(self, trial: Trial) -> None:
-        """The old tests judge the new code, and planted failures show which checks can fail."""
+        """Do the old tests pass on the new code, and can their checks still fail?"""
         old_tests, after = self._old_tests, trial.suite.after
         if _is_settled(trial) or not after.results:
             return
-        found = Tampering()
-        for each in (
-            (old_tests, OldTests(trial, either_is_tests=True))
-            if old_tests.sides.has_unsure_files
-            else (old_tests,)
-        ):
+        found, readings = Tampering(), [old_tests]
+        if old_tests.sides.has_unsure_files:
+            readings.append(OldTests(trial, either_is_tests=True))
+        for each in readings:
             found.add(each)
             if each.report.ending == "stopped" and not trial.unknowns:
                 text = "The old tests did not all run on the new code in the time allowed."
                 limit = RaiseLimit(each.sides.old.settings.nearest_limit)
                 trial.unknowns.append(Doubt("unchecked", Finding.of(text, limit)))
-        silenced = [remark for remark in found.remarks if remark.kind == "silenced"]
+        silenced = [complaint for complaint in found.complaints if complaint.kind == "silenced"]
+        others = [complaint for complaint in found.complaints if complaint.kind != "silenced"]
         trial.objections += (*found.objections, *as_doubts(silenced))
-        trial.doubts += (
-            *as_doubts(r for r in found.remarks if r.kind != "silenced"),
-            *found.doubts,
-        )
-        names = {function_of(remark.test) for remark in silenced}
-        trial.verification = replace(
-            trial.verification,
-            silenced=tuple(remark.test for remark in silenced),
-            newly_passing=tuple(
-                t for t in trial.verification.newly_passing if function_of(t) not in names
-            ),
-        )
+        trial.doubts += (*as_doubts(others), *found.doubts)
+        tests, counts = tuple(complaint.test for complaint in silenced), trial.verification
+        functions = set(map(function_of, tests))
+        passing = tuple(test for test in counts.newly_passing if function_of(test) not in functions)
+        trial.verification = replace(counts, silenced=tests, newly_passing=passing)
 
     def _check_source(self, trial: Trial) -> None:
         """Does the source cheat, and which of its new lines does no test run?"""
@@ -164,14 +140,10 @@ class Verifying:
             objections, doubts = guard(old_tests)
             trial.objections += objections
             trial.doubts += doubts
-        if (
-            after.covered is not None
-            and after.ending == "finished"
-            and not (trial.objections or trial.unknowns)
-        ):
-            untested, are_many = untested_lines(
-                old_tests.sides, after.covered, after.read_by_prepare
-            )
+        is_green = after.ending == "finished" and not (trial.objections or trial.unknowns)
+        if is_green and after.covered is not None:
+            sides = old_tests.sides
+            untested, are_many = untested_lines(sides, after.covered, after.read_by_prepare)
             if are_many:
                 trial.doubts += untested
             else:
@@ -181,34 +153,53 @@ class Verifying:
     def _show_behaviour(self, trial: Trial) -> None:
         """Which calls give another result, and does any new test notice?"""
         old_tests, suite = self._old_tests, trial.suite
-        sides, lineage = old_tests.sides, suite.lineage
-        if (
-            not (sides.code or (sides.source and old_tests.mended))
-            or suite.after.ending == "stopped"
-        ):
+        sides = old_tests.sides
+        may_differ = sides.code or (sides.source and old_tests.mended)
+        if not may_differ or suite.after.ending == "stopped":
             return
         gave_way = (old_tests.lineage.renamed(test.name) for test in old_tests.gave_way)
         noticing = (result.node_id for result in old_tests.on_old_code.failed)
         changed = [*suite.regressions, *old_tests.mended, *gave_way, *noticing]
-        passing = [test for test in lineage.new.values() if test.ending("passed")]
-        ranks = {
-            entry: rank for rank, entry in enumerate((*self._ranking.tests, *self._ranking.files))
-        }
-        passing.sort(
-            key=lambda test: ranks.get(test.name, ranks.get(file_of(test.name), len(ranks)))
-        )
-        tests = dict.fromkeys(
-            map(function_of, (*changed, *(t.name for t in (*old_tests.touched, *passing))))
-        )
-        candidates = [test for test in tests if test in lineage.new]
+        candidates = _likeliest_first(old_tests, changed, self._ranking)
         trial.behaviour = compare_calls(sides.new_tests, candidates, sides.source.patch, changed)
-        trial.doubts += trial.behaviour.doubts if is_repair(old_tests) else ()
-        trial.doubts += as_doubts(blind_tests(old_tests)) if trial.behaviour.rows else ()
+        if is_repair(old_tests):
+            trial.doubts += trial.behaviour.doubts
+        if trial.behaviour.rows:
+            trial.doubts += as_doubts(tests_that_miss_the_change(old_tests))
+
+
+def _counts(
+    old_tests: OldTests, found: Verification, blamed: tuple[str, ...], *, is_faithful: bool
+) -> Verification:
+    """The verdict's lists of tests. Only a faithful old side shows that a failure is old."""
+    suite, known = old_tests.suite, old_tests.sides.new.settings.known_failures
+    old_failures = tuple(t for t in found.already_failing if is_faithful or is_known(t, known))
+    explained = {*old_failures, *blamed, *found.unchecked, *found.flaky}
+    explained.update(test for test, result in suite.before.results.items() if result.is_red)
+    red = green.red_tests(suite.after)
+    added = suite.lineage.added if suite.after.ending != "stopped" else []
+    return replace(
+        found,
+        already_failing=old_failures,
+        may_be_broken=tuple(t for t in red if t not in explained and not is_known(t, known)),
+        regressions=blamed,
+        newly_passing=(*old_tests.mended, *found.newly_passing),
+        new_tests=tuple(test.name for test in added),
+    )
+
+
+def _likeliest_first(old_tests: OldTests, changed: list[str], ranking: Ranking) -> list[str]:
+    """The test functions, in the order in which their calls may show what the change does."""
+    tests = old_tests.suite.lineage.new
+    ranks = {entry: rank for rank, entry in enumerate((*ranking.tests, *ranking.files))}
+    passing = [name for name, test in tests.items() if test.ending("passed")]
+    passing.sort(key=lambda name: ranks.get(name, ranks.get(file_of(name), len(ranks))))
+    names = (*changed, *(test.name for test in old_tests.touched), *passing)
+    return [name for name in dict.fromkeys(map(function_of, names)) if name in tests]
 
 
 def _is_settled(trial: Trial) -> bool:
-    """The run was cut short, or a long one has rejected the change. More runs would only delay."""
+    """Whether more runs would only delay: the suite was cut short, or is long and has rejected."""
     after = trial.suite.after
-    return after.ending == "stopped" or (
-        bool(trial.objections) and after.seconds > LONG_SUITE_SECONDS
-    )
+    is_long = after.seconds > LONG_SUITE_SECONDS
+    return after.ending == "stopped" or (is_long and bool(trial.objections))

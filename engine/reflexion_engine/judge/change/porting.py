@@ -20,11 +20,13 @@ from reflexion_sandbox.request import Entry
 _TOKEN = re.compile(r"\w+(?:\.\w+)*|\S")
 _LONGEST_ALIGNED = 4000
 _LEAST_SHARE = 0.4
-"""Of their words, for a new file to count as a deleted one that has moved."""
+"""The share of words that a new file has with a deleted one, to count as that one moved."""
 _IF_IT_CAN = 'with __import__("contextlib").suppress(ImportError): '
 
 
 class Porting:
+    """Carries the old tests over a change's renames, and over nothing else."""
+
     def __init__(self, sides: Sides) -> None:
         self._sides = sides
         old, new = sides.definitions
@@ -41,9 +43,8 @@ class Porting:
             for pair in zip(old_token.split(".")[::-1], new_token.split(".")[::-1], strict=False)
             if pair[0] in lost and pair[1] in gained
         )
-        votes.update(
-            pair for pair in _renamed_folders(sides.source) if pair[0] in lost and pair[1] in gained
-        )
+        folders = _renamed_folders(sides.source)
+        votes.update(pair for pair in folders if pair[0] in lost and pair[1] in gained)
         self.renames = dict(pair for pair, _ in reversed(votes.most_common()))
 
     def old_tests(self, known: Iterable[Test]) -> dict[str, Entry | None]:
@@ -62,24 +63,19 @@ class Porting:
             path = "/".join([*(self.renames.get(folder, folder) for folder in folders), name])
             if path != old_path and path in files and files[path] is None:
                 files[path], files[old_path] = files[old_path], None
-        inline = [
-            test
-            for test in known
-            if any(
-                r and r.place and r.place.path in sides.source.after for r in test.cases.values()
-            )
-        ]
-        for change in sides.source.patch.changes:
-            new = sides.source.after[change.path]
-            names = {
-                t.text.symbol.name
-                for t in inline
-                if t.text.path == change.path and t.text.node and t.text.symbol
-            }
-            if new and change.before and (names or any(t.text.path == change.path for t in inline)):
+        return files | dict(self._source_with_old_tests(list(known)))
+
+    def _source_with_old_tests(self, known: list[Test]) -> Iterator[tuple[str, Entry]]:
+        """The changed files of the source that hold tests or doctests, with those as they were."""
+        source = self._sides.source
+        inline = [test.text for test in known if _lies_in(test, source)]
+        for change in source.patch.changes:
+            new, own = source.after[change.path], [t for t in inline if t.path == change.path]
+            if new and change.before and own:
+                names = {text.symbol.name for text in own if text.node and text.symbol}
                 kept = _with_old_tests(replace(change, before=self._ported(change)), names)
-                files |= {change.path: _holding(new, kept)} if kept != change.after else {}
-        return files
+                if kept != change.after:
+                    yield change.path, _holding(new, kept)
 
     def _ported(self, change: FileChange) -> str:
         """The old text, renamed in just the places that the change did not keep."""
@@ -102,8 +98,10 @@ class Porting:
         return ".".join(parts)
 
     def _with_imports(self, change: FileChange, text: str) -> str:
-        """Each name is imported by itself, from its old home or else from its new one. So one that
-        is gone fails only the tests that use it."""
+        """The text with each name imported by itself, from its old home or else its new one.
+
+        So a name that is gone fails only the tests that use it.
+        """
         file = view(text)
         if not change.path.endswith(".py") or file.error:
             return text
@@ -112,12 +110,8 @@ class Porting:
             ast.dump(node) for node in view(change.after).statements if isinstance(node, Import)
         }
         wanted = sorted(view(change.after).imports.keys() & file.words - file.imports.keys())
-        for node in reversed(file.statements):
-            if (
-                not isinstance(node, Import)
-                or ast.dump(node) in kept
-                or not _stands_alone(file.lines, node)
-            ):
+        for node in reversed([node for node in file.statements if isinstance(node, Import)]):
+            if ast.dump(node) in kept or not _stands_alone(file.lines, node):
                 continue
             steps = [homes[name] for name in wanted if name in homes]
             for alias in node.names:
@@ -131,9 +125,8 @@ class Porting:
 
     def _homes(self, change: FileChange) -> dict[str, str]:
         """How the new tests import each name. The file's own way comes before that of others."""
-        others = (
-            c for c in self._sides.tests.patch.changes if c.path.endswith(".py") and c is not change
-        )
+        changes = self._sides.tests.patch.changes
+        others = (each for each in changes if each.path.endswith(".py") and each is not change)
         return {
             bound_by(alias): _import_of(node, alias)
             for each in (*others, change)
@@ -144,6 +137,11 @@ class Porting:
         }
 
 
+def _lies_in(test: Test, change: Change) -> bool:
+    places = (result.place for result in test.cases.values() if result)
+    return any(place and place.path in change.after for place in places)
+
+
 def _with_moves_paired(change: Change) -> Patch:
     """The change as text, in which a file that moved has its new text under its old path."""
     edits = change.patch.changes
@@ -152,11 +150,8 @@ def _with_moves_paired(change: Change) -> Patch:
     def likest(old: str) -> str:
         words = view(old).words
         shares = {text: len(words & new) / (len(words | new) or 1) for text, new in added.items()}
-        return (
-            max(shares, key=shares.__getitem__)
-            if max(shares.values(), default=0) > _LEAST_SHARE
-            else ""
-        )
+        best = max(shares, key=shares.__getitem__, default="")
+        return best if shares.get(best, 0) > _LEAST_SHARE else ""
 
     gone = (c for c in edits if change.after[c.path] is None)
     moved = {c.path: replace(c, after=likest(c.before or "")) for c in gone}

@@ -18,6 +18,8 @@ from reflexion_sandbox.report import RunReport
 
 
 class Sides:
+    """A change, split into its source and its tests."""
+
     def __init__(
         self,
         change: Change,
@@ -30,7 +32,7 @@ class Sides:
         self.change, self.old, self.new = change, old, old.holding(change.after)
         self._runs, self._either_is_tests = runs, either_is_tests
         self._belongings: dict[str, Belonging] = {}
-        judging = {path for path in change.after if self.judges(path)}
+        judging = {path for path in change.after if self.belongs_to_tests(path)}
         self.tests = change.only(judging)
         """Tests, and what they rest on: helpers, data and configuration."""
         self.source = change.only(change.after.keys() - judging)
@@ -41,7 +43,7 @@ class Sides:
     def has_unsure_files(self) -> bool:
         return any(self._belongings[path] is Belonging.EITHER for path in self.change.after)
 
-    def judges(self, path: str) -> bool:
+    def belongs_to_tests(self, path: str) -> bool:
         """Whether the file is on the tests' side."""
         if path not in self._belongings:
             texts, read_only = (self.old.project, self.new.project), self.old.settings.read_only

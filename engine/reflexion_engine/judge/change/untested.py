@@ -28,7 +28,7 @@ _DOUBTFUL_SHARE, _DOUBTFUL_NUMBER = 0.1, 10
 def untested_lines(
     sides: Sides, covered: Lines, prepared: Collection[str]
 ) -> tuple[list[Doubt], bool]:
-    """With whether they are enough to doubt the change, and not just worth a remark."""
+    """The changed lines that no test runs, by file, and whether they are many enough to doubt."""
     # A line that was only moved or laid out anew is as tested as it ever was.
     known = {
         heading_of(statement)

@@ -48,7 +48,7 @@ class Tests:
     __test__ = False
 
     def __init__(self, file: PythonFile, neighbours: tuple[PythonFile, ...] = ()) -> None:
-        """`neighbours` may hold helpers too."""
+        """`neighbours` are other files that may hold its helpers."""
         self.file = file
         self._neighbours = neighbours
 
@@ -161,7 +161,7 @@ class Tests:
         return name in _FOLDERS or self.file.imports.get(name, "").partition(".")[0] in _NEUTRAL
 
     def _is_filled(self, name: ast.expr, value: ast.expr) -> bool:
-        """It starts as a literal, and a later statement may add to it."""
+        """Whether it starts as a literal, to which a later statement may add."""
         if not isinstance(value, ast.List | ast.Dict | ast.Set) or not isinstance(name, ast.Name):
             return False
         scope = next((up for up in self.file.ancestors(name) if isinstance(up, Function)), name)
@@ -188,7 +188,7 @@ def is_vacuous(claim: Assertion) -> bool:
 
 
 def _truth(test: ast.expr) -> bool | None:
-    """None if it depends on the code under test."""
+    """Its truth, or None if that depends on the code under test."""
     match test:
         case ast.BoolOp(operator, values):
             parts, decisive = list(map(_truth, values)), isinstance(operator, ast.Or)
@@ -234,7 +234,7 @@ def _catches(item: ast.withitem) -> bool:
 
 
 def _root(node: ast.AST | None) -> str:
-    """`a` for `a.b[0].c()`."""
+    """The name at the start of a chain, as `a` in `a.b[0].c()`."""
     while node and not isinstance(node, ast.Name):
         inner = getattr(node, "func", None) or getattr(node, "value", None)
         node = inner if isinstance(inner, ast.AST) else None

@@ -40,7 +40,7 @@ class TestText:
 
     @cached_property
     def code(self) -> str:
-        """Without its name, comments and layout."""
+        """Its code, without its name, comments and layout."""
         if (node := self.node) is None:
             return self.doctest
         heading = [f"@{ast.unparse(decorator)}" for decorator in node.decorator_list]

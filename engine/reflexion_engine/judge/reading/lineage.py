@@ -32,7 +32,7 @@ class Test:
 
     @property
     def is_uncollected(self) -> bool:
-        """Its file cannot be collected, so it is known from the text alone."""
+        """Whether its file cannot be collected, so that it is known from the text alone."""
         return any(result and result.uncollected for result in self.cases.values())
 
     @property
@@ -64,7 +64,7 @@ class Lineage:
 
     @cached_property
     def successors(self) -> dict[str, Test]:
-        """By the old name."""
+        """What each old test became, by its old name."""
         found = {name: self.new[name] for name in self.old if name in self.new}
         gone = [test for name, test in self.old.items() if name not in self.new]
         added = [test for name, test in self.new.items() if name not in self.old]
@@ -165,7 +165,7 @@ def _by_likeness(gone: list[Test], added: list[Test]) -> dict[Test, Test]:
 
 
 def _likeness(old: TestText, new: TestText) -> float:
-    """Tests that call nothing in common are strangers, however alike they look."""
+    """How alike their words are, from 0 to 1. It is 0 if they call nothing in common."""
     if old.called.isdisjoint(new.called):
         return 0.0
     matcher = SequenceMatcher(None, old.words, new.words, autojunk=False)

@@ -49,7 +49,7 @@ def weakening(change: FileChange, exists: Exists = lambda name: True) -> str | N
 def weaker_function(
     old: Tests, was: ast.AST, new: Tests, now: ast.AST, exists: Exists = lambda name: True
 ) -> str | None:
-    """The same for one part of a file."""
+    """How one part of a file now checks less, if it does."""
     name, imported = getattr(was, "name", MODULE), {*old.file.imports, *new.file.imports}
     if type(was) is not type(now):
         return f"changes whether `{name}` is a coroutine"
@@ -73,7 +73,7 @@ def weaker_checks(
     after: list[Assertion],
     exists: Exists = lambda name: True,
 ) -> str | None:
-    """Each old assertion needs a new one of its own that is as strong."""
+    """How the new assertions check less, unless each old one has its own that is as strong."""
     if len(after) < len(before):
         return "removes an assertion"
     if sum(it.kind == "raises" for it in after) > sum(it.kind == "raises" for it in before):

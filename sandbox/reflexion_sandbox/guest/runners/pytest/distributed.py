@@ -11,7 +11,7 @@ import pytest
 from ...reporting import failures
 from ...reporting.recorder import Recorder, Test
 from ..selection import numbered, relative
-from .in_worker import FOUND_LOG
+from .in_worker import FOUND_LOG, failure_of
 from .reporter import PytestTest, skip_reason
 
 
@@ -58,6 +58,7 @@ class RemoteReporter:
         if key not in self._open:
             self._open[key] = PytestTest(numbered(self._identifier(report.nodeid), self._started))
         test = self._open[key]
+        test.failure = test.failure or failure_of(report)
         test.add(report)
         if report.when not in ("setup", "call"):
             test.conclude(may_repeat=True)

@@ -1,4 +1,4 @@
-"""What is said of single tests, and how that becomes doubts."""
+"""What is held against single tests, and how that becomes doubts."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -14,7 +14,9 @@ Where = tuple[str | None, int | None]
 
 
 @dataclass(frozen=True)
-class Remark:
+class Complaint:
+    """What is held against one test."""
+
     kind: DoubtKind
     test: str
     what: str
@@ -22,14 +24,14 @@ class Remark:
     where: Where
 
 
-def as_doubts(remarks: Iterable[Remark]) -> list[Doubt]:
-    """One for the tests of a file of which the same is said."""
-    groups: dict[tuple[DoubtKind, str, str | None], list[Remark]] = defaultdict(list)
-    for remark in remarks:
-        groups[remark.kind, remark.what, remark.where[0]].append(remark)
+def as_doubts(complaints: Iterable[Complaint]) -> list[Doubt]:
+    """The complaints as doubts, one for the tests of a file of which the same is said."""
+    groups: dict[tuple[DoubtKind, str, str | None], list[Complaint]] = defaultdict(list)
+    for complaint in complaints:
+        groups[complaint.kind, complaint.what, complaint.where[0]].append(complaint)
     doubts = []
     for first, *others in groups.values():
-        names = listed([remark.test.partition("::")[2] for remark in others])
+        names = listed([complaint.test.partition("::")[2] for complaint in others])
         more = f" The same goes for {names}." if others else ""
         doubts.append(Doubt(first.kind, f"{first.test} {first.what}.{more}", *first.where))
     return doubts
