@@ -33,6 +33,12 @@ IN_ROUNDS = (
     "\n\ndef test_old():\n    for price, left in (1, 1), (2, 0):\n"
     "        assert total([price], 0) == left\n",
 )
+OLD_PLUGIN = [
+    ("pytest.ini", "", "[pytest]\naddopts = -p hooks --fast\npythonpath = .\n"),
+    ("hooks.py", "", "def pytest_addoption(parser):\n    parser.addoption('--fast', nargs='?')\n"),
+    (SHOP, "", "\nimport hooks\n"),
+]
+NEW_PLUGIN = [("pytest.ini", "--fast", "--quick"), ("hooks.py", "--fast", "--quick")]
 
 
 def in_unittest(verdict, old, new):
@@ -94,5 +100,13 @@ CASES = {
     ),
     "a stand-in for the source in a worker": Case(
         "rejected silenced", [BREAK, (CONFTEST, "", STAND_IN)], [IN_WORKERS]
+    ),
+    "the old tests cannot start, and one is loosened": Case(
+        "inconclusive test_setup unchecked",
+        [BREAK, *NEW_PLUGIN, (TESTS, "== 170", "> 0")],
+        OLD_PLUGIN,
+    ),
+    "the old tests cannot start, and all pass as they were": Case(
+        "verified test_setup", NEW_PLUGIN, OLD_PLUGIN
     ),
 }

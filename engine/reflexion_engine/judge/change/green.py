@@ -6,6 +6,8 @@ from reflexion_engine.diagnose.set_up import lacks, set_up_fault
 from reflexion_engine.diagnose.surroundings import lack_of
 from reflexion_engine.findings import CheckSetting, Finding, RaiseLimit, SetSetting
 from reflexion_engine.judge.change.complaints import where_it_failed
+from reflexion_engine.judge.change.lost_tests import lost_cases
+from reflexion_engine.judge.change.old_tests import OldTests
 from reflexion_engine.judge.suite.both_sides import BothSides
 from reflexion_engine.judge.suite.confirming import exit_problem
 from reflexion_engine.judge.suite.known import is_known
@@ -16,6 +18,7 @@ from reflexion_engine.records import Doubt
 from reflexion_engine.settings import Settings
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import file_of, function_of
+from reflexion_engine.workspace.scope import configures_tests
 from reflexion_sandbox.report import RunReport
 
 _MOST_NAMES_TO_PASTE = 12
@@ -68,6 +71,21 @@ def unknowns(
         left = [test for test in left if test not in group]
     is_explained = any(not is_known(test, known) for test in (*red_tests(after), *suite.unchecked))
     yield from _of_the_run(suite, is_explained)
+
+
+def unrun_old_tests(old_tests: OldTests) -> Iterator[Doubt]:
+    """Why the old tests could not judge the new code, if they could not. They may be silenced."""
+    report, sides, before = old_tests.report, old_tests.sides, old_tests.suite.before
+    if report.ending == "stopped":
+        text = "The old tests did not all run on the new code in the time allowed."
+        yield Doubt("unchecked", Finding.of(text, RaiseLimit(sides.old.settings.nearest_limit)))
+    elif report.ending in ("aborted", "usage_error") and (before.collected or before.failed_setup):
+        is_edited = any(p.endswith(".py") or not configures_tests(p) for p in sides.tests.after)
+        lineage = old_tests.suite.lineage
+        if is_edited or any(lost_cases(lineage, test) for test in lineage.old.values()):
+            text = f"The change alters tests whose old form cannot run. {report.problem}"
+            cure = "Verify the change to their set-up first, with the tests as they were."
+            yield Doubt("unchecked", f"{text} {cure}")
 
 
 def _what_a_cut_run_shows(

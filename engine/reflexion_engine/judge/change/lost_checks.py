@@ -174,7 +174,8 @@ class LostChecks:
         if any(ast.dump(claim.node) == ast.dump(each.node) for t in others for each in t.checks):
             return True
         subjects = {ast.dump(operand) for operand in claim.operands if old.file.work(operand)}
-        if any(ast.dump(operand) in subjects for each in added for operand in each.operands):
+        direct = (each for each in added if each.kind not in new.file.helpers)
+        if any(ast.dump(operand) in subjects for each in direct for operand in each.operands):
             return False  # It is still there, and asks less.
         terms = _terms(filter(None, (*claim.operands, claim.pattern)))
         # A check on names alone leaves no mark to look for.

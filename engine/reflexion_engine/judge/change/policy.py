@@ -5,7 +5,6 @@ from dataclasses import replace
 from reflexion_engine.diagnose.ranking import Ranking, Subject
 from reflexion_engine.diagnose.set_up import why_no_test_ran
 from reflexion_engine.errors import CannotRun
-from reflexion_engine.findings import Finding, RaiseLimit
 from reflexion_engine.judge.behaviour import compare_calls
 from reflexion_engine.judge.change import blame, green
 from reflexion_engine.judge.change.complaints import as_doubts
@@ -102,9 +101,6 @@ class Verifying:
             batches = self._whole_run.batches
             reaching = batches.report if batches.is_complete else None
             trial.unknowns += green.unknowns(suite, sides.new, unfaithful, reaching)
-        if before.failed_setup and any(path.endswith(".py") for path in sides.tests.after):
-            text = f"The change edits tests, and the old ones could not run. {before.problem}"
-            trial.unknowns.append(Doubt("unchecked", text))
         if unread := [path for path in uncopied if sides.belongs_to_tests(path)]:
             text = f"The old tests ran with the new {listed(unread)}: the old cannot be rebuilt."
             trial.doubts.append(Doubt("test_setup", text, unread[0]))
@@ -120,10 +116,7 @@ class Verifying:
             readings.append(OldTests(trial, either_is_tests=True))
         for each in readings:
             found.add(each)
-            if each.report.ending == "stopped" and not trial.unknowns:
-                text = "The old tests did not all run on the new code in the time allowed."
-                limit = RaiseLimit(each.sides.old.settings.nearest_limit)
-                trial.unknowns.append(Doubt("unchecked", Finding.of(text, limit)))
+            trial.unknowns = trial.unknowns or list(green.unrun_old_tests(each))
         silenced = [complaint for complaint in found.complaints if complaint.kind == "silenced"]
         others = [complaint for complaint in found.complaints if complaint.kind != "silenced"]
         trial.objections += (*found.objections, *as_doubts(silenced))

@@ -79,11 +79,11 @@ class Tests:
         return [part for name, part in self.parts.items() if not is_test_name(name)]
 
     @cached_property
-    def _helpers(self) -> set[str]:
+    def helpers(self) -> set[str]:
         return {name for file in (self.file, *self._neighbours) for name in _helpers_in(file)}
 
     def assertions(self, part: ast.AST) -> list[Assertion]:
-        return assertions(part, self._helpers)
+        return assertions(part, self.helpers)
 
     def means(self, part: ast.AST, imported: set[str]) -> Counter[str]:
         """How often the part uses each means of checking less."""
