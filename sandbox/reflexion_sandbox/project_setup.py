@@ -31,7 +31,7 @@ class ProjectSetup:
     test_env: tuple[tuple[str, str], ...] = ()
 
     def __or__(self, own: "ProjectSetup") -> "ProjectSetup":
-        """With the user's `own` over it: a service by its port, and a variable by its name."""
+        """This set-up, overridden by the user's: services by port, and variables by name."""
         services = {service.port: service for service in (*self.services, *own.services)}
         variables = dict((*self.test_env, *own.test_env))
         return ProjectSetup(
@@ -40,7 +40,7 @@ class ProjectSetup:
 
     @property
     def variables(self) -> dict[str, str]:
-        """With these, a client of PostgreSQL that names no host finds the throwaway server."""
+        """`test_env`, over defaults that lead PostgreSQL's clients to the throwaway server."""
         ports = [service.port for service in self.services if service.kind == "postgres"]
         defaults = {"PGHOST": "127.0.0.1", "PGPORT": str(ports[0])} if ports else {}
         return defaults | dict(self.test_env)
@@ -51,7 +51,7 @@ def project_file(project: str) -> str:
 
 
 def read_setup(data: bytes | None) -> ProjectSetup:
-    """That of a pyproject.toml. Raises SetupFailed."""
+    """The set-up that a pyproject.toml declares. Raises SetupFailed."""
     if not (data and b"reflexion" in data and _MENTION.search(data)):
         return ProjectSetup()
     try:
@@ -136,4 +136,4 @@ PARSERS: dict[str, Callable[[Any], Any]] = {
     "prepare": _commands,
     "test_env": _variables,
 }
-"""Each checks a value as people write it. A ValueError says what the value must be."""
+"""The parser of each setting, as people write it. A ValueError says what the value must be."""

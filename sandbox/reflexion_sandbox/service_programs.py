@@ -17,7 +17,7 @@ INSTALLING = {
 
 
 def program_of(kind: str, python: str) -> str | None:
-    """The one beside the project's Python, else the one on PATH, else the newest elsewhere."""
+    """A service's program: beside the project's Python, else on PATH, else the newest elsewhere."""
     brewed = f"{os.environ.get('HOMEBREW_PREFIX', _HOMEBREW)}/opt/postgresql*/bin"
     others = [folder for pattern in (*_OFF_THE_PATH, brewed) for folder in glob(pattern)]
     others.sort(key=lambda folder: [*map(int, re.findall(r"\d+", folder))], reverse=True)
@@ -30,7 +30,7 @@ def program_of(kind: str, python: str) -> str | None:
 
 
 def folders_of(program: str) -> list[str]:
-    """What the program needs of its installation. Never `var`, where a server keeps its data."""
+    """The folders that the program needs. Never `var`, where a server keeps its data."""
     real = Path(os.path.realpath(program))
     if real.is_relative_to("/usr"):
         return []

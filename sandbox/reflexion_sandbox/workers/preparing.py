@@ -20,7 +20,7 @@ from reflexion_sandbox.workspace.products import Products
 
 _STATES_KEPT = 6
 _HANDOVER = ".reflexion-state"
-"""The copy is the only folder through which a guest can hand files over."""
+"""The folder through which a guest hands files over. Only one in the copy will do."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Prepared:
     files: Files = field(default_factory=dict)
     folders: tuple[str, ...] = ()
     read: frozenset[str] = frozenset()
-    """The Python files on which it depends. It depends on all other files too."""
+    """The Python files that `prepare` read. It depends on these, and on all other kinds of file."""
 
     def added_to(self, report: RunReport, patched: Files) -> RunReport:
         services = self.stage.services if self.stage else ()
@@ -59,7 +59,10 @@ class _Attempt:
     state: str = ""
 
     def holds_for(self, spec: WorkerSpec, versions: Mapping[str, object]) -> bool:
-        """Programs such as `make` go by names and dates, so only unread Python may differ."""
+        """Whether the attempt is still good for these files.
+
+        Programs such as `make` go by names and dates, so only unread Python may differ.
+        """
         if spec != self.spec or versions.keys() != self.versions.keys():
             return False
         return all(
@@ -70,7 +73,7 @@ class _Attempt:
 
 
 class Preparations:
-    """Those of one sandbox, shared by its copies. Guests can read `folder`, and not write in it."""
+    """What `prepare` has left in one sandbox and its copies. Guests can only read `folder`."""
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
@@ -79,11 +82,11 @@ class Preparations:
         self._attempts: list[_Attempt] = []
 
     def forget_failures(self) -> None:
-        """The user may have mended their cause, or it may have been chance."""
+        """Drop the failed attempts, since their cause may be mended, or may have been chance."""
         self._attempts = [attempt for attempt in self._attempts if not attempt.failure]
 
     def get(self, spec: WorkerSpec, files: Files, workshop: Workshop, cancel: Event) -> Prepared:
-        """Raises SetupFailed if a command fails with these files."""
+        """What a run with these files starts from. Raises SetupFailed if a command fails."""
         if not (spec.setup.services or spec.setup.prepare):
             return Prepared()
         services, versions = runnable_services(spec), workshop.mirror.versions(files)
@@ -138,7 +141,10 @@ class Preparations:
         return self._empty_states.get(built_in, os.path.join(self._folder, "none"))
 
     def _take_over(self, mirror: Mirror) -> str:
-        """Only guests ever read it, so a link in it leads nowhere that they could not go."""
+        """Move a guest's saved state out of the copy, and return its folder.
+
+        Only guests ever read it, so a link in it leads nowhere that they could not go.
+        """
         os.makedirs(self._folder, exist_ok=True)
         state = tempfile.mkdtemp(dir=self._folder)
         os.rename(os.path.join(mirror.tree.path, _HANDOVER), state)

@@ -43,7 +43,7 @@ def runnable_services(spec: WorkerSpec) -> tuple[Service, ...]:
 
 
 def taken_ports(spec: WorkerSpec, services: Sequence[Service]) -> list[int]:
-    """Those of the services' ports at which this worker would find a server of the user's."""
+    """The services' ports at which this worker would find a server of the user's."""
     listening = listening_ports() if services and spec.allows_network else ()
 
     def has_socket_file(port: int) -> bool:

@@ -80,7 +80,7 @@ class Surroundings:
         return service if service and service.port not in declared else None
 
     def _is_replaced(self, obstacle: Obstacle, said: str) -> bool:
-        """`test_env` stands in for an env file, unless the failure names one of its variables."""
+        """Whether `test_env` stands in for this env file, as far as the failure shows."""
         given = self._spec.setup.test_env
         if obstacle.kind != "dotenv" or not given:
             return False
@@ -119,9 +119,8 @@ class Surroundings:
         elif kind == "address" and is_cut_off:
             host, _, port = name.rpartition(" ")
             number = int(port) if port.isdigit() else 0
-            is_served = _LOOPBACK.fullmatch(host) and any(
-                service.port == number for service in spec.setup.services
-            )
+            served_ports = {service.port for service in spec.setup.services}
+            is_served = _LOOPBACK.fullmatch(host) and number in served_ports
             if not is_served and _would_answer(host, number, said):
                 yield "network", host if port == "0" else f"{host}:{port}"
         elif kind == "terminal" and spec.backend.contained:

@@ -15,9 +15,10 @@ _LONG_AGO = 400_000_000 * 10**9  # In 1982, since archives cannot hold an earlie
 
 
 class Products:
-    """Make it before the command runs, with the patch in place.
+    """The traces of one command.
 
-    Times of access show what was read, whatever the language of the program that read it.
+    Make it before the command runs, with the patch in place. Times of access show what was read,
+    whatever the language of the program that read it.
     """
 
     def __init__(self, tree: Tree, root: str, patched: Collection[str]) -> None:
@@ -31,7 +32,7 @@ class Products:
             tree.files[path] = stamp_of(os.lstat(full))
 
     def read(self) -> frozenset[str]:
-        """On a file system that keeps no times of access, all of them."""
+        """The Python files that were read, or all of them where no times of access are kept."""
         unread = []
         for path in self._python:
             with suppress(OSError):
@@ -69,7 +70,7 @@ class Products:
 
 
 def _walk(top: str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Without bytecode, which would outlive a patch to its source."""
+    """Every entry below a folder, but for bytecode, which would outlive a patch to its source."""
     for entry in list(os.scandir(top)):
         if entry.name != "__pycache__":
             yield prefix + entry.name, entry

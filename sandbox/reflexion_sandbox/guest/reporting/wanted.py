@@ -17,7 +17,7 @@ _DRIVERS: dict[str, Literal["postgres", "redis"]] = {
 
 
 def wanted_service(error: BaseException | None) -> Service | None:
-    """Looks through the errors that led to this one too. It never takes the password."""
+    """The server that this error, or one that led to it, tried to reach. No password is read."""
     for _ in range(5):
         for frame, _line in walk_tb(error.__traceback__ if error else None):
             kind = _DRIVERS.get(str(frame.f_globals.get("__name__")).partition(".")[0])

@@ -32,7 +32,7 @@ def were_used() -> bool:
 
 
 def mark() -> bool:
-    """Make their present state the one to restore. False if `restore` would not work."""
+    """Make the services' present state the one to restore. False if `restore` would not work."""
     return _restart(Mark())
 
 

@@ -102,7 +102,7 @@ class _Keeper:
                 raise _failure(server, "could not make its data folder")
 
     def _start(self) -> None:
-        """In their order, since a service may need those before it."""
+        """Start the services in their order, since one may need those before it."""
         self._running = []
         for server in self._servers:
             _copy(f"{self._state}/{server.service.port}", server.data)
@@ -132,7 +132,7 @@ def _started(server: Server) -> subprocess.Popen[bytes]:
     deadline = monotonic() + _START_SECONDS
     while not server.is_ready():
         code = process.poll()
-        if code:  # With 0 it may have gone on as a daemon.
+        if code:  # A process that exits with 0 may have left a daemon that serves.
             raise _failure(server, f"exited with code {code}")
         if monotonic() > deadline:
             raise _failure(server, f"did not open port {server.service.port} in {_START_SECONDS} s")

@@ -10,12 +10,12 @@ from ..watching.logs import read_lines
 class Connection(NamedTuple):
     local_port: int
     remote_port: int
-    """0 for a socket that listens."""
+    """The port at the other end, or 0 for a socket that listens."""
     inode: int
 
 
 def connections() -> list[Connection]:
-    """Those that were closed within the last minute are among them."""
+    """The TCP sockets of this network, including those closed within the last minute."""
     rows = (row.split() for name in ("tcp", "tcp6") for row in read_lines(f"/proc/net/{name}")[1:])
     return [Connection(int(row[1][-4:], 16), int(row[2][-4:], 16), int(row[9])) for row in rows]
 

@@ -41,10 +41,10 @@ def spawn(command: Sequence[str], log: str, **options: Any) -> subprocess.Popen[
 
 
 class Server:
-    """Any command. Its home and its temporary folder are its data."""
+    """A service that is any command. Its home and its temporary folder are its data."""
 
     stop_signal = signal.SIGTERM
-    """On this it saves its data, and ends."""
+    """The signal on which it saves its data and ends."""
 
     def __init__(self, service: Service, data: str) -> None:
         self.service, self.data, self.log = service, data, f"{data}.log"
@@ -89,13 +89,16 @@ class Postgres(Server):
         return self._run("postgres", "-p", str(self.service.port))
 
     def is_ready(self) -> bool:
-        """The port opens earlier, while clients are still turned away."""
+        """Whether it takes clients. Its port opens earlier, while they are still turned away."""
         with suppress(OSError):
             return b"\nready" in Path(self.data, "postmaster.pid").read_bytes()
         return False
 
     def was_written(self) -> bool:
-        """Each transaction that writes takes the next number, and so does this question."""
+        """Whether a transaction has written.
+
+        Each that does takes the next id, as this query does.
+        """
         login = b"\0\3\0\0user\0postgres\0\0"
         query = b"select 'number ' || txid_current() || '.'\0"
         last, self._transaction = self._transaction, -1
@@ -119,7 +122,7 @@ class Postgres(Server):
 
 
 class Redis(Server):
-    """It stands behind a relay, since it refuses a password that comes with no user's name."""
+    """Redis behind a relay, since it refuses a password that comes with no user's name."""
 
     def __init__(self, service: Service, data: str) -> None:
         super().__init__(service, data)
@@ -167,17 +170,17 @@ def _relay(source: socket.socket, target: socket.socket) -> None:
 
 
 def _message(kind: bytes, body: bytes) -> bytes:
-    """In PostgreSQL's protocol."""
+    """A message in PostgreSQL's protocol."""
     return kind + (len(body) + 4).to_bytes(4, "big") + body
 
 
 def _stop_being_root() -> None:
-    """PostgreSQL refuses root. In a user namespace with no mapping, everybody is `nobody`."""
+    """Become `nobody` in a user namespace with no mapping, since PostgreSQL refuses root."""
     ctypes.CDLL(None).unshare(_NEW_USER_NAMESPACE)
 
 
 def _locale() -> str:
-    """That of most servers, if it is installed. It decides how text sorts."""
+    """The locale by which text sorts: that of most servers, if it is installed."""
     for name in ("en_US.UTF-8", "C.UTF-8"):
         with suppress(locale.Error):
             return locale.setlocale(locale.LC_COLLATE, name)

@@ -17,7 +17,7 @@ class Service(Shown):
     user: str = ""
     database: str = ""
     command: tuple[str, ...] = ()
-    """For a built-in kind, the host fills in the program."""
+    """The command that starts it. For a built-in kind, the host fills in the program."""
 
 
 class Stage(Record):
@@ -36,14 +36,14 @@ class Staged(Shown):
     """The answer to a `Stage`, a `Mark` or a `Restore`. All is well unless it has a `problem`."""
 
     problem: str = ""
-    """As in "exited with code 1"."""
+    """What went wrong, as in "exited with code 1"."""
     step: Literal["services", "prepare"] = "services"
     command: tuple[str, ...] = ()
     output: str = ""
     is_missing: bool = False
-    """The command's program was not found."""
+    """Whether the command's program was not found."""
     has_fed_a_command: bool = False
-    """The commands called a service whose memory cannot be saved."""
+    """Whether the commands called a service whose memory cannot be saved."""
 
 
 class Mark(Record):
