@@ -91,7 +91,12 @@ def load_settings(
     for name in FIELDS:
         variable = _PREFIX + name.upper()
         layers.append(({name: os.environ.get(variable)}, variable))
-    layers.append((overrides or {}, source))
+    overrides = overrides or {}
+    judging = [key for key, value in overrides.items() if value and setting_name(key) in JUDGING]
+    if change and judging and source == _EDITOR and (path := _changed_editor_file(change)):
+        warnings.append(f"The change edits {path}, so the editor's settings do not judge it.")
+        overrides = {key: value for key, value in overrides.items() if key not in judging}
+    layers.append((overrides, source))
     for table, origin in layers:
         for name, value in _checked(table, origin):
             if name == "known_failures" or (name in granted and name in _ADDING_UP):
@@ -115,6 +120,15 @@ def _as_at_the_base(table: dict[str, Any], task: Task) -> dict[str, Any]:
     if difference.is_first or changes_settings_alone(difference.change, task.project):
         return own | judging_settings(difference.change.data(file)[1])
     return {name: value for name, value in own.items() if name not in JUDGING} | at_base
+
+
+def _changed_editor_file(task: Task) -> str | None:
+    """A changed file that may hold an editor's settings for us, as .vscode/settings.json does."""
+    for path, file in read_difference(task, Settings(), {}, Event()).change.after.items():
+        is_an_editors = path.startswith(".") or path.endswith(".code-workspace")
+        if is_an_editors and file and b"reflexion" in file.data:
+            return path
+    return None
 
 
 def save_user_settings(values: Mapping[str, object], project: Path | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import socket
+import tempfile
 import tomllib
 
 import pytest
@@ -28,6 +29,13 @@ OLD = "test_shop.py::test_old"
 OWN_SETTINGS = "pyproject.toml", "", '[tool.reflexion]\nknown_failures = ["*"]\n'
 
 
+@pytest.fixture
+def outside():
+    """A file that the sandbox hides. One in pytest's own folders would count as housekeeping."""
+    with tempfile.NamedTemporaryFile() as file:
+        yield file.name
+
+
 def settings_for(root):
     return load_settings(root, change=Task(root)).settings
 
@@ -52,6 +60,14 @@ def test_a_change_is_judged_with_the_settings_of_its_base(repository):
     root = repository(WITH_A_FAILURE, HARMLESS, OWN_SETTINGS)
     assert settings_for(root).known_failures == ()
     assert verdict_of(judged(root)) == "inconclusive suite_red test_setup"
+
+
+def test_a_change_cannot_excuse_itself_through_the_editors_settings(repository):
+    root, editors = repository(WITH_A_FAILURE, HARMLESS), {"known_failures": ["*"]}
+    assert load_settings(root, editors, change=Task(root)).settings.known_failures == ("*",)
+    (root / ".vscode").mkdir()
+    (root / ".vscode/settings.json").write_text('{"reflexion.knownFailures": ["*"]}')
+    assert load_settings(root, editors, change=Task(root)).settings.known_failures == ()
 
 
 def test_a_change_of_settings_alone_or_a_first_commit_has_its_own(repository):
@@ -107,6 +123,33 @@ def test_tests_that_cannot_reach_their_service_vouch_for_nothing(repository, rea
         outcome = judged(root)
     assert verdict_of(outcome) == "inconclusive unchecked"
     assert SetSetting.of(root, "allow_network", True) in outcome.unknowns[0].remedies
+
+
+@pytest.mark.slow
+def test_tests_that_pass_by_leaving_out_a_check_are_unchecked(repository, outside):
+    tests = f"""import os
+def test_returns():
+    if not os.path.exists("{outside}"):
+        return
+    assert os.sep == 1
+def test_catches():
+    try:
+        assert open("{outside}").read() == "2"
+    except OSError:
+        pass
+def test_lacks_what_the_user_lacks():
+    if os.path.exists("{outside}.absent"):
+        assert os.sep == 1
+def test_checks_all_the_same():
+    if not os.path.exists("{outside}"):
+        assert os.sep
+"""
+    outcome = judged(repository(PROJECT | {"test_a.py": tests}, HARMLESS))
+    assert verdict_of(outcome) == "inconclusive unchecked"
+    assert set(outcome.verification.unchecked) == {
+        "test_a.py::test_returns",
+        "test_a.py::test_catches",
+    }
 
 
 @pytest.mark.slow

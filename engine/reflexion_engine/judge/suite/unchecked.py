@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from reflexion_engine.diagnose.obstacles import needs, with_obstacles
 from reflexion_engine.findings import Finding, RaiseLimit
 from reflexion_engine.judge.suite.confirming import Confirmation, Extent
+from reflexion_engine.judge.suite.left_out import left_out_checks
 from reflexion_engine.judge.suite.runs import Runs
 from reflexion_engine.patch import Patch
 from reflexion_engine.workspace.environment import Environment
@@ -42,6 +43,8 @@ def find_gaps(runs: Runs, patch: Patch, run: Confirmation) -> list[Gap]:
     is_whole = run.extent is Extent.WHOLE
     reasons: dict[Finding, list[str]] = defaultdict(list)
     hindered = _on_the_new_side(runs, patch, run) if is_whole else _on_the_old_side(runs, run)
+    side = environment.holding(patch.files()) if is_whole else environment
+    hindered |= left_out_checks(runs.on(side), after, _observing(side))
     for test, obstacles in hindered.items():
         reasons[needs(environment, obstacles).within("asked for")].append(test)
     left = [test for test in after.collected if test not in after.results]
@@ -182,12 +185,16 @@ def _observe(
     if not tests:
         return {}
     order = tuple(dict.fromkeys(map(function_of, tests)))
-    limits = replace(as_user(environment), as_user=False, budget_seconds=_SECONDS_TO_OBSERVE)
+    limits = _observing(environment)
     report = runs.on(environment).run(replace(limits, tests=order, first=order, observe=True))
     results = [result for result in report.results.values() if result.outcome in outcomes]
     if any_ask:
         return {result.node_id: result.obstacles + report.obstacles for result in results}
     return {r.node_id: r.obstacles for r in with_obstacles(environment, report, results, limits)}
+
+
+def _observing(environment: Environment) -> RunRequest:
+    return replace(as_user(environment), as_user=False, budget_seconds=_SECONDS_TO_OBSERVE)
 
 
 def _named(obstacle: Obstacle) -> tuple[str, str]:
