@@ -9,6 +9,13 @@ from tests.lsp.samples import CALC, lend_model
 SOUND = CALC.replace("a - b", "a + b")
 
 
+def committed(editor):
+    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        subprocess.run([*git, *arguments], cwd=editor.root, check=True, capture_output=True)
+    return editor
+
+
 @pytest.mark.slow
 def test_a_stale_test_is_updated_and_proved_again_after_typing(connect):
     editor = connect(SOUND.replace("RATE = 2", "RATE = 3"), "full")
@@ -31,11 +38,7 @@ def test_a_traceback_reaches_the_engine_whatever_the_cursor_is_on(connect):
 
 @pytest.mark.slow
 def test_verify_marks_what_stands_against_an_unsaved_change(connect):
-    editor = connect(SOUND, "full")
-    git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
-    for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
-        subprocess.run([*git, *arguments], cwd=editor.root, check=True, capture_output=True)
-
+    editor = committed(connect(SOUND, "full"))
     editor.type("calc.py", "a + b", "a - b")
     assert editor.command("verify")["status"] == "rejected"
     assert [mark["severity"] for mark in editor.diagnostics("test_calc.py")] == [1]
@@ -47,3 +50,33 @@ def test_verify_marks_what_stands_against_an_unsaved_change(connect):
     assert editor.command("verify")["status"] == "verified"
     (doubt,) = editor.diagnostics("test_calc.py")
     assert (doubt["severity"], doubt["code"]) == (2, "changed_expectation")
+
+
+@pytest.mark.slow
+def test_an_open_tab_does_not_keep_a_renamed_file(connect):
+    editor = committed(connect(SOUND, "full"))
+    editor.open("calc.py")
+    editor.catch_up()
+    (editor.root / "calc.py").rename(editor.root / "sums.py")
+    assert editor.command("verify")["status"] == "rejected"
+    assert editor.command("run")["passed"] == 0
+
+
+@pytest.mark.slow
+def test_a_new_buffer_counts_until_it_has_been_saved_and_deleted(connect):
+    editor = connect(SOUND, "full")
+    editor.open("test_new.py", "def test_new():\n    pass\n")
+    assert editor.command("run")["passed"] == 3
+    editor.save("test_new.py")
+    editor.catch_up()
+    (editor.root / "test_new.py").unlink()
+    assert editor.command("run")["passed"] == 2
+
+
+def test_unsaved_edits_to_a_deleted_file_stop_every_job(connect):
+    editor = connect(SOUND, "full")
+    editor.type("calc.py", "", "# typed\n")
+    editor.catch_up()
+    (editor.root / "calc.py").unlink()
+    for job, field in (("verify", "reason"), ("fix", "reason"), ("run", "message")):
+        assert "calc.py was deleted or renamed" in editor.command(job)[field]

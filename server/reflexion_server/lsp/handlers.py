@@ -80,6 +80,7 @@ class Handlers:
     def _saved(self, params: types.DidSaveTextDocumentParams) -> None:
         self._editor.workspace.forget_settings()
         if path := path_of(params.text_document.uri):
+            self._editor.documents.look_at_disk(path)
             self._in_background(file_saved(self._services, path))
 
     def _closed(self, params: types.DidCloseTextDocumentParams) -> None:

@@ -1,11 +1,13 @@
 """The text of each file: the editor's buffer if it is open, else the disk's."""
 
+import os
 import time
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from reflexion_engine.errors import CannotRun
 from reflexion_engine.source import SourceText
 from reflexion_server.lsp.editor.file_text import FileText
 
@@ -29,17 +31,25 @@ class Baseline:
 class Documents:
     def __init__(self) -> None:
         self._open: dict[Path, Document] = {}
+        self._last_on_disk: dict[Path, SourceText] = {}
+        """What each open file held when it was last seen. A new buffer has no entry."""
         self._baselines: weakref.WeakSet[Baseline] = weakref.WeakSet()
 
     def put(self, path: Path, document: Document) -> None:
         for baseline in self._baselines:
             self.watch(baseline, [path])
         self._open[path] = document
+        self.look_at_disk(path)
+
+    def look_at_disk(self, path: Path) -> None:
+        if path in self._open and (disk := _read(path)) is not None:
+            self._last_on_disk[path] = disk
 
     def close(self, path: Path, uri: str) -> None:
         # The same file may also be open through a symbolic link.
         if path in self._open and self._open[path].uri == uri:
             del self._open[path]
+            self._last_on_disk.pop(path, None)
 
     def get(self, path: Path) -> Document | None:
         return self._open.get(path)
@@ -64,12 +74,32 @@ class Documents:
         return time.monotonic() - document.typed_at
 
     def buffers(self, root: Path) -> dict[str, str]:
-        """A project's buffers, as the engine takes them."""
+        """A project's buffers, as the engine takes them. A tab does not keep a deleted file."""
         return {
             path.relative_to(root).as_posix(): text.source
             for path in self._open
-            if path.is_relative_to(root) and (text := self.read(path))
+            if path.is_relative_to(root)
+            and not self._is_deleted(path)
+            and (text := self.read(path))
         }
+
+    def refuse_edits_to_deleted_files(self, root: Path) -> None:
+        """Raises CannotRun if only the user can tell whether a file is part of the project."""
+        for path in self._open:
+            if path.is_relative_to(root) and self._is_deleted(path) and self._is_edited(path):
+                raise CannotRun(
+                    f"{path.relative_to(root).as_posix()} was deleted or renamed, but its buffer "
+                    "has unsaved edits. Save it to keep the file, or close it."
+                )
+
+    def _is_deleted(self, path: Path) -> bool:
+        if path not in self._last_on_disk or os.path.exists(path):
+            return False
+        # Text that was typed into an empty file has never been saved, so it is a new buffer.
+        return bool(self._last_on_disk[path].text) or not self._is_edited(path)
+
+    def _is_edited(self, path: Path) -> bool:
+        return FileText.of(self._open[path].text, self._last_on_disk[path]).unsaved
 
     def unsaved(self, paths: Iterable[Path]) -> list[Path]:
         return [path for path in paths if (text := self.read(path)) and text.unsaved]
