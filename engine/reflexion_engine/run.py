@@ -74,7 +74,7 @@ def verify(
     from reflexion_engine.pipeline.verifying import verify_change
 
     settings = settings.with_default_limit(math.inf)
-    log = RunLog(task, emit)
+    log = RunLog(task, emit, test_env=settings.test_env)
     budget = Budget(settings, log.emit)
     try:
         with _using(session) as session, _stop_signal(cancel, budget) as stop:
@@ -89,7 +89,7 @@ def run_tests(
     task: Task, settings: Settings, *, cancel: threading.Event, session: Session | None = None
 ) -> RunReport:
     """Run the task's tests in the sandbox with no patch. Raises CannotRun or Cancelled."""
-    task, log = _runnable(task), RunLog(task, lambda event: None)
+    task, log = _runnable(task), RunLog(task, lambda event: None, test_env=settings.test_env)
     try:
         with _using(session) as session, session.sandbox(task, settings, cancel) as sandbox:
             environment = Environment(sandbox, settings, cancel)
@@ -124,7 +124,7 @@ def _run_job(
     success: Status = "fixed",
 ) -> Outcome:
     recorder = RunRecorder(task.root)
-    log = RunLog(task, emit, recorder.record, recorder.run_id)
+    log = RunLog(task, emit, recorder.record, recorder.run_id, settings.test_env)
     budget = Budget(settings, log.emit)
     status: Status
     try:

@@ -106,6 +106,8 @@ class RunReport:
     """The setting whose command failed, so that the run was aborted before any test."""
     read_by_prepare: frozenset[str] = frozenset()
     """The project's Python files that `prepare` opened."""
+    written_by_prepare: frozenset[str] = frozenset()
+    """The files that `prepare` created, removed or altered, but for the user's own builds."""
 
     @property
     def all_readings(self) -> list[Reading]:

@@ -107,3 +107,5 @@ class RunRequest:
     only: tuple[str, ...] = ()
     """Node ids or files. Of the tests that would run, keep these, in this order. Other files are
     not collected. Unlike `tests`, this brings in nothing that the user's run leaves out."""
+    unprepared: tuple[str, ...] = ()
+    """Files to leave as the tree holds them, whatever `prepare` does to them."""

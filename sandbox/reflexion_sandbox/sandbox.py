@@ -116,6 +116,11 @@ class Sandbox:
         return self._synced.runner.profile.slow_setup_seconds
 
     @property
+    def staging_seconds(self) -> float:
+        """How long runs have waited for services and `prepare` since the last sync."""
+        return self._synced.runner.profile.staging_seconds
+
+    @property
     def state(self) -> Hashable:
         """A value that changes when the files or the environment that tests see do."""
         return self._synced.mirror.snapshot.version, self._synced.runner.spec

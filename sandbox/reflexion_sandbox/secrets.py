@@ -1,6 +1,7 @@
 """Finding secrets in text and in the environment, and shortening text without splitting one."""
 
 import os
+from collections.abc import Iterable
 from functools import lru_cache
 
 from reflexion_sandbox.guest.secrets.finder import Found, clip, find_secrets
@@ -25,9 +26,10 @@ def is_secret_variable(name: str, value: str) -> bool:
     return bool((name != "PWD" and strength(name, described=True)) or _secrets_in(name, value))
 
 
-def environment_secrets() -> list[str]:
-    """The secrets in this process's variables, the longest first."""
-    found = {secret for name, value in os.environ.items() for secret in _secrets_in(name, value)}
+def environment_secrets(others: Iterable[tuple[str, str]] = ()) -> list[str]:
+    """The secrets in this process's variables and in the `others`, the longest first."""
+    variables = (*os.environ.items(), *others)
+    found = {secret for name, value in variables for secret in _secrets_in(name, value)}
     return sorted(found, key=lambda secret: (-len(secret), secret))
 
 

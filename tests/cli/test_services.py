@@ -147,6 +147,61 @@ def test_a_variable_that_makes_a_test_give_way_is_found(committed):
     assert verify(root)["status"] == "rejected"
 
 
+@pytest.mark.parametrize(
+    ("rewriting", "status"),
+    [
+        ("swap('test_calc.py', '== 5', '== 6')", "rejected"),
+        ("swap('calc.py', 'a * b', 'a + b')", "rejected"),
+        ("swap('calc.py', 'a * b', 'b * a'); swap('words.py', 'old', 'new')", "verified"),
+    ],
+)
+def test_what_prepare_rewrites_excuses_no_test(committed, rewriting, status):
+    root = committed("""
+        --- pyproject.toml
+        tool.reflexion.prepare = [["python", "generate.py"]]
+        --- generate.py
+        def swap(path, old, new):
+            text = open(path).read()
+            open(path, "w").write(text.replace(old, new))
+        # More
+        --- words.py
+        WORD = "old"
+        --- calc.py
+        def add(a, b):
+            return a + b
+        --- test_calc.py
+        import calc
+        def test_add():
+            assert calc.add(2, 3) == 5
+    """)
+    edit(root / "generate.py", "# More", rewriting)
+    edit(root / "calc.py", "a + b", "a * b" if status == "rejected" else "a * b - b * a + a + b")
+    (root / "test_words.py").write_text(
+        "import words\ndef test_word():\n    assert words.WORD == 'new'\n" * (status == "verified")
+    )
+    verdict = verify(root)
+    assert verdict["status"] == status, verdict["reason"]
+    assert ("what `prepare` does to" in verdict["reason"]) == (status == "rejected")
+
+
+def test_a_secret_in_test_env_is_hidden(committed):
+    secrets = "Zq8kLm2vXw9Rt4Yb", "Hj5nPc7sDf3Gu6Ka"
+    root = committed(f"""
+        --- pyproject.toml
+        [tool.reflexion]
+        prepare = [["python", "login.py"]]
+        test_env = {{ A = "1", DB = "postgresql://app:{secrets[0]}@localhost/db" }}
+        --- login.py
+        import os
+        raise SystemExit("Refused " + os.environ["DB"][17:33] + " and " + os.environ["PAY_TOKEN"])
+    """)
+    own = Path(os.environ["XDG_CONFIG_HOME"], "reflexion/config.toml")
+    own.parent.mkdir(parents=True, exist_ok=True)
+    own.write_text(f'test_env = {{ PAY_TOKEN = "{secrets[1]}" }}')
+    shown = json.dumps(fix_json(root, "--python", sys.executable))
+    assert "Refused [secret-" in shown and not any(secret in shown for secret in secrets)
+
+
 @pytest.mark.parametrize("holds_a_connection", [False, True])
 def test_no_candidate_sees_what_another_wrote(committed, holds_a_connection):
     text = SHOP.replace("== user", "!= user")

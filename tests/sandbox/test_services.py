@@ -127,7 +127,9 @@ def test_prepare_runs_again_only_when_a_patch_changes_what_it_read(start):
     assert report.loaded == {"words.py"}
     assert not sandbox.run().failed
     (sandbox.root / "other.py").write_text("x = 2")
+    assert sandbox.sandbox.staging_seconds > 0
     sandbox.sync()
+    assert sandbox.sandbox.staging_seconds == 0
     assert sandbox.output(SHOW) == first
     assert not (sandbox.root / "made.py").exists()
 

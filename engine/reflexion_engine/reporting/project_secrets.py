@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from itertools import islice
@@ -14,7 +14,7 @@ from reflexion_engine.hiding.known import SHORTEST_SECRET
 from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.records import Task
 from reflexion_engine.source import decode_text
-from reflexion_sandbox.secrets import find_secrets, looks_random
+from reflexion_sandbox.secrets import environment_secrets, find_secrets, looks_random
 
 _ENV_FILE = re.compile(r"\.env.*|.*\.env|\.flaskenv|\.netrc|\.pypirc")
 _TELLING_NAME = re.compile(r"secret|cred|key|token|passw|setting|config|local|env|\.pem$", re.I)
@@ -35,7 +35,7 @@ _REACH, _REACH_OF_A_KEY = 300, 4096
 """How far from a value the name or header that marks it may lie."""
 
 
-def redactor_for(task: Task) -> Redactor:
+def redactor_for(task: Task, test_env: Iterable[tuple[str, str]] = ()) -> Redactor:
     """A redactor that knows the secrets of the user's variables and of the project's files.
 
     The likeliest files are searched at once, and the others only for the values that are shown.
@@ -63,7 +63,7 @@ def redactor_for(task: Task) -> Redactor:
         return [it for value in _values_in(text) for it in secrets_with(value)] if others else []
 
     redactor = Redactor(is_ordinary, look_up)
-    redactor.remember(found)
+    redactor.remember((*found, *environment_secrets(test_env)))
     return redactor
 
 

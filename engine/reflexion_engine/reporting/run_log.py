@@ -44,9 +44,14 @@ class RunLog:
     """
 
     def __init__(
-        self, task: Task, emit: events.Emit, save: events.Emit | None = None, run_id: str = ""
+        self,
+        task: Task,
+        emit: events.Emit,
+        save: events.Emit | None = None,
+        run_id: str = "",
+        test_env: tuple[tuple[str, str], ...] = (),
     ) -> None:
-        self._task = task
+        self._task, self._test_env = task, test_env
         self._emit = emit
         self._save = save
         self._attempt_usage = Usage()
@@ -55,7 +60,7 @@ class RunLog:
 
     @cached_property
     def redactor(self) -> Redactor:
-        return redactor_for(self._task)
+        return redactor_for(self._task, self._test_env)
 
     def hidden(self, record: _Record) -> _Record:
         """The record as it may be shown or stored."""

@@ -26,6 +26,7 @@ class Plan:
     test_seconds: float
     is_blind: bool
     is_bare: bool
+    unprepared: tuple[str, ...]
 
     @staticmethod
     def of(request: RunRequest) -> "Plan":
@@ -54,7 +55,15 @@ class Plan:
             request.observe,
             request.as_user,
         )
-        return Plan(request.files, process, task, request.test_seconds, request.blind, request.bare)
+        return Plan(
+            request.files,
+            process,
+            task,
+            request.test_seconds,
+            request.blind,
+            request.bare,
+            request.unprepared,
+        )
 
     @property
     def is_traced(self) -> bool:

@@ -10,7 +10,7 @@ from threading import Event, Lock
 from reflexion_sandbox.errors import Cancelled, SetupFailed
 from reflexion_sandbox.guest.wire.services import Service, Stage, Staged
 from reflexion_sandbox.report import RunReport
-from reflexion_sandbox.request import Files
+from reflexion_sandbox.request import Entry, Files
 from reflexion_sandbox.scratch import remove_tree
 from reflexion_sandbox.workers.staging import runnable_services
 from reflexion_sandbox.workers.time_limits import POLL_SECONDS
@@ -41,13 +41,21 @@ class Prepared:
     folders: tuple[str, ...] = ()
     read: frozenset[str] = frozenset()
     """The Python files that `prepare` read. It depends on these, and on all other kinds of file."""
+    written: frozenset[str] = frozenset()
+    """Those of `files` that differ from the tree's, and that git does not ignore there."""
 
     def added_to(self, report: RunReport, patched: Files) -> RunReport:
         services = self.stage.services if self.stage else ()
         programs = {it.command[0] for it in services if it.kind != "command"}
         outside = None if report.outside_files is None else report.outside_files | programs
         loaded = report.loaded | (self.read.intersection(patched) - self.files.keys())
-        return replace(report, read_by_prepare=self.read, loaded=loaded, outside_files=outside)
+        return replace(
+            report,
+            read_by_prepare=self.read,
+            written_by_prepare=self.written,
+            loaded=loaded,
+            outside_files=outside,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +136,12 @@ class Preparations:
         # What a command holds in memory cannot be saved, so then every run prepares anew.
         if not staged.has_fed_a_command:
             stage = replace(stage, state=state, commands=())
-        prepared = Prepared(stage if services else None, made, tuple(folders), read)
+        written = frozenset(
+            path
+            for path in made.keys() - products.built
+            if _data(made[path]) != _data(files.get(path, mirror.snapshot.get(path)))
+        )
+        prepared = Prepared(stage if services else None, made, tuple(folders), read, written)
         return replace(attempt, prepared=prepared, state=state)
 
     def _empty_state(self, services: tuple[Service, ...], workshop: Workshop) -> str:
@@ -149,3 +162,7 @@ class Preparations:
         state = tempfile.mkdtemp(dir=self._folder)
         os.rename(os.path.join(mirror.tree.path, _HANDOVER), state)
         return state
+
+
+def _data(file: bytes | Entry | None) -> bytes | None:
+    return file.data if isinstance(file, Entry) else file

@@ -30,6 +30,8 @@ class ProjectProfile:
     collection_cpu_seconds: float = 0.0
     setup_seconds: float | None = None
     """The longest set-up that several tests share."""
+    staging_seconds: float = 0.0
+    """All the time that runs have waited for services and `prepare`."""
     libraries: dict[str, None] = field(default_factory=dict)
     """Modules worth importing before the fork, in order."""
     sample: dict[str, str] = field(default_factory=dict)

@@ -176,6 +176,7 @@ class Runner:
                 is_cold=plan.process != "fork",
                 is_blind=plan.is_blind,
                 is_bare=plan.is_bare,
+                unprepared=plan.unprepared,
             ) as worker:
                 transcript.follow(worker, cancel)
                 had_libraries = not worker.preloaded.isdisjoint(profile.libraries)
@@ -183,8 +184,10 @@ class Runner:
                     seen = () if plan.files else transcript.survey.standard_modules
                     preload_standard_modules(worker, seen)
             changed.update(self._changed)
+        prepared = self._prepared(plan.files, pool, cancel)
+        changed.update(path for path in prepared.written if path in self._mirror.snapshot)
         report = replace(transcript.report(), changed_files=tuple(sorted(changed)))
-        report = self._prepared(plan.files, pool, cancel).added_to(report, plan.files)
+        report = prepared.added_to(report, plan.files)
         if report.ending == "aborted":
             require_space(self._scratch)
         if plan.is_bare:
@@ -236,6 +239,7 @@ class Runner:
         is_cold: bool = False,
         is_blind: bool = False,
         is_bare: bool = False,
+        unprepared: Collection[str] = (),
     ) -> Iterator[Worker]:
         """A worker that has begun the task, with the patch in force."""
         profile, is_tests = self.profile, isinstance(task, RunTests)
@@ -254,13 +258,23 @@ class Runner:
             is_fenced=is_blind and not pool.spec.backend.contained,
             stage=prepared.stage,
         )
+        made = {path: file for path, file in prepared.files.items() if path not in unprepared}
         with (
-            self._patched({**files, **prepared.files}, prepared.folders),
+            self._patched({**files, **made}, prepared.folders),
             self._begun(job, pool, is_cold, cancel) as worker,
         ):
             if job.stage:
-                await_stage(worker, job.stage, cancel)
+                with self._staging():
+                    await_stage(worker, job.stage, cancel)
             yield worker
+
+    @contextmanager
+    def _staging(self) -> Iterator[None]:
+        started = monotonic()
+        try:
+            yield
+        finally:
+            self.profile.staging_seconds += monotonic() - started
 
     @contextmanager
     def _begun(self, job: Job, pool: Pool, is_cold: bool, cancel: Event) -> Iterator[Worker]:
@@ -282,7 +296,7 @@ class Runner:
                 return await_stage(worker, stage, cancel)
 
         workshop = Workshop(self._mirror, self._patched, perform)
-        with disk_errors():
+        with disk_errors(), self._staging():
             return self._preparations.get(pool.spec, files, workshop, cancel)
 
     def _closed(self, spec: WorkerSpec) -> Pool:

@@ -25,7 +25,7 @@ class Products:
         self._tree = tree
         self._python = [path for path in tree.files if path.endswith(".py")]
         # What the user has built must look out of date, or `make` would keep it for both sides.
-        built = _ignored(root, tree.files.keys() - set(patched))
+        self.built = built = _ignored(root, tree.files.keys() - set(patched))
         for path in {*self._python, *built}:
             modified = _LONG_AGO if path in built else tree.files[path].modified
             os.utime(full := f"{tree.path}/{path}", ns=(_LONG_AGO, modified))

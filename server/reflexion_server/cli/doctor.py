@@ -61,7 +61,7 @@ def doctor_command(options: Namespace) -> int:
     except CannotRun as error:
         loaded = LoadedSettings(Settings(), {}, ())
         lines = [Line("FAIL", "Settings", str(error))]
-    failed, redactor = False, redactor_for(Task(root))
+    failed, redactor = False, redactor_for(Task(root), loaded.settings.test_env)
     with closing(Session()) as session:
         session.warm(loaded.settings)
         for group in (

@@ -12,6 +12,7 @@ from reflexion_engine.judge.change.guarding import guard, is_repair
 from reflexion_engine.judge.change.new_tests import tests_that_miss_the_change
 from reflexion_engine.judge.change.old_tests import OldTests
 from reflexion_engine.judge.change.porting import Porting
+from reflexion_engine.judge.change.rewriting import excused_by_prepare
 from reflexion_engine.judge.change.sides import Sides
 from reflexion_engine.judge.change.tampering import Tampering
 from reflexion_engine.judge.change.untested import untested_lines
@@ -111,7 +112,7 @@ class Verifying:
         old_tests, after = self._old_tests, trial.suite.after
         if _is_settled(trial) or not after.results:
             return
-        found, readings = Tampering(), [old_tests]
+        found, readings = Tampering(list(excused_by_prepare(old_tests))), [old_tests]
         if old_tests.sides.has_unsure_files:
             readings.append(OldTests(trial, either_is_tests=True))
         for each in readings:

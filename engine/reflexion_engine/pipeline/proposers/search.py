@@ -27,6 +27,8 @@ _TIME_SHARES = {
     "alone": 1.0,
     "least_at_first": 1 / 3,  # a slow suite must not leave the search no time at all
 }
+_MOST_WAITING = 3
+"""How many times its own length the search may wait for services and `prepare` at no cost."""
 _SLIPS_OF_OUR_OWN = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 """A rule that trips over unusual code must not cost the model its turn."""
 
@@ -41,10 +43,11 @@ class RulesAndSearch(Proposer):
         self._first_turn: float | None = least
         self._ends = time.monotonic() - spent + self._seconds
         self._base = job.log.so_far.patch
+        self._waited = 0.0
 
     @property
     def is_spent(self) -> bool:
-        return not self._job.settings.search or time.monotonic() >= self._ends
+        return not self._job.settings.search or time.monotonic() - self._waited >= self._ends
 
     def propose(self, problem: Problem) -> None:
         settings = self._job.settings
@@ -77,7 +80,7 @@ class RulesAndSearch(Proposer):
 
     def _clock(self, problem: Problem, model_waits: bool) -> Callable[[], bool]:
         """A function that says whether this failure's time is up."""
-        job, started = self._job, time.monotonic()
+        job, started = self._job, self._now(problem)
         if self._base != job.log.so_far.patch:
             # Each kept patch earns the search its time anew.
             self._base, self._ends = job.log.so_far.patch, started + self._seconds
@@ -88,12 +91,18 @@ class RulesAndSearch(Proposer):
         seconds = min(share * left + setup, job.budget.seconds_left())
 
         def time_is_up() -> bool:
-            used = time.monotonic() - started
+            used = self._now(problem) - started
             job.log.progress(Progressed("seconds", round(min(used, seconds)), round(seconds)))
             hurry = model_waits and used > _HEAD_START_SECONDS
             return used > seconds or (hurry and job.session.client().ready())
 
         return time_is_up
+
+    def _now(self, problem: Problem) -> float:
+        """The time on a clock that stands still while services start and `prepare` runs."""
+        waited = problem.environment.sandbox.staging_seconds
+        self._waited = min(waited, _MOST_WAITING * self._seconds)
+        return time.monotonic() - self._waited
 
 
 def _has_enough(problem: Problem, model_waits: bool) -> bool:

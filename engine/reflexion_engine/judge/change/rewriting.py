@@ -1,0 +1,49 @@
+"""Whether tests pass only because `prepare` rewrites what the change would commit."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from reflexion_engine.judge.change.complaints import Complaint, where_it_failed
+from reflexion_engine.judge.change.green import red_tests
+from reflexion_engine.judge.change.old_tests import OldTests
+from reflexion_engine.judge.suite.known import is_known
+from reflexion_engine.judge.targets import listed
+from reflexion_engine.workspace.scope import configures_tests
+from reflexion_engine.workspace.suite import as_user
+from reflexion_sandbox.request import RunRequest
+
+
+def excused_by_prepare(old_tests: OldTests) -> Iterator[Complaint]:
+    """The tests that fail once those files are left as the tree holds them."""
+    sides, after = old_tests.sides, old_tests.suite.after
+    if not (paths := _files_that_must_stand(old_tests)):
+        return
+    request = replace(as_user(sides.new), unprepared=paths)
+    report = old_tests.new_runs.run(request, is_patient=True)
+    known, red_anyway = sides.new.settings.known_failures, set(red_tests(after))
+    red = [t for t in red_tests(report) if t not in red_anyway and not is_known(t, known)]
+    again = red_tests(old_tests.new_runs.run(request, is_patient=True)) if red else []
+    what = (
+        f"fails with the change as it is, and is hidden by what `prepare` does to {listed(paths)}"
+    )
+    for test in (test for test in red if test in again):
+        yield Complaint("silenced", test, what, where_it_failed(report.results[test]))
+
+
+def _files_that_must_stand(old_tests: OldTests) -> tuple[str, ...]:
+    """The tests, their configuration and the changed files that `prepare` newly writes.
+
+    Any other file is generated code, and so is one that `prepare` writes at the base too.
+    """
+    sides = old_tests.sides
+    held = sides.new.project.files
+    paths = {
+        path
+        for path in old_tests.suite.after.written_by_prepare
+        if configures_tests(path)
+        or (path in held and (path in sides.change.after or sides.belongs_to_tests(path)))
+    }
+    if paths:  # The old side's run may be a stored one, which does not say.
+        at_base = old_tests.suite.runs.run(RunRequest(collect_only=True))
+        paths -= at_base.written_by_prepare
+    return tuple(sorted(paths))
