@@ -286,11 +286,29 @@ def test_markup_from_a_test_stays_text(editor, model, root):
     editor.see_review("<b>bold</b> [go]", "(command:reflexion.clear) %{1+1}")
 
 
-def test_a_stale_test_is_updated_and_then_verified(editor, root):
-    (root / "calc.py").write_text(FIXED)
+def commit(root):
     git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
         subprocess.run([*git, *arguments], cwd=root, check=True, capture_output=True)
+
+
+def test_an_unsaved_edit_to_a_data_file_counts_until_it_is_reverted(editor, root):
+    test = b"def test_rate():\n    assert int(open('rate.json').read()) == 2\n"
+    write_project(root, {"rate.json": b"2\n", "test_calc.py": test})
+    commit(root)
+    editor.open(root / "rate.json")
+    editor.replace_line(1, "3")
+    editor.start("verify")
+    editor.see("Rejected, for")
+    editor.revert()
+    wait_for(lambda: not editor.is_unsaved(), editor.text)
+    editor.start("verify")
+    editor.see("Nothing differs")
+
+
+def test_a_stale_test_is_updated_and_then_verified(editor, root):
+    (root / "calc.py").write_text(FIXED)
+    commit(root)
     (root / "calc.py").write_text(FIXED.replace("a + b", "a + b + 1"))
     editor.open(root / "test_calc.py", 4)
     editor.start("update")

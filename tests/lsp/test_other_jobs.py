@@ -80,3 +80,32 @@ def test_unsaved_edits_to_a_deleted_file_stop_every_job(connect):
     (editor.root / "calc.py").unlink()
     for job, field in (("verify", "reason"), ("fix", "reason"), ("run", "message")):
         assert "calc.py was deleted or renamed" in editor.command(job)[field]
+
+
+READS_DATA = """
+    --- rate.json
+    2
+    --- test_rate.py
+    import os
+
+    def test_rate():
+        assert int(open("rate.json").read()) == 2
+        assert not os.path.exists(".env")
+"""
+
+
+@pytest.mark.slow
+def test_an_unsaved_edit_to_a_data_file_counts(connect):
+    editor = committed(connect(READS_DATA, "full"))
+    editor.open(".env", "TOKEN=typed\n")
+    editor.type(".git/COMMIT_EDITMSG", "", "Typed ")
+    assert editor.command("verify")["status"] == "nothing_to_verify"
+    assert editor.command("run")["passed"] == 1
+    editor.type("rate.json", "2", "3")
+    assert editor.command("verify")["status"] == "rejected"
+
+
+def test_an_edited_data_file_in_another_encoding_must_be_saved(connect):
+    editor = connect({"names.csv": "Zoë\n".encode("utf-16")}, "full")
+    editor.open("names.csv", "Zoë\nAda\n")
+    assert "is not UTF-8. Save it first." in editor.command("verify")["reason"]

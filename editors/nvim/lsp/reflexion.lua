@@ -51,6 +51,7 @@ return {
   },
   on_init = function(client)
     require("reflexion.notes").show_for(client)
+    require("reflexion.data_files").follow(client)
     server.follow_projects(client)
   end,
   on_exit = vim.schedule_wrap(function()

@@ -14,6 +14,7 @@ import {
   type StaticFeature,
 } from "vscode-languageclient/node";
 import { API_KEY, keyEnvironment } from "./apiKey";
+import { DataFiles } from "./dataFiles";
 import { applyChecked } from "./edits";
 import { findServer, offerInstall } from "./install";
 import { showMessage } from "./messages";
@@ -32,6 +33,7 @@ export interface Listener {
 export class Server implements vscode.Disposable {
   readonly log = vscode.window.createOutputChannel("Reflexion", { log: true });
   private client: LanguageClient | undefined;
+  private dataFiles: DataFiles | undefined;
   private started = Promise.resolve();
   private readonly subscriptions: vscode.Disposable[];
 
@@ -47,6 +49,9 @@ export class Server implements vscode.Disposable {
       }),
       context.secrets.onDidChange(({ key }) => key === API_KEY && this.sendKey()),
       onInterpreterChange(() => this.settingsChanged()),
+      vscode.workspace.onDidChangeTextDocument(() => this.dataFiles?.sync()),
+      vscode.workspace.onDidSaveTextDocument(() => this.dataFiles?.sync()),
+      vscode.workspace.onDidCloseTextDocument(() => this.dataFiles?.sync()),
     ];
   }
 
@@ -67,6 +72,7 @@ export class Server implements vscode.Disposable {
     const client = this.client;
     if (!client?.isRunning()) return undefined;
     try {
+      await this.dataFiles?.sync();
       const command = `reflexion.${name}`;
       return await client.sendRequest(ExecuteCommandRequest.type, {
         command,
@@ -140,6 +146,7 @@ export class Server implements vscode.Disposable {
       void showMessage(type <= MessageType.Warning ? serious : "info", message);
     });
     client.onDidChangeState(({ newState }) => {
+      this.dataFiles = newState === State.Running ? new DataFiles(client) : undefined;
       const lost = newState === State.Stopped && client === this.client;
       this.listener.availabilityChanged(lost ? "stopped" : undefined);
     });

@@ -57,7 +57,8 @@ class Neovim(Terminal):
         wait_for(lambda: self.lua("vim.fn.expand('%:t')") == Path(path).name, self.screen)
         self.write(f"{line}G")
         attached = "#vim.lsp.get_clients({ bufnr = 0, name = 'reflexion' })"
-        wait_for(lambda: self.lua(attached), self.screen)
+        if Path(path).suffix != ".json":
+            wait_for(lambda: self.lua(attached), self.screen)
 
     open_new = open
 
@@ -71,6 +72,9 @@ class Neovim(Terminal):
         self.write(f"{line}G0C" + text.replace("\n", "\r"))
         self.press("Escape")
         wait_for(lambda: self.lua("vim.fn.mode()") == "n" and text in self.text(), self.screen)
+
+    def revert(self):
+        self.command("edit!")
 
     def undo(self):
         self.write("u")

@@ -92,7 +92,8 @@ class VSCode:
         self.page.locator(f"{EDITOR}.focused[data-uri$='/{quote(Path(path).name)}']").wait_for()
         self.page.keyboard.press("Control+k")
         self.page.keyboard.press("Enter")  # Keep it open when the next file is opened.
-        self.status.wait_for()
+        if Path(path).suffix != ".json":
+            self.status.wait_for()
 
     def open_new(self, path):
         """An editor whose file is not there: VS Code's own way needs its command line."""
@@ -114,6 +115,9 @@ class VSCode:
             self.page.keyboard.press(key)
         self.page.keyboard.insert_text(text)
         wait_for(lambda: text in self.text(), self.text)
+
+    def revert(self):
+        self.command("File: Revert File")
 
     def undo(self):
         self.page.keyboard.press("Control+z")

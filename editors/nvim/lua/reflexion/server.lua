@@ -69,6 +69,7 @@ function M.execute(name, argument, on_result)
     return
   end
   require("reflexion.disk").catch_up()
+  require("reflexion.data_files").sync(client)
   local arguments = { next(argument or {}) and argument or vim.empty_dict() }
   local params = { command = "reflexion." .. name, arguments = arguments }
   -- With no buffer named, Neovim first sends the pending changes of every buffer.

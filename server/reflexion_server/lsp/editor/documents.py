@@ -1,6 +1,7 @@
 """The text of each file: the editor's buffer if it is open, else the disk's."""
 
 import os
+import re
 import time
 import weakref
 from collections.abc import Iterable
@@ -9,7 +10,10 @@ from pathlib import Path
 
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.source import SourceText
+from reflexion_sandbox.workspace.listing import is_env_file
 from reflexion_server.lsp.editor.file_text import FileText
+
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True)
@@ -80,17 +84,24 @@ class Documents:
             for path in self._open
             if path.is_relative_to(root)
             and not self._is_deleted(path)
+            # The sandbox decides whether to withhold an env file only if it finds one on disk.
+            and (os.path.exists(path) or not is_env_file(path.name))
             and (text := self.read(path))
         }
 
-    def refuse_edits_to_deleted_files(self, root: Path) -> None:
-        """Raises CannotRun if only the user can tell whether a file is part of the project."""
-        for path in self._open:
-            if path.is_relative_to(root) and self._is_deleted(path) and self._is_edited(path):
+    def check_buffers(self, root: Path) -> None:
+        """Raises CannotRun if an unsaved edit leaves it unclear what a job should test."""
+        for path, disk in self._last_on_disk.items():
+            if not (path.is_relative_to(root) and self._is_edited(path)):
+                continue
+            name = path.relative_to(root).as_posix()
+            if self._is_deleted(path):
                 raise CannotRun(
-                    f"{path.relative_to(root).as_posix()} was deleted or renamed, but its buffer "
-                    "has unsaved edits. Save it to keep the file, or close it."
+                    f"{name} was deleted or renamed, but its buffer has unsaved edits. "
+                    "Save it to keep the file, or close it."
                 )
+            if path.suffix != ".py" and _UNDECODED_BYTE.search(disk.text):
+                raise CannotRun(f"{name} has unsaved edits, and is not UTF-8. Save it first.")
 
     def _is_deleted(self, path: Path) -> bool:
         if path not in self._last_on_disk or os.path.exists(path):

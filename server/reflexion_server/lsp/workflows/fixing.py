@@ -53,7 +53,7 @@ class Fixing:
         loaded = await job.unless_cancelled(editor.workspace.load_settings(target.root))
         if loaded is None:
             return CANCELLED
-        editor.documents.refuse_edits_to_deleted_files(target.root)
+        editor.documents.check_buffers(target.root)
 
         reviews.supersede(lambda earlier: earlier == target)
         run = FixRun(job.id, target, request.discarded, hint=request.hint, settings=loaded.settings)

@@ -52,7 +52,7 @@ async def _work_quietly(services: Services, job: Job) -> Ending:
 async def _work(services: Services, job: Job) -> Ending:
     target, engine = job.target, services.engine
     settings = (await services.editor.workspace.load_settings(target.root)).settings
-    services.editor.documents.refuse_edits_to_deleted_files(target.root)
+    services.editor.documents.check_buffers(target.root)
     task, baseline = services.task(target), services.editor.documents.baseline(target.root)
     job.report("Running tests")
     report = await engine.call(

@@ -27,7 +27,7 @@ async def verify(services: Services, target: Target, token: types.ProgressToken 
 
 async def _work(services: Services, job: Job) -> Ending:
     target, documents, can = job.target, services.editor.documents, services.editor.client.can
-    documents.refuse_edits_to_deleted_files(target.root)
+    documents.check_buffers(target.root)
     task = services.task(target)
     settings = (await services.editor.workspace.load_settings(target.root, task)).settings
     marker = Marker(services.board, documents.baseline(target.root))
