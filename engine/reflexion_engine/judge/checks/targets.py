@@ -15,6 +15,8 @@ from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.report import RunReport, TestResult
 from reflexion_sandbox.request import RunRequest
 
+_SECONDS_BEFORE_THE_TABLE = 0.5
+
 
 def check_targets(trial: Trial) -> Rejected | None:
     evidence, patch = trial.context.evidence, trial.patch
@@ -32,7 +34,7 @@ def check_targets(trial: Trial) -> Rejected | None:
 
 def with_behaviour(*checks: Check) -> Check:
     """The checks, and then the table of what the patch changes besides the tests' results.
-    Where set-up is slow, the table is made meanwhile, so that both wait for it at once."""
+    If the checks take long, or set-up is slow, the table is made meanwhile in a second copy."""
 
     def check(trial: Trial) -> Rejected | None:
         environment = trial.context.environment
@@ -41,17 +43,17 @@ def with_behaviour(*checks: Check) -> Check:
             side.project.oracle = environment.project.oracle
             return compare_behaviour(side, trial.context.evidence, trial.patch)
 
-        is_early = (
-            environment.sandbox.slow_setup_seconds and not environment.sandbox.reaches_services
-        )
-        aside = Aside(environment, table) if is_early else None
+        sandbox = environment.sandbox
+        delay = 0.0 if sandbox.slow_setup_seconds else _SECONDS_BEFORE_THE_TABLE
+        aside = None if sandbox.reaches_services else Aside(environment, table, delay)
         try:
             if refusal := next(filter(None, (each(trial) for each in checks)), None):
                 return refusal
-            trial.behaviour = (aside and aside.wait()) or table(environment)
+            early = aside.wait() if aside and aside.has_begun else None
         finally:
             if aside:
                 aside.end()
+        trial.behaviour = early or table(environment)
         trial.doubts += trial.behaviour.doubts
         return None
 

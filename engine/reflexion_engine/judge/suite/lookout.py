@@ -17,7 +17,8 @@ class Lookout:
         self._runs, self._patch = runs, patch
         self._batches: Batches | None = None
         self._worker: Aside[None] | None = None
-        self._began = time.monotonic() + runs.environment.sandbox.slow_setup_seconds
+        self._began = time.monotonic()
+        self._first_result_at: float | None = None
         self._deadline = 0.0
         """After it, only failures of the run itself are examined."""
 
@@ -47,12 +48,15 @@ class Lookout:
 
     def _is_worth_it(self, progress: Progress) -> bool:
         """Whether much of the run is still to come. Two runs must not meet in a service."""
-        elapsed, done = time.monotonic() - self._began, len(progress.results)
-        if elapsed < GLANCE_SECONDS or self._runs.environment.sandbox.reaches_services:
+        sandbox, now = self._runs.environment.sandbox, time.monotonic()
+        if sandbox.reaches_services:
             return False
-        if not progress.collected:
-            return elapsed > INQUIRY_SECONDS
-        return elapsed * (len(progress.collected) - done) / (done + 1) > 2 * INQUIRY_SECONDS
+        if not progress.results:
+            return now - self._began > INQUIRY_SECONDS + sandbox.slow_setup_seconds
+        self._first_result_at = self._first_result_at or now
+        elapsed, done = now - self._first_result_at, len(progress.results)
+        seconds_left = elapsed * (len(progress.collected) - done) / done
+        return elapsed > GLANCE_SECONDS and seconds_left > 2 * INQUIRY_SECONDS
 
     def _ranked_batches(self) -> Batches:
         old, patch = self._runs.environment, self._patch
