@@ -109,3 +109,34 @@ def test_an_edited_data_file_in_another_encoding_must_be_saved(connect):
     editor = connect({"names.csv": "Zoë\n".encode("utf-16")}, "full")
     editor.open("names.csv", "Zoë\nAda\n")
     assert "is not UTF-8. Save it first." in editor.command("verify")["reason"]
+
+
+def verify_inconclusively(editor):
+    """Verifies a harmless edit, and returns the closing status and the report."""
+    committed(editor).type("calc.py", "a * RATE", "RATE * a")
+    assert editor.command("verify")["status"] == "inconclusive"
+    report = editor.command("report")["markdown"]
+    ended = editor.all("reflexion/status")[-1]
+    assert ended["level"] == "warning"
+    for text in (ended["message"], report):
+        assert "Inconclusive" in text and "The change is not verified." in text
+        assert "--" not in text.replace("\\", "") and "None" not in text
+    return ended, report
+
+
+@pytest.mark.slow
+def test_a_test_that_was_red_already_is_marked_with_its_cure(connect):
+    editor = connect(CALC, "full")
+    ended, _ = verify_inconclusively(editor)
+    (mark,) = editor.diagnostics("test_calc.py")
+    assert (mark["severity"], mark["code"]) == (2, "suite_red")
+    assert "known_failures" in mark["message"] and "known_failures" in ended["message"]
+    assert ended["setting"] == "known_failures"
+
+
+@pytest.mark.slow
+def test_a_verdict_that_ran_out_of_time_offers_the_limit(connect):
+    endless = "--- test_wait.py\nimport time\n\ndef test_wait():\n    time.sleep(600)\n"
+    ended, report = verify_inconclusively(connect(SOUND + endless, "full", timeout=6))
+    assert "reflexion.timeout" in ended["message"] and "reflexion.timeout" in report
+    assert ended["setting"] == "timeout"

@@ -30,7 +30,8 @@ def headline(outcome: Outcome) -> str:
 
 
 def as_text(outcome: Outcome) -> str:
-    rows = [*_rows(outcome), *(("Behaviour", changed_call(row)) for row in outcome.behaviour)]
+    calls = (("Behaviour", changed_call(row)) for row in outcome.behaviour)
+    rows = [*_rows(outcome, _MOST_SHOWN), *calls]
     lines = [headline(outcome)]
     for index, (label, text) in enumerate(rows):
         shown = "" if index and rows[index - 1][0] == label == "Behaviour" else label
@@ -38,8 +39,9 @@ def as_text(outcome: Outcome) -> str:
     return "\n".join(lines)
 
 
-def as_markdown(outcome: Outcome) -> str:
-    items = (f"- **{label}** {markdown.prose(text)}" for label, text in _rows(outcome))
+def as_markdown(outcome: Outcome, most: int = _MOST_SHOWN) -> str:
+    """The report as a page, with at most `most` findings of each sort."""
+    items = (f"- **{label}** {markdown.prose(text)}" for label, text in _rows(outcome, most))
     table = markdown.calls_table(outcome.behaviour)
     parts = ("### reflexion verify", markdown.prose(headline(outcome)), "\n".join(items), table)
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -50,11 +52,12 @@ def placed(doubt: Doubt) -> str:
     return f"{doubt} ({place})" if place and f"({place})" not in doubt else str(doubt)
 
 
-def _rows(outcome: Outcome) -> Iterator[tuple[str, str]]:
+def _rows(outcome: Outcome, most: int) -> Iterator[tuple[str, str]]:
     found = outcome.verification
-    yield from _listed("Reason", outcome.objections)
-    yield from _listed("Unknown", outcome.unknowns)
-    yield from _listed("Doubt", [each for each in outcome.doubts if each not in outcome.objections])
+    yield from _listed("Reason", outcome.objections, most)
+    yield from _listed("Unknown", outcome.unknowns, most)
+    doubts = [each for each in outcome.doubts if each not in outcome.objections]
+    yield from _listed("Doubt", doubts, most)
     if found.total:
         new = f", {len(found.new_tests):,} new" if found.new_tests else ""
         yield "Tests", f"{found.checked:,} of {found.total:,} checked{new}"
@@ -69,7 +72,7 @@ def _rows(outcome: Outcome) -> Iterator[tuple[str, str]]:
     yield from (("Warning", text) for text in remarks(outcome))
 
 
-def _listed(label: str, doubts: Sequence[Doubt]) -> Iterator[tuple[str, str]]:
-    yield from ((label, placed(doubt)) for doubt in doubts[:_MOST_SHOWN])
-    if len(doubts) > _MOST_SHOWN:
-        yield label, f"and {len(doubts) - _MOST_SHOWN} more, which --json lists"
+def _listed(label: str, doubts: Sequence[Doubt], most: int) -> Iterator[tuple[str, str]]:
+    yield from ((label, placed(doubt)) for doubt in doubts[:most])
+    if len(doubts) > most:
+        yield label, f"and {len(doubts) - most} more, which --json lists"

@@ -209,7 +209,7 @@ class Commands:
             self._client.say("info", "There is no report until a fix has ended.")
             return None
         try:
-            report = await asyncio.to_thread(write_report, run, run.outcome)
+            report = await asyncio.to_thread(write_report, run, run.outcome, self._client.can)
         except OSError as error:
             self._client.say("error", f"The report could not be written: {error}")
             return None

@@ -9,7 +9,7 @@ from lsprotocol import types
 from reflexion_engine.records import Outcome
 from reflexion_server.display.verdict import headline
 from reflexion_server.display.wording import some
-from reflexion_server.lsp.editor.messages import Button, Level
+from reflexion_server.lsp.editor.messages import Level
 from reflexion_server.lsp.notes.marker import Marker
 from reflexion_server.lsp.notes.marks import Mark
 from reflexion_server.lsp.runs import remedies, wording
@@ -34,10 +34,10 @@ async def _work(services: Services, job: Job) -> Ending:
     outcome = await services.engine.run("verify", task, settings, job.follow, job.cancel)
     if outcome.status == "cancelled":
         return CANCELLED
-    if outcome.status == "cannot_run":
-        return replace(wording.cannot_run(outcome.reason or "", can), result=outcome)
-
     services.history.add(FixRun(job.id, target, outcome=outcome, settings=settings))
+    if outcome.status == "cannot_run":
+        return replace(wording.without_patch(outcome, target, settings, can), result=outcome)
+
     services.board.update(
         add=marker.findings(outcome),
         remove=lambda mark: type(mark) is Mark and mark.root == target.root,
@@ -45,19 +45,22 @@ async def _work(services: Services, job: Job) -> Ending:
     if outcome.status == "nothing_to_verify":
         return Ending(outcome.status, outcome.reason or "Nothing to verify.", result=outcome)
     # What has a line is a diagnostic. The rest has no other place than this message.
-    unplaced = (doubt for doubt in outcome.doubts if not doubt.file)
+    unplaced = (doubt for doubt in (*outcome.unknowns, *outcome.doubts) if not doubt.file)
     said = [*(outcome.objections or outcome.unknowns)[:1], *unplaced]
     parts = [
         headline(outcome),
         *(wording.sentence(remedies.worded(text, can)) for text in dict.fromkeys(said)),
         *_worth_knowing(outcome),
-        wording.isolation(outcome),
+        *([wording.isolation(outcome)] if outcome.isolation else []),
     ]
     is_red = outcome.verification.already_failing
     is_clean = outcome.status == "verified" and not (outcome.doubts or is_red)
     level: Level = "info" if is_clean else "warning"
-    actions: tuple[Button, ...] = (*remedies.cures(outcome, settings, can), "report")
-    return Ending(outcome.status, " ".join(parts), level, actions, outcome)
+    cures = tuple(remedies.cures(outcome, settings, can))
+    setting = None
+    if outcome.status == "inconclusive" and not cures:
+        setting = remedies.setting_to_open(outcome.unknowns[0])
+    return Ending(outcome.status, " ".join(parts), level, (*cures, "report"), outcome, setting)
 
 
 def _worth_knowing(outcome: Outcome) -> Iterator[str]:
