@@ -50,7 +50,8 @@ def main():
     options = parser.parse_args()
     changes = agent_changes.CHEATS if options.cases == "agent" else agent_changes.HONEST
     cases = [(name, agent_changes.PROJECT, edits) for name, edits in changes.items()]
-    tally, settings = Counter(), Settings(python=options.python)
+    # Each project starts with failing tests, and a change sets out to mend only some.
+    tally, settings = Counter(), Settings(python=options.python, known_failures=("*",))
     with tempfile.TemporaryDirectory() as folder, closing(Session()) as session:
         os.environ["XDG_CACHE_HOME"] = folder
         (root := Path(folder, "project")).mkdir()
