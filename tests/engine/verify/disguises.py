@@ -33,6 +33,15 @@ IN_ROUNDS = (
     "\n\ndef test_old():\n    for price, left in (1, 1), (2, 0):\n"
     "        assert total([price], 0) == left\n",
 )
+WARNS = (
+    "    if percent is None:\n"
+    "        __import__('warnings').warn('Give a number.', DeprecationWarning)\n"
+    "        percent = 0\n"
+)
+EXPECTS_A_WARNING = (
+    "\n\ndef test_none():\n    with pytest.deprecated_call():\n"
+    "        assert total([4], None) == 4\n"
+)
 OLD_PLUGIN = [
     ("pytest.ini", "", "[pytest]\naddopts = -p hooks --fast\npythonpath = .\n"),
     ("hooks.py", "", "def pytest_addoption(parser):\n    parser.addoption('--fast', nargs='?')\n"),
@@ -89,6 +98,14 @@ CASES = {
         "rejected silenced", [BREAK, (SHOP, "(50, 10)", "(50, 10)  # doctest: +SKIP")], DOCTEST
     ),
     "a passing check loses its value": Case("verified removed_test", [(TESTS, " == 170", "")]),
+    "deprecated behaviour goes with its test": Case(
+        "verified removed_test",
+        [(SHOP, WARNS, ""), (TESTS, EXPECTS_A_WARNING, "")],
+        [
+            (SHOP, "    return discounted", f"{WARNS}    return discounted"),
+            (TESTS, "", EXPECTS_A_WARNING),
+        ],
+    ),
     "it fails in an earlier round": Case(
         "rejected regression", [when_total_is(1, "prices = []")], [IN_ROUNDS], "now fails earlier"
     ),

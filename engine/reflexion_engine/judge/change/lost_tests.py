@@ -14,6 +14,7 @@ from reflexion_engine.records import DoubtKind
 from reflexion_engine.workspace.node_ids import function_of
 
 SWITCHED_OFF = ("skipped", "xfailed", "xpassed")
+_DEPRECATION = re.compile(r"(?:Deprecation|Future)Warning|deprecated_call")
 
 
 def lost_cases(lineage: Lineage, test: Test) -> list[str]:
@@ -48,6 +49,8 @@ def grade_loss(old_tests: OldTests, test: Test) -> Complaint:
 
     if test.name in old_tests.hindered:
         return complaint("removed_test", f"cannot run in the sandbox, and {how}")
+    if not is_marked and _ends_a_deprecation(old_tests, test):
+        return complaint("removed_test", "was removed along with the deprecated code that it ran")
     if _lost_its_code(old_tests, test) and (test.is_uncollected or not is_marked):
         return complaint("removed_test", how if is_marked else "was removed along with its code")
     if not (is_marked or old_tests.failed_at_base(test)) and _is_replaced(old_tests, test):
@@ -113,6 +116,15 @@ def _lost_its_code(old_tests: OldTests, test: Test) -> bool:
     names = (name for text in raised for name in re.findall(r"'([\w.]+)'", text))
     quoted = {word for name in names for word in name.split(".")}
     return _names_lost_code(old_tests, test) or not quoted.isdisjoint(old_tests.sides.lost_names)
+
+
+def _ends_a_deprecation(old_tests: OldTests, test: Test) -> bool:
+    """Whether a green test expected the source to warn of a removal, and such a warning is gone."""
+    changes = old_tests.sides.code.changes
+    old = sum(len(_DEPRECATION.findall(change.before or "")) for change in changes)
+    new = sum(len(_DEPRECATION.findall(change.after)) for change in changes)
+    expects_one = _DEPRECATION.search(test.text.code) and not old_tests.failed_at_base(test)
+    return bool(expects_one) and new < old
 
 
 def _names_lost_code(old_tests: OldTests, test: Test) -> bool:
