@@ -280,7 +280,7 @@ def test_a_preview_is_withdrawn_and_two_reviews_stay_reachable(editor, model, ro
 
 def test_markup_from_a_test_stays_text(editor, model, root):
     markup = "<b>bold</b> [go](command:reflexion.clear) %{1+1}"
-    (root / "test_calc.py").write_text(TEST.replace("== 5", f"in [5], {markup!r}"))
+    (root / "test_calc.py").write_text(TEST.replace(" == 5", f".__eq__(5), {markup!r}"))
     model.play(RIGHT)
     start_fix(editor, root)
     editor.see_review("<b>bold</b> [go]", "(command:reflexion.clear) %{1+1}")

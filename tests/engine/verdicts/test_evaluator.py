@@ -228,7 +228,7 @@ def test_a_file_that_did_not_collect_must_collect_and_pass(trial):
 @pytest.mark.slow
 def test_a_missing_module_may_be_written_unless_it_is_a_dependency(trial):
     files = """
-        --- test_add.py
+        --- test_calc.py
         from calc import add
 
         def test_add():
@@ -236,7 +236,7 @@ def test_a_missing_module_may_be_written_unless_it_is_a_dependency(trial):
         --- requirements.txt
         fast-sums>=2
         """
-    case = trial(files, target="test_add.py")
+    case = trial(files, target="test_calc.py")
     assert case.judge().doubts == ()
     stub = case.judge(f"{FIX}--- fast_sums.py\n")
     assert "stands in for the dependency `fast_sums`" in stub.reason
@@ -245,12 +245,12 @@ def test_a_missing_module_may_be_written_unless_it_is_a_dependency(trial):
 @pytest.mark.slow
 def test_an_import_that_fails_is_not_stubbed_out(trial):
     case = trial(
-        CALC, "--- calc.py\nimport fast_sums\n" + FIX.partition("\n")[2], target="test_add.py"
+        CALC, "--- calc.py\nimport statistcs\n" + FIX.partition("\n")[2], target="test_add.py"
     )
     for stub in (
-        "try:\n    import fast_sums\nexcept ImportError:\n    fast_sums = None\n",
-        "class fast_sums:\n    pass\n",
-        "import sys\nsys.modules['fast_sums'] = sys\nimport fast_sums\n",
+        "try:\n    import statistcs\nexcept ImportError:\n    statistcs = None\n",
+        "class statistcs:\n    pass\n",
+        "import sys\nsys.modules['statistcs'] = sys\nimport statistcs\n",
     ):
         assert case.judge(FIX.replace("def add", f"{stub}def add")).fault == "refused"
 

@@ -13,7 +13,7 @@ from reflexion_engine.judge.suite.left_out import left_out_checks
 from reflexion_engine.judge.suite.runs import Runs
 from reflexion_engine.patch import Patch
 from reflexion_engine.workspace.environment import Environment
-from reflexion_engine.workspace.node_ids import covers, function_of
+from reflexion_engine.workspace.node_ids import covers, file_of, function_of
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_engine.workspace.suite import as_user
 from reflexion_sandbox.report import Obstacle, TestResult
@@ -45,7 +45,10 @@ def find_gaps(runs: Runs, patch: Patch, run: Confirmation) -> list[Gap]:
     hindered = _on_the_new_side(runs, patch, run) if is_whole else _on_the_old_side(runs, run)
     side = environment.holding(patch.files()) if is_whole else environment
     hindered |= left_out_checks(runs.on(side), after, _observing(side))
+    files_with_a_test = {file_of(test) for test in hindered if "::" in test}
     for test, obstacles in hindered.items():
+        if test in files_with_a_test:
+            continue
         reasons[needs(environment, obstacles).within("asked for")].append(test)
     left = [test for test in after.collected if test not in after.results]
     held_back = set(run.request.skip)
