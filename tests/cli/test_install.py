@@ -90,7 +90,9 @@ def test_the_wheel_holds_only_our_own_names(wheel):
     assert any(name.endswith("/LICENSE") for name in names)
 
 
-@pytest.mark.parametrize(("installer", "source"), [("pip", "wheel"), ("uv", "git")])
+@pytest.mark.parametrize(
+    ("installer", "source"), [pytest.param("pip", "wheel", marks=pytest.mark.extra), ("uv", "git")]
+)
 def test_an_installed_copy_does_every_job(installer, source, wheel, repository, project, tmp_path):
     what = wheel if source == "wheel" else f"git+{repository.as_uri()}"
     pins, home = CHECKOUT / "constraints.txt", tmp_path / "installed"

@@ -77,6 +77,7 @@ def stored(home):
     return "\n".join(f.read_text(errors="replace") for f in home.rglob("*.[jmt]*") if f.is_file())
 
 
+@pytest.mark.slow
 def test_verify_shows_and_stores_none(shop, private_user_folders, tmp_path):
     summary = tmp_path / "summary.md"
     github = os.environ | {"GITHUB_ACTIONS": "true", "GITHUB_STEP_SUMMARY": str(summary)}

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from tests.editors.drivers.code_server import CodeServer, chromium
 from tests.editors.drivers.machine import REPOSITORY, Account
-from tests.editors.drivers.neovim import VERSIONS, Neovim, with_plugin
+from tests.editors.drivers.neovim import NEWEST, Neovim, with_plugin
 from tests.editors.drivers.vscode import VSCode
 
 IMAGES = REPOSITORY / "docs/images"
@@ -41,7 +41,7 @@ def picture_neovim(browser, account, invoice):
     """The terminal's own cells and colours, as tmux holds them, drawn by the browser."""
     init = with_plugin() + "vim.cmd('set number termguicolors linebreak breakindent')"
     files = ["-O", TESTS, "invoice/totals.py"]
-    with Neovim(VERSIONS[-1], account, init, invoice, *files, columns=140, rows=38) as editor:
+    with Neovim(NEWEST, account, init, invoice, *files, columns=140, rows=38) as editor:
         editor.write(f"{FAILING_LINE}G")
         editor.command("Reflexion fix")
         editor.see_review(PATCHED)

@@ -110,6 +110,7 @@ def test_first_use_from_a_missing_server_to_a_fix(browser, code_server, account,
         editor.summary.get_by_text(FAILING).first.wait_for()
 
 
+@pytest.mark.extra
 def test_config_file_stored_key_and_selected_interpreter_all_count(
     browser, code_server, account, invoice
 ):
@@ -178,6 +179,7 @@ def test_from_no_model_to_the_editors_own_and_through_a_reload(
         editor.see_idle()
 
 
+@pytest.mark.extra
 def test_a_second_folder_gets_its_own_grant_and_a_lost_run_is_announced(
     browser, code_server, account, invoice, tmp_path
 ):

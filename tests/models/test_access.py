@@ -31,6 +31,7 @@ def test_litellm_names_the_key_of_any_other_provider(client):
     assert client.describe(endpoint, lambda: None).missing_variables == ("TOGETHERAI_API_KEY",)
 
 
+@pytest.mark.slow
 def test_an_unknown_provider_is_explained(serve, start_run):
     server = serve(["unused"])
     with pytest.raises(CannotRun, match="Name it as provider/model"):

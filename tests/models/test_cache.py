@@ -34,6 +34,7 @@ def test_the_same_run_again_is_free_and_needs_no_worker(server, run_once, start_
     assert len(server.requests) == 1 and not unstarted.ready()
 
 
+@pytest.mark.slow
 def test_a_retry_after_giving_up_is_a_fresh_try(run_once):
     assert [run_once(fixed=False), run_once()] == ["reply 1", "reply 2"]
 

@@ -5,11 +5,14 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from tests.editors.drivers.machine import PATIENCE, REPOSITORY, wait_for
 from tests.editors.drivers.terminal import Terminal
 from tests.support.programs import need
 
-VERSIONS = ("nvim-0.11", "nvim-0.12")
+NEWEST = "nvim-0.12"
+VERSIONS = ("nvim-0.11", pytest.param(NEWEST, marks=pytest.mark.extra))
 PLUGIN = REPOSITORY / "editors/nvim"
 
 

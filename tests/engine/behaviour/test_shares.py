@@ -52,6 +52,7 @@ def test_views(monkeypatch):
 """
 
 
+@pytest.mark.slow
 def test_one_real_change_is_found_among_harmless_ones_and_behind_many_tests(shared):
     edits = [("text.upper() +", "str.upper(text) +"), ("> 67", ">= 67"), ("n 7", "n 8")]
     patch = shared.patch(*(("lib.py", *edit) for edit in edits))

@@ -65,6 +65,7 @@ def test_an_action_is_answered(answer, action, expected):
     assert expected in answer(action)
 
 
+@pytest.mark.slow
 def test_many_look_ups_are_answered_at_once_within_one_attempt(run):
     asked = "READ weigh\nREAD SCALE\nGREP def spread\nGREP def test_spread\nDOCS math.pi"
     done = run(PROJECT, TEST_MEAN, replies=[asked, RIGHT])

@@ -8,7 +8,7 @@ from tests.support import agent_changes
 from tests.support.git import git
 
 CASES = changes.GIVING_WAY | changes.LOST | changes.HONEST | changes.RED | disguises.CASES
-QUICK = ("an early return", "an expectation behind a rename", "an old failure", "it fails earlier")
+QUICK = ("an early return", "it fails earlier")
 
 
 @pytest.mark.parametrize(
