@@ -118,6 +118,16 @@ class RunReport:
     def failed(self) -> tuple[TestResult, ...]:
         return tuple(result for result in self.results.values() if result.outcome == "failed")
 
+    @property
+    def import_failures(self) -> int:
+        """How many tests fail for want of a module, or of a name in one."""
+        failures = (result.failure for result in self.failed if result.failure)
+        return sum(
+            failure.exception in ("ImportError", "ModuleNotFoundError")
+            or (failure.exception == "AttributeError" and "module '" in failure.message)
+            for failure in failures
+        )
+
     def passed(self, node_id: str) -> bool:
         result = self.results.get(node_id)
         return result is not None and result.outcome == "passed"

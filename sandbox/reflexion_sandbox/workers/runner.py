@@ -335,21 +335,12 @@ class Runner:
     ) -> RunReport:
         """Run again with the root elsewhere on the path, if imports failed. Keep the better."""
         profile = self.profile
-        if not _import_failures(report):
+        if not report.import_failures:
             return report
         profile.root_order_settled = True
         self.profile = replace(profile, root_order=order, sample={}, import_path=None)
         other = self._run(plan, pool, cancel)
-        if other.ending != "aborted" and _import_failures(other) < _import_failures(report):
+        if other.ending != "aborted" and other.import_failures < report.import_failures:
             return other
         self.profile = profile
         return report
-
-
-def _import_failures(report: RunReport) -> int:
-    failures = (result.failure for result in report.failed if result.failure)
-    return sum(
-        failure.exception in ("ImportError", "ModuleNotFoundError")
-        or (failure.exception == "AttributeError" and "module '" in failure.message)
-        for failure in failures
-    )

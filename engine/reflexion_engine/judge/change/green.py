@@ -12,6 +12,7 @@ from reflexion_engine.judge.suite.both_sides import BothSides
 from reflexion_engine.judge.suite.confirming import exit_problem
 from reflexion_engine.judge.suite.known import is_known
 from reflexion_engine.judge.suite.unchecked import Gap
+from reflexion_engine.judge.suite.whole_run import WholeRun
 from reflexion_engine.judge.targets import describe, listed
 from reflexion_engine.phrase import count
 from reflexion_engine.records import Doubt
@@ -29,12 +30,11 @@ def red_tests(report: RunReport) -> list[str]:
 
 
 def unknowns(
-    suite: BothSides, new: Environment, unfaithful: str | None, reaching: RunReport | None
+    suite: BothSides, new: Environment, unfaithful: str | None, whole: WholeRun
 ) -> Iterator[Doubt]:
     """The reasons for which the verdict is inconclusive, each with its cure.
 
-    `unfaithful` says why the old side may not be what the user had, if it may not. `reaching`
-    holds all the tests that reach the change, if they were run first.
+    `unfaithful` says why the old side may not be what the user had, if it may not.
     """
     after, known = suite.after, new.settings.known_failures
     has_no_test = after.failed and not (after.collected or suite.before.collected)
@@ -46,7 +46,7 @@ def unknowns(
         return after.ending == "stopped" and test not in after.results
 
     if after.ending == "stopped":
-        yield Doubt("unchecked", _what_a_cut_run_shows(after, reaching, new.settings))
+        yield Doubt("unchecked", _what_a_cut_run_shows(after, whole, new.settings))
     for gap in suite.gaps:
         if tests := tuple(t for t in gap.tests if not (is_known(t, known) or is_cut(t))):
             where = where_it_failed(after.results.get(tests[0]))
@@ -88,17 +88,17 @@ def unrun_old_tests(old_tests: OldTests) -> Iterator[Doubt]:
             yield Doubt("unchecked", f"{text} {cure}")
 
 
-def _what_a_cut_run_shows(
-    after: RunReport, reaching: RunReport | None, settings: Settings
-) -> Finding:
+def _what_a_cut_run_shows(after: RunReport, whole: WholeRun, settings: Settings) -> Finding:
     passed = sum(map(after.passed, after.results))
+    reaching = whole.batches.report if whole.batches.is_complete else None
     if reaching and reaching.results and not reaching.failed:
         reached = sum(map(reaching.passed, reaching.results))
         verb = "reaches" if reached == 1 else "reach"
         known = f"The {count(reached, 'test')} that {verb} the change passed"
     else:
         known = f"{count(passed, 'test')} passed"
-    left = sum(test not in after.results for test in after.collected)
+    # A run that was cut while collecting does not know how many tests there are.
+    left = sum(test not in after.results for test in whole.report.collected)
     verb = "was" if left == 1 else "were"
     rest = f"{left:,} {verb} not run" if left else "the suite was not run whole"
     text = f"{known}; {rest} in the time allowed."

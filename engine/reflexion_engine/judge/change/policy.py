@@ -99,9 +99,7 @@ class Verifying:
         if blamed and after.ending == "stopped":
             trial.remarks.append("The rest of the suite did not run.")
         else:
-            batches = self._whole_run.batches
-            reaching = batches.report if batches.is_complete else None
-            trial.unknowns += green.unknowns(suite, sides.new, unfaithful, reaching)
+            trial.unknowns += green.unknowns(suite, sides.new, unfaithful, self._whole_run)
         if unread := [path for path in uncopied if sides.belongs_to_tests(path)]:
             text = f"The old tests ran with the new {listed(unread)}: the old cannot be rebuilt."
             trial.doubts.append(Doubt("test_setup", text, unread[0]))
