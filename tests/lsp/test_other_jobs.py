@@ -63,6 +63,15 @@ def test_an_open_tab_does_not_keep_a_renamed_file(connect):
 
 
 @pytest.mark.slow
+def test_a_restored_tab_does_not_bring_back_a_deleted_file(connect):
+    editor = committed(connect(SOUND, "full"))
+    text = (editor.root / "calc.py").read_text()
+    (editor.root / "calc.py").unlink()
+    editor.open("calc.py", text)
+    assert editor.command("verify")["status"] == "rejected"
+
+
+@pytest.mark.slow
 def test_a_new_buffer_counts_until_it_has_been_saved_and_deleted(connect):
     editor = connect(SOUND, "full")
     editor.open("test_new.py", "def test_new():\n    pass\n")

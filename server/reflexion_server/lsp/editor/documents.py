@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from reflexion_engine.errors import CannotRun
+from reflexion_engine.records import Task
 from reflexion_engine.source import SourceText
+from reflexion_engine.workspace.difference import base_text
 from reflexion_sandbox.workspace.listing import is_env_file
 from reflexion_server.lsp.editor.file_text import FileText
 
@@ -79,6 +81,7 @@ class Documents:
 
     def buffers(self, root: Path) -> dict[str, str]:
         """A project's buffers, as the engine takes them. A tab does not keep a deleted file."""
+        self._recall_from_git(root)
         return {
             path.relative_to(root).as_posix(): text.source
             for path in self._open
@@ -91,6 +94,7 @@ class Documents:
 
     def check_buffers(self, root: Path) -> None:
         """Raises CannotRun if an unsaved edit leaves it unclear what a job should test."""
+        self._recall_from_git(root)
         for path, disk in self._last_on_disk.items():
             if not (path.is_relative_to(root) and self._is_edited(path)):
                 continue
@@ -102,6 +106,14 @@ class Documents:
                 )
             if path.suffix != ".py" and _UNDECODED_BYTE.search(disk.text):
                 raise CannotRun(f"{name} has unsaved edits, and is not UTF-8. Save it first.")
+
+    def _recall_from_git(self, root: Path) -> None:
+        """Notes the committed text of open files that were deleted before we first saw them."""
+        for path in self._open.keys() - self._last_on_disk.keys():
+            if not path.is_relative_to(root) or os.path.exists(path):
+                continue
+            if data := base_text(Task(root), path.relative_to(root).as_posix()):
+                self._last_on_disk[path] = SourceText.decode(data)
 
     def _is_deleted(self, path: Path) -> bool:
         if path not in self._last_on_disk or os.path.exists(path):
