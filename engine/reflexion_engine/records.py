@@ -21,6 +21,9 @@ Status = Literal[
     "rejected",
     "inconclusive",
     "nothing_to_verify",
+    "added",
+    "nothing_to_add",
+    "explained",
 ]
 Origin = Literal["rule", "search", "model"]
 Fault = Literal[
@@ -51,6 +54,16 @@ DoubtKind = Literal[
     "test_setup",
     "regression",
     "other",
+]
+CauseKind = Literal[
+    "commit",
+    "uncommitted",
+    "polluted",
+    "needs_earlier_test",
+    "hash_seed",
+    "chance",
+    "dependency",
+    "sandbox",
 ]
 
 
@@ -94,6 +107,37 @@ class ChangedCall:
 
 
 @dataclass(frozen=True)
+class Survivor:
+    """A fault in a changed line that no test would notice."""
+
+    file: str
+    line: int
+    original: str
+    mutant: str
+    """The code as it is written, and with the fault. A dropped statement leaves `pass`."""
+    call: str | None = None
+    result: str | None = None
+    mutant_result: str | None = None
+    """A call that tells the two apart, and what each gives, if one was found."""
+
+
+@dataclass(frozen=True)
+class Cause:
+    """Why a test fails, as an experiment proved it."""
+
+    kind: CauseKind
+    text: str
+    file: str | None = None
+    line: int | None = None
+    tests: tuple[str, ...] = ()
+    """The earlier tests that pollute the failing one, or that it needs."""
+    commit: str | None = None
+    seed: int | None = None
+    command: str | None = None
+    """What the user can run to see it."""
+
+
+@dataclass(frozen=True)
 class Expectation:
     """One part of a test, or of its data, as it is written before and after an update."""
 
@@ -127,6 +171,10 @@ class Task:
     """For verify: judge what `git commit` would record."""
     project: str = "."
     """For verify: the folder whose suite and settings judge, where the root holds others too."""
+    with_tests: bool = False
+    """For fix: the patch may also port tests, but not change what they expect."""
+    survivor: tuple[str, int] | None = None
+    """For add_tests: the one file and line to write tests for, instead of every changed line."""
 
 
 @dataclass(frozen=True)
@@ -288,4 +336,8 @@ class Outcome:
     unknowns: tuple[Doubt, ...] = ()
     """Why verify cannot vouch for the change, each with its cure."""
     expectations: tuple[Expectation, ...] = ()
-    """For update_tests: what the patch changes in the tests."""
+    """For update_tests and add_tests: what the patch makes the tests expect."""
+    survivors: tuple[Survivor, ...] = ()
+    survivors_note: str = ""
+    """How many mutants were tried and noticed, or why none was tried."""
+    causes: tuple[Cause, ...] = ()

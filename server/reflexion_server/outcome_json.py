@@ -34,6 +34,9 @@ def outcome_json(outcome: Outcome) -> dict[str, Any]:
         "unknowns": [doubt_json(unknown) for unknown in outcome.unknowns],
         "behaviour": [asdict(row) for row in outcome.behaviour],
         "behaviour_note": outcome.behaviour_note or None,
+        "survivors": [asdict(survivor) for survivor in outcome.survivors],
+        "survivors_note": outcome.survivors_note or None,
+        "causes": [{**asdict(cause), "tests": list(cause.tests)} for cause in outcome.causes],
         "expectations": [asdict(each) for each in outcome.expectations],
         "leads": [_lead_json(lead) for lead in outcome.leads],
         "suspects": [

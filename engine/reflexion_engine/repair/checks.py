@@ -7,9 +7,9 @@ from functools import cached_property
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.related import tests_in
+from reflexion_engine.mutation.candidate import Candidate
+from reflexion_engine.mutation.deadline import run_in_time
 from reflexion_engine.patch import Patch
-from reflexion_engine.repair.candidate import Candidate
-from reflexion_engine.repair.deadline import run_in_time
 from reflexion_engine.repair.support import Checks
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import function_of

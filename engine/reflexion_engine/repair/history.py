@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher, get_close_matches
 from itertools import accumulate
 
+from reflexion_engine.mutation.candidate import Candidate, Edit, Nature
+from reflexion_engine.mutation.code.module import Module
 from reflexion_engine.patch import Hunk, Patch
-from reflexion_engine.repair.candidate import Candidate, Edit, Nature
-from reflexion_engine.repair.code.module import Module
 from reflexion_engine.workspace.history import History
 
 _TOKEN = re.compile(r"\w+|[<>=!/*+-]+|\s+|.", re.DOTALL)

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import cached_property
 
 from reflexion_engine.diagnose.evidence import Evidence
+from reflexion_engine.mutation.code.module import Modules
+from reflexion_engine.mutation.costs import CLEARLY
+from reflexion_engine.mutation.hazards import Hazards
 from reflexion_engine.records import Origin, Proposal, Reflection
 from reflexion_engine.repair.checks import Finding, TestPlan
-from reflexion_engine.repair.code.module import Modules
-from reflexion_engine.repair.costs import CLEARLY
-from reflexion_engine.repair.hazards import Hazards
 from reflexion_engine.repair.history import UndoableHistory
 from reflexion_engine.repair.notes import Tally, fix_note, giving_up_note
 from reflexion_engine.repair.ranking import ranked

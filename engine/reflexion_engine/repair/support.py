@@ -8,9 +8,9 @@ import ast
 import re
 from dataclasses import dataclass
 
-from reflexion_engine.repair.candidate import Candidate
-from reflexion_engine.repair.code.module import Modules
-from reflexion_engine.repair.costs import EVERYDAY
+from reflexion_engine.mutation.candidate import Candidate
+from reflexion_engine.mutation.code.module import Modules
+from reflexion_engine.mutation.costs import EVERYDAY
 from reflexion_sandbox.report import Failure
 
 # What one check is worth, on the scale of `costs`.

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from reflexion_engine import languages
 from reflexion_engine.code.fingerprint import fingerprint
 from reflexion_engine.judge.behaviour import Contrast, tell_apart
+from reflexion_engine.mutation.code.module import Modules
+from reflexion_engine.mutation.costs import CLEARLY
 from reflexion_engine.records import Doubt, DoubtKind
 from reflexion_engine.repair.checks import Finding, TestPlan
-from reflexion_engine.repair.code.module import Modules
-from reflexion_engine.repair.costs import CLEARLY
 from reflexion_engine.repair.history import UndoableHistory
 from reflexion_engine.repair.notes import describe_change, place_of
 from reflexion_engine.repair.ranking import CLOSE_SECOND, RIVAL_MARGIN, score, unfixed_nearby

@@ -16,8 +16,8 @@ from reflexion_engine.judge.compiling import check_compiles
 from reflexion_engine.judge.guards.doctests import keep_examples
 from reflexion_engine.judge.guards.inspection import Guards
 from reflexion_engine.judge.minimise import leanest
+from reflexion_engine.mutation.code.module import Modules
 from reflexion_engine.patch import FileChange, Patch, moved
-from reflexion_engine.repair.code.module import Modules
 from reflexion_engine.settings import Settings
 from reflexion_sandbox.globs import matches
 

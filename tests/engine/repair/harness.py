@@ -6,12 +6,12 @@ from textwrap import dedent
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.evidence import Evidence
+from reflexion_engine.mutation.code.hints import Hints
+from reflexion_engine.mutation.code.module import Modules
+from reflexion_engine.mutation.hazards import Hazards
+from reflexion_engine.mutation.templates import FLOORS, candidates_at
 from reflexion_engine.records import Task
-from reflexion_engine.repair.code.hints import Hints
-from reflexion_engine.repair.code.module import Modules
-from reflexion_engine.repair.hazards import Hazards
 from reflexion_engine.repair.search.sites import Sites
-from reflexion_engine.repair.templates import FLOORS, candidates_at
 from reflexion_engine.run import fix
 from reflexion_engine.settings import Settings
 

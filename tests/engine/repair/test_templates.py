@@ -7,8 +7,8 @@ import textwrap
 import pytest
 
 from reflexion_engine.code.syntax import parse
-from reflexion_engine.repair import templates
-from reflexion_engine.repair.code.hints import Hints
+from reflexion_engine.mutation import templates
+from reflexion_engine.mutation.code.hints import Hints
 from tests.engine.repair.harness import candidates
 
 # The body of `f(a, b, items)`, with the slip marked as «faulty|right».

@@ -1,11 +1,11 @@
 import pytest
 
 from reflexion_engine.code.project import Project
+from reflexion_engine.mutation.code.module import Modules
+from reflexion_engine.mutation.pointless import adds_pointless_code
 from reflexion_engine.patch import Patch
-from reflexion_engine.repair.code.module import Modules
 from reflexion_engine.repair.examples import read_examples
 from reflexion_engine.repair.notes import describe_failure
-from reflexion_engine.repair.pointless import adds_pointless_code
 from reflexion_engine.repair.support import Checks, surplus, wanted_by
 from reflexion_sandbox.report import Call, Comparison, Failure, Frame, TestResult
 from tests.engine.repair.harness import added, candidates, program, repair

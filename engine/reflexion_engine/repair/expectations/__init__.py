@@ -10,9 +10,9 @@ from reflexion_engine.code.syntax import expression
 from reflexion_engine.diagnose.mentions import imported_files
 from reflexion_engine.findings import Finding, NameModel
 from reflexion_engine.judge.updates.values import Unfit
+from reflexion_engine.mutation.candidate import Edit
+from reflexion_engine.mutation.code.module import Modules
 from reflexion_engine.patch import Patch
-from reflexion_engine.repair.candidate import Edit
-from reflexion_engine.repair.code.module import Modules
 from reflexion_engine.repair.expectations import texts
 from reflexion_engine.repair.expectations.literals import in_old_quotes, rewrite
 from reflexion_engine.repair.expectations.origins import Moment, NotWritten, Origin

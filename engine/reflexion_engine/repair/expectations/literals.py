@@ -9,9 +9,9 @@ from dataclasses import replace
 from reflexion_engine.code.python_file import view
 from reflexion_engine.code.syntax import last_name
 from reflexion_engine.judge.updates.listing import differences
+from reflexion_engine.mutation.candidate import Edit
+from reflexion_engine.mutation.code.module import Module
 from reflexion_engine.patch import FileChange
-from reflexion_engine.repair.candidate import Edit
-from reflexion_engine.repair.code.module import Module
 from reflexion_engine.repair.expectations.origins import NotWritten, Origin
 from reflexion_engine.repair.expectations.strings import respelt, spelt, transplanted
 from reflexion_engine.source import indent_of

@@ -7,7 +7,7 @@ from typing import Self
 
 from reflexion_engine.code.bindings import Binding, attribute_binding, binding_of
 from reflexion_engine.code.syntax import Function, last_line, last_name, parameters
-from reflexion_engine.repair.code.module import Module, Modules
+from reflexion_engine.mutation.code.module import Module, Modules
 
 _HARMLESS = re.compile(r"_?assert\w*|check\w*|print|approx|len|repr|str|format|dedent|subTest|fail")
 """Calls that may be given an expected value without making it an input."""

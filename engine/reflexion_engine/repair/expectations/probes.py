@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from reflexion_engine.code.assertions import EQUALITY_METHOD, Assertion, assertions
 from reflexion_engine.code.syntax import last_name
+from reflexion_engine.mutation.code.module import Module, Modules
 from reflexion_engine.patch import Patch
-from reflexion_engine.repair.code.module import Module, Modules
 from reflexion_sandbox.expectations import PROBE
 
 

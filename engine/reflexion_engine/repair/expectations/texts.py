@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from reflexion_engine.code.examples import EXAMPLE, examples
 from reflexion_engine.code.syntax import last_name
-from reflexion_engine.repair.candidate import Edit
-from reflexion_engine.repair.code.module import Module
+from reflexion_engine.mutation.candidate import Edit
+from reflexion_engine.mutation.code.module import Module
 from reflexion_engine.repair.expectations.literals import rewrite
 from reflexion_engine.repair.expectations.origins import NotWritten, Origin
 from reflexion_engine.repair.expectations.strings import transplanted

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from reflexion_engine.repair.candidate import Candidate, Guess, Nature
+from reflexion_engine.mutation.candidate import Candidate, Guess, Nature
 from reflexion_engine.repair.rules import imports, omissions, spelling, syntax
 from reflexion_engine.repair.rules.clue import Clue
 

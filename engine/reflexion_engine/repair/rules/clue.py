@@ -9,8 +9,8 @@ from functools import cached_property
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.syntax import Function, last_line
-from reflexion_engine.repair.code.module import Module, Modules
-from reflexion_engine.repair.costs import SURE
+from reflexion_engine.mutation.code.module import Module, Modules
+from reflexion_engine.mutation.costs import SURE
 from reflexion_sandbox.report import Failure, Frame
 
 _MOST_FILES = 30

@@ -8,11 +8,11 @@ from functools import cache
 from typing import cast
 
 from reflexion_engine.code.project import Project
+from reflexion_engine.mutation.candidate import Candidate, difference
+from reflexion_engine.mutation.code.module import Modules
+from reflexion_engine.mutation.hazards import Hazards
 from reflexion_engine.patch import Patch
-from reflexion_engine.repair.candidate import Candidate, difference
 from reflexion_engine.repair.checks import Finding, TestPlan
-from reflexion_engine.repair.code.module import Modules
-from reflexion_engine.repair.hazards import Hazards
 from reflexion_engine.repair.notes import Tally
 from reflexion_engine.repair.rules import rule_candidates
 from reflexion_engine.repair.rules.clue import Clue

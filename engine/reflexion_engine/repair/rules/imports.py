@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterator
 
 from reflexion_engine.code.syntax import Function, is_docstring, last_line, stored
-from reflexion_engine.repair.candidate import Edit, Guess
-from reflexion_engine.repair.code.module import Module
-from reflexion_engine.repair.costs import A_LITTLE, LIKELY, NEXT_IN_LINE, SURE
+from reflexion_engine.mutation.candidate import Edit, Guess
+from reflexion_engine.mutation.code.module import Module
+from reflexion_engine.mutation.costs import A_LITTLE, LIKELY, NEXT_IN_LINE, SURE
 from reflexion_engine.repair.rules.clue import Clue, similar
 
 _LIBRARY = {

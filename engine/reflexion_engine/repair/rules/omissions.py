@@ -13,9 +13,9 @@ from reflexion_engine.code.syntax import (
     parameters,
     stored,
 )
-from reflexion_engine.repair.candidate import Edit, Guess
-from reflexion_engine.repair.code.module import Module
-from reflexion_engine.repair.costs import A_LITTLE, INVENTED, LIKELY, NEXT_IN_LINE, POSSIBLE, SURE
+from reflexion_engine.mutation.candidate import Edit, Guess
+from reflexion_engine.mutation.code.module import Module
+from reflexion_engine.mutation.costs import A_LITTLE, INVENTED, LIKELY, NEXT_IN_LINE, POSSIBLE, SURE
 from reflexion_engine.repair.rules.clue import Clue, words_of
 
 _IN_PLACE = {"sort": "sorted({})", "reverse": "{}[::-1]"}

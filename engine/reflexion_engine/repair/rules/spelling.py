@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 
 from reflexion_engine.code.syntax import Function, last_name, parameters, stored
-from reflexion_engine.repair.candidate import Edit, Guess
-from reflexion_engine.repair.code.module import Module
-from reflexion_engine.repair.costs import A_LITTLE, LIKELY, NEXT_IN_LINE
+from reflexion_engine.mutation.candidate import Edit, Guess
+from reflexion_engine.mutation.code.module import Module
+from reflexion_engine.mutation.costs import A_LITTLE, LIKELY, NEXT_IN_LINE
 from reflexion_engine.repair.rules.clue import Clue, similar, words_of
 from reflexion_engine.repair.rules.imports import library_home, top_level_names
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 
 from reflexion_engine.code.syntax import tree_or_error
-from reflexion_engine.repair.candidate import Guess, difference
-from reflexion_engine.repair.costs import A_LITTLE, LIKELY, NEXT_IN_LINE, POSSIBLE, SURE
+from reflexion_engine.mutation.candidate import Guess, difference
+from reflexion_engine.mutation.costs import A_LITTLE, LIKELY, NEXT_IN_LINE, POSSIBLE, SURE
 from reflexion_engine.repair.rules.clue import Clue, code_of, similar
 from reflexion_engine.source import split_lines
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count, groupby
 
-from reflexion_engine.repair.candidate import Candidate, apply_edits
-from reflexion_engine.repair.code.module import Modules
-from reflexion_engine.repair.code.site import Site
-from reflexion_engine.repair.hazards import Hazards
+from reflexion_engine.mutation.candidate import Candidate, apply_edits
+from reflexion_engine.mutation.code.module import Modules
+from reflexion_engine.mutation.code.site import Site
+from reflexion_engine.mutation.hazards import Hazards
+from reflexion_engine.mutation.templates import FLOORS, candidates_at
 from reflexion_engine.repair.search.sites import Sites
-from reflexion_engine.repair.templates import FLOORS, candidates_at
 
 # All on the scale of `costs`.
 _HORIZON = 7.5  # past this, no number of checks that tests have in practice would earn trust

@@ -10,15 +10,15 @@ from dataclasses import replace
 from itertools import count
 from threading import Event, Lock, Thread
 
+from reflexion_engine.mutation.code.module import Modules
+from reflexion_engine.mutation.pointless import adds_pointless_code
+from reflexion_engine.mutation.swaps import SwapBuilder, Swaps
 from reflexion_engine.patch import Patch
 from reflexion_engine.repair.checks import Finding, TestPlan
-from reflexion_engine.repair.code.module import Modules
 from reflexion_engine.repair.notes import Tally
-from reflexion_engine.repair.pointless import adds_pointless_code
 from reflexion_engine.repair.ranking import CLOSE_SECOND, RIVAL_MARGIN, ranked, score
 from reflexion_engine.repair.search.agenda import HALF_WAY, Agenda, Entry
 from reflexion_engine.repair.search.screener import Baseline, Screener, measure
-from reflexion_engine.repair.search.swaps import SwapBuilder, Swaps
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.errors import Cancelled, SandboxError

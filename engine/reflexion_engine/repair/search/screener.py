@@ -4,13 +4,13 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from reflexion_engine.mutation.candidate import Candidate
+from reflexion_engine.mutation.code.module import Modules
+from reflexion_engine.mutation.swaps import SwapBuilder
 from reflexion_engine.patch import Patch
-from reflexion_engine.repair.candidate import Candidate
 from reflexion_engine.repair.checks import Finding, TestPlan
-from reflexion_engine.repair.code.module import Modules
 from reflexion_engine.repair.examples import examples_near
 from reflexion_engine.repair.search.agenda import Entry
-from reflexion_engine.repair.search.swaps import SwapBuilder
 from reflexion_engine.repair.support import Checks, condition_in, nodes_around
 from reflexion_sandbox.screening import Screen, Swap, Trial, TrialResult, Unavailable
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 from reflexion_engine.code.syntax import Function, first_line, is_docstring, last_line
 from reflexion_engine.diagnose.evidence import Evidence
-from reflexion_engine.repair.candidate import Candidate
-from reflexion_engine.repair.code.hints import read_hints
-from reflexion_engine.repair.code.module import Module, Modules
-from reflexion_engine.repair.code.site import Scope, Site
+from reflexion_engine.mutation.candidate import Candidate
+from reflexion_engine.mutation.code.hints import read_hints
+from reflexion_engine.mutation.code.module import Module, Modules
+from reflexion_engine.mutation.code.site import Scope, Site
 
 _MOST_LINES = 400
 _WHOLE_FUNCTIONS = 3

@@ -15,8 +15,8 @@ from reflexion_engine.code.syntax import (
     last_line,
     last_name,
 )
-from reflexion_engine.repair.candidate import Edit
-from reflexion_engine.repair.code.precedence import precedence_needed, precedence_of
+from reflexion_engine.mutation.candidate import Edit
+from reflexion_engine.mutation.code.precedence import precedence_needed, precedence_of
 from reflexion_engine.source import line_ending
 
 _OPERATOR = re.compile(r"#.*|(not\s+in|is\s+not|[^\s()\\#]+)")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.evidence import Evidence
-from reflexion_engine.repair.candidate import common_ends
+from reflexion_engine.mutation.candidate import common_ends
 from reflexion_sandbox.report import Failure
 
 _MOST = 200

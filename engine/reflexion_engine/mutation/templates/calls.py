@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from reflexion_engine.code.syntax import Located, last_name, parameters
-from reflexion_engine.repair.candidate import Guess
-from reflexion_engine.repair.code.kinds import Kind
-from reflexion_engine.repair.code.precedence import CHOICE, operand
-from reflexion_engine.repair.code.site import Site
-from reflexion_engine.repair.costs import (
+from reflexion_engine.mutation.candidate import Guess
+from reflexion_engine.mutation.code.kinds import Kind
+from reflexion_engine.mutation.code.precedence import CHOICE, operand
+from reflexion_engine.mutation.code.site import Site
+from reflexion_engine.mutation.costs import (
     A_LITTLE,
     COMMON,
     EVERYDAY,

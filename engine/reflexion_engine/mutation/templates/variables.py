@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from reflexion_engine.code.syntax import names_in
-from reflexion_engine.repair.candidate import Guess
-from reflexion_engine.repair.code.kinds import clash
-from reflexion_engine.repair.code.site import Site
-from reflexion_engine.repair.costs import A_LITTLE, CLEARLY, FAMILIAR, NEXT_IN_LINE, UNUSUAL
+from reflexion_engine.mutation.candidate import Guess
+from reflexion_engine.mutation.code.kinds import clash
+from reflexion_engine.mutation.code.site import Site
+from reflexion_engine.mutation.costs import A_LITTLE, CLEARLY, FAMILIAR, NEXT_IN_LINE, UNUSUAL
 
 _SHORT = 16
 

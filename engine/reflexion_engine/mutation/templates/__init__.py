@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from types import UnionType
 from typing import Any
 
-from reflexion_engine.repair.candidate import Candidate, Edit, Guess, Nature
-from reflexion_engine.repair.code.site import Site
-from reflexion_engine.repair.costs import CLEARLY, EVERYDAY, FAMILIAR
-from reflexion_engine.repair.templates import calls, constants, operators, statements, variables
+from reflexion_engine.mutation.candidate import Candidate, Edit, Guess, Nature
+from reflexion_engine.mutation.code.site import Site
+from reflexion_engine.mutation.costs import CLEARLY, EVERYDAY, FAMILIAR
+from reflexion_engine.mutation.templates import calls, constants, operators, statements, variables
 
 FLOORS = EVERYDAY, FAMILIAR
 _WORD = re.compile(r"(?<![\w.])[^\W\d]\w*")

@@ -14,9 +14,9 @@ from reflexion_engine.code.syntax import (
     parameters,
     stored,
 )
-from reflexion_engine.repair.code.hints import Hints
-from reflexion_engine.repair.code.kinds import Kind, infer_names, kind_of
-from reflexion_engine.repair.code.module import Module
+from reflexion_engine.mutation.code.hints import Hints
+from reflexion_engine.mutation.code.kinds import Kind, infer_names, kind_of
+from reflexion_engine.mutation.code.module import Module
 
 _MOST_NAMES = 12
 _NO_VALUE = (

@@ -6,8 +6,8 @@ import re
 from reflexion_engine.code.dangers import Danger, danger_of
 from reflexion_engine.code.python_file import PythonFile
 from reflexion_engine.code.syntax import last_name, names_in, stored
-from reflexion_engine.repair.candidate import Candidate, Edit, apply_edits
-from reflexion_engine.repair.code.module import Module, Modules
+from reflexion_engine.mutation.candidate import Candidate, Edit, apply_edits
+from reflexion_engine.mutation.code.module import Module, Modules
 
 # Blind runs have no network, and evaluated code is no worse than the candidate itself.
 _HAZARDS = (Danger.PROCESS, Danger.DELETES, Danger.WRITES, Danger.POSSIBLE)

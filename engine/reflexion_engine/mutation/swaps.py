@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from reflexion_engine.code.syntax import Function, first_line, last_line
 from reflexion_engine.diagnose.evidence import Evidence
-from reflexion_engine.repair.candidate import Candidate, Edit, apply_edits
-from reflexion_engine.repair.code.module import Module, Modules
+from reflexion_engine.mutation.candidate import Candidate, Edit, apply_edits
+from reflexion_engine.mutation.code.module import Module, Modules
 from reflexion_sandbox.screening import Swap
 
 _Unit = Function | ast.Assign | ast.AnnAssign

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from reflexion_engine.code.syntax import last_name, names_in
-from reflexion_engine.repair.candidate import Guess
-from reflexion_engine.repair.code.precedence import (
+from reflexion_engine.mutation.candidate import Guess
+from reflexion_engine.mutation.code.precedence import (
     LEVELS,
     NOT,
     SIGN,
@@ -15,8 +15,8 @@ from reflexion_engine.repair.code.precedence import (
     SYMBOLS,
     operand,
 )
-from reflexion_engine.repair.code.site import Site
-from reflexion_engine.repair.costs import (
+from reflexion_engine.mutation.code.site import Site
+from reflexion_engine.mutation.costs import (
     A_LITTLE,
     CLEARLY,
     COMMON,

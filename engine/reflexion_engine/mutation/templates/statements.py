@@ -13,10 +13,10 @@ from reflexion_engine.code.syntax import (
     parameters,
     stored,
 )
-from reflexion_engine.repair.candidate import Guess
-from reflexion_engine.repair.code.precedence import AND, operand
-from reflexion_engine.repair.code.site import Site
-from reflexion_engine.repair.costs import (
+from reflexion_engine.mutation.candidate import Guess
+from reflexion_engine.mutation.code.precedence import AND, operand
+from reflexion_engine.mutation.code.site import Site
+from reflexion_engine.mutation.costs import (
     A_LITTLE,
     CLEARLY,
     COMMON,

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from itertools import combinations
 
-from reflexion_engine.repair.candidate import Guess
-from reflexion_engine.repair.code.site import Site
-from reflexion_engine.repair.costs import (
+from reflexion_engine.mutation.candidate import Guess
+from reflexion_engine.mutation.code.site import Site
+from reflexion_engine.mutation.costs import (
     A_LITTLE,
     CLEARLY,
     COMMON,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from reflexion_engine.code.syntax import last_name
-from reflexion_engine.repair.costs import A_LITTLE, CLEARLY, STRONGLY
+from reflexion_engine.mutation.costs import A_LITTLE, CLEARLY, STRONGLY
 
 Kind = Literal["number", "truth", "text", "list", "set", "dict", "unknown"]
 COLLECTIONS: tuple[Kind, ...] = ("text", "list", "set", "dict")
