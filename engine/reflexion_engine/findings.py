@@ -94,7 +94,13 @@ class RunJob:
     job: Literal["fix", "update-tests", "verify", "doctor"]
 
 
-Remedy = SetSetting | AddService | RaiseLimit | CheckSetting | NameModel | EnterKey | RunJob
+@dataclass(frozen=True)
+class WithTests:
+    """Run the same fix again, and let its patch port the tests too."""
+
+
+_Step = RaiseLimit | CheckSetting | NameModel | EnterKey | RunJob | WithTests
+Remedy = SetSetting | AddService | _Step
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,7 +157,7 @@ def user_config_file() -> Path:
     return user_config_path("reflexion", appauthor=False) / "config.toml"
 
 
-def _sentence(remedy: RaiseLimit | CheckSetting | NameModel | EnterKey | RunJob) -> str:
+def _sentence(remedy: _Step) -> str:
     match remedy:
         case RaiseLimit(setting):
             named = setting + _flag(setting) if _flag(setting) else f"`{setting}`"
@@ -164,6 +170,8 @@ def _sentence(remedy: RaiseLimit | CheckSetting | NameModel | EnterKey | RunJob)
             return f"Put a valid key in {variable}."
         case RunJob(job):
             return f"{_PURPOSES[job]}, run `reflexion {job}`."
+        case WithTests():
+            return "To let the patch port the tests too, pass --with-tests."
     assert_never(remedy)
 
 

@@ -14,6 +14,7 @@ from reflexion_engine.findings import (
     Remedy,
     RunJob,
     SetSetting,
+    WithTests,
     advice,
 )
 from reflexion_engine.records import Outcome
@@ -111,7 +112,7 @@ def _sentence(remedy: Remedy, can: Abilities) -> str:
             return f"Enter a key with {choose}."
         case RunJob(job) if can.settings and job in _COMMANDS:
             return f"Run Reflexion: {_COMMANDS[job]}."
-        case SetSetting() | AddService() | EnterKey() | RunJob():
+        case SetSetting() | AddService() | EnterKey() | RunJob() | WithTests():
             return advice([remedy])
         case RaiseLimit(setting):
             return f"Raise `{_name(setting, can)}` to allow more."
