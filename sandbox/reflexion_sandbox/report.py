@@ -108,6 +108,8 @@ class RunReport:
     """The project's Python files that `prepare` opened."""
     written_by_prepare: frozenset[str] = frozenset()
     """The files that `prepare` created, removed or altered, but for the user's own builds."""
+    made_by_prepare: frozenset[str] = frozenset()
+    """Every file that `prepare` wrote, even with the text that it already had."""
 
     @property
     def all_readings(self) -> list[Reading]:

@@ -181,7 +181,8 @@ def test_what_prepare_rewrites_excuses_no_test(committed, rewriting, status):
     )
     verdict = verify(root)
     assert verdict["status"] == status, verdict["reason"]
-    assert ("what `prepare` does to" in verdict["reason"]) == (status == "rejected")
+    (found,) = (it for it in verdict["objections"] + verdict["doubts"] if "prepare" in it["text"])
+    assert found["kind"] == ("silenced" if status == "rejected" else "generated_file")
 
 
 def test_a_secret_in_test_env_is_hidden(committed):

@@ -53,6 +53,7 @@ class Prepared:
             report,
             read_by_prepare=self.read,
             written_by_prepare=self.written,
+            made_by_prepare=frozenset(self.files),
             loaded=loaded,
             outside_files=outside,
         )
