@@ -95,6 +95,28 @@ class Doubt(str):
 
 
 @dataclass(frozen=True)
+class Replay:
+    """What it takes to make a row's call again, and to know its result. It holds no secret."""
+
+    source: str
+    """Empty if it holds a secret. The call is then found among those that `tests` make."""
+    checksum: int
+    tests: tuple[str, ...]
+    imports: Mapping[str, tuple[str, str]]
+    """For each name in the source, its module and its name there, if any."""
+    values: Mapping[str, int]
+    """For each name that stands for a value with no source, the value's checksum."""
+    home: str
+    needs_its_test: bool
+    parts: tuple[tuple[int, int], ...]
+    """For each part of the result that the row shows, the checksums of its label and its value."""
+    raised: str
+    """The exception, if the old code did not raise it too."""
+    is_whole_result: bool
+    """Whether the row starts with the result itself, and not with a member or an effect."""
+
+
+@dataclass(frozen=True)
 class ChangedCall:
     """One row of the behaviour table: a call on which the old and the new code differ."""
 
@@ -104,6 +126,36 @@ class ChangedCall:
     """Each side is a repr, or the exception."""
     tested: bool = False
     """Whether a test makes this call."""
+    replay: Replay | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class RightResult:
+    """What a call should give, as the user typed it."""
+
+    kind: Literal["literal", "text", "exception"]
+    text: str
+    """A literal's source; a string, or the repr of a value; or an exception's name."""
+
+    @property
+    def literal(self) -> str:
+        return repr(self.text) if self.kind == "text" else self.text
+
+
+@dataclass(frozen=True)
+class MarkedResult:
+    """A row whose new result the user says is wrong."""
+
+    row: ChangedCall
+    right: RightResult | None = None
+    tests: tuple[str, ...] = ()
+    """The failing tests for which it was marked. Empty means any."""
+
+    def __str__(self) -> str:
+        if self.right is None:
+            return f"`{self.row.call}` must not give `{self.row.after}`."
+        verb = "raise" if self.right.kind == "exception" else "give"
+        return f"`{self.row.call}` must {verb} `{self.right.text}`, not `{self.row.after}`."
 
 
 @dataclass(frozen=True)
@@ -175,6 +227,8 @@ class Task:
     """For fix: the patch may also port tests, but not change what they expect."""
     survivor: tuple[str, int] | None = None
     """For add_tests: the one file and line to write tests for, instead of every changed line."""
+    marks: tuple[MarkedResult, ...] = ()
+    """For fix: results that no patch may give."""
 
 
 @dataclass(frozen=True)

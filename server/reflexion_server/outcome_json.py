@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from reflexion_engine.records import Attempt, Doubt, Lead, Outcome, Rejected
+from reflexion_engine.records import Attempt, ChangedCall, Doubt, Lead, Outcome, Rejected
 
 
 def outcome_json(outcome: Outcome) -> dict[str, Any]:
@@ -32,7 +32,7 @@ def outcome_json(outcome: Outcome) -> dict[str, Any]:
         "doubts": [doubt_json(doubt) for doubt in outcome.doubts],
         "objections": [doubt_json(objection) for objection in outcome.objections],
         "unknowns": [doubt_json(unknown) for unknown in outcome.unknowns],
-        "behaviour": [asdict(row) for row in outcome.behaviour],
+        "behaviour": [_row_json(row) for row in outcome.behaviour],
         "behaviour_note": outcome.behaviour_note or None,
         "survivors": [asdict(survivor) for survivor in outcome.survivors],
         "survivors_note": outcome.survivors_note or None,
@@ -54,12 +54,16 @@ def doubt_json(doubt: Doubt) -> dict[str, Any]:
     return {"kind": doubt.kind, "text": str(doubt), "file": doubt.file, "line": doubt.line}
 
 
+def _row_json(row: ChangedCall) -> dict[str, Any]:
+    return {"call": row.call, "before": row.before, "after": row.after, "tested": row.tested}
+
+
 def _lead_json(lead: Lead) -> dict[str, Any]:
     return {
         "diff": lead.patch.diff(),
         "origin": lead.origin,
         "doubts": [doubt_json(doubt) for doubt in lead.doubts],
-        "behaviour": [asdict(row) for row in lead.behaviour],
+        "behaviour": [_row_json(row) for row in lead.behaviour],
     }
 
 

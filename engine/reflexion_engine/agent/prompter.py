@@ -81,6 +81,7 @@ class Prompter:
 def _background(problem: Problem, task: Task, redactor: Redactor) -> Background:
     environment, evidence = problem.environment, problem.evidence
     advice = [f"The user says: {redactor.hide(task.hint)}"] if task.hint.strip() else []
+    advice += [f"The user says: {redactor.hide(str(mark))}" for mark in task.marks]
     for patch in task.discarded[-1:]:
         lines = clip(changed_lines(hidden_patch(patch, redactor)), 1000)
         advice.append(f"The user turned this patch down:\n{lines}")

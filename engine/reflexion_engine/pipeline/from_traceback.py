@@ -41,6 +41,8 @@ def fix_from_traceback(job: Job) -> str | None:
         opening.prepare_models(job)
     with opening.snapshot(job) as environment:
         crash = Crash.of(environment.project, found)
+        fixes = tuple(_split(environment, patch)[1] for patch in job.task.discarded)
+        job = replace(job, task=replace(job.task, discarded=tuple(filter(None, fixes))))
         test, fix = _test_and_fix(environment, job.task.proposal)
         if not test and (tests := _tests_that_show(job, environment, crash)):
             return fix_in(_with_targets(job, tests, fix), environment)
@@ -102,9 +104,14 @@ def _test_and_fix(environment: Environment, given: Proposal | None) -> tuple[Pro
     """A patch that is to be proved again, as its test and its fix."""
     if given is None:
         return None, None
-    tests = [c for c in given.patch.changes if is_read_only(environment.project, c.path)]
-    parts = (Patch.of(tests), Patch.of(c for c in given.patch.changes if c not in tests))
+    parts = _split(environment, given.patch)
     return tuple(replace(given, patch=part) if part else None for part in parts)
+
+
+def _split(environment: Environment, patch: Patch) -> tuple[Patch, Patch]:
+    """A patch's test, and its fix."""
+    tests = [c for c in patch.changes if is_read_only(environment.project, c.path)]
+    return Patch.of(tests), Patch.of(c for c in patch.changes if c not in tests)
 
 
 def _with_targets(job: Job, tests: tuple[str, ...], proposal: Proposal | None) -> Job:

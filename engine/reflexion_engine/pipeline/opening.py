@@ -36,4 +36,6 @@ def snapshot(job: Job) -> Iterator[Environment]:
     with job.session.sandbox(job.task, job.settings, job.stop) as sandbox:
         job.log.emit(SandboxReady(sandbox.isolation, str(sandbox.python)))
         job.log.warn(*sandbox.warnings)
-        yield Environment(sandbox, job.settings, job.stop, on_progress=on_progress)
+        environment = Environment(sandbox, job.settings, job.stop, on_progress=on_progress)
+        environment.marks = job.task.marks
+        yield environment

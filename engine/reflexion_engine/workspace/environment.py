@@ -9,6 +9,7 @@ from typing import Literal
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.patch import Patch
+from reflexion_engine.records import MarkedResult
 from reflexion_engine.settings import Settings
 from reflexion_engine.time_limits import ANSWER_SECONDS
 from reflexion_sandbox.report import Follower, Progress, RunReport, ScriptReport
@@ -42,6 +43,8 @@ class Environment:
         """Hears how many of how many tests a run has done."""
         self.held_back: tuple[str, ...] = ()
         """Tests that would carry a blind edit in `base` to something real, and so never run."""
+        self.marks: tuple[MarkedResult, ...] = ()
+        """Results that no patch may give."""
         self._tree = tree or {}
         over = self.files()
         self.project = Project(_Overlaid(sandbox.snapshot, over) if over else sandbox.snapshot)
@@ -77,13 +80,13 @@ class Environment:
     def within(self, sandbox: Sandbox, cancel: Event) -> "Environment":
         """This environment in another copy of the sandbox, with no reports of progress."""
         other = Environment(sandbox, self.settings, cancel, self.base, tree=self._tree)
-        other.held_back = self.held_back
+        other.held_back, other.marks = self.held_back, self.marks
         return other
 
     def _with(self, base: Patch, tree: Files, held_back: tuple[str, ...]) -> "Environment":
         other = Environment(self.sandbox, self.settings, self.cancel, base, self.on_progress, tree)
         other.project.oracle = self.project.oracle
-        other.held_back = self.held_back + held_back
+        other.held_back, other.marks = self.held_back + held_back, self.marks
         return other
 
     def _holds(self, path: str, file: bytes | Entry | None) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from reflexion_engine.code.syntax import parse
 from reflexion_engine.judge.behaviour.pairs import Pair
+from reflexion_engine.judge.behaviour.replaying import replay_of
 from reflexion_engine.records import ChangedCall
 from reflexion_sandbox.behaviour import SECRET, Recording
 from reflexion_sandbox.secrets import clip, find_secrets
@@ -46,7 +47,10 @@ def row_of(pair: Pair, recording: Recording, secrets: Sequence[str]) -> ChangedC
             before.append(_labelled(label, old))
         if not (label and pair.after.raised):
             after.append(_labelled(label, new))
-    return ChangedCall(call, ", ".join(before), ", ".join(after), pair.tested)
+    labels = [""] if pair.after.raised else _labels(pair)
+    is_public = _hidden(pair.call.source, "", secrets) == pair.call.source
+    replay = replay_of(pair, recording, labels, is_public)
+    return ChangedCall(call, ", ".join(before), ", ".join(after), pair.tested, replay)
 
 
 def with_values(source: str, recording: Recording) -> str:

@@ -7,6 +7,7 @@ from reflexion_engine.judge.checks.seeds import check_seeds
 from reflexion_engine.judge.checks.suite import check_regressions, run_suite, try_catchers
 from reflexion_engine.judge.checks.targets import check_targets, with_behaviour
 from reflexion_engine.judge.checks.text import check_guards, check_scope, check_syntax
+from reflexion_engine.judge.marked import check_marks
 from reflexion_engine.judge.trial import Policy
 
 SUITE_AGREES = (try_catchers, run_suite, check_regressions)
@@ -14,6 +15,7 @@ FIXING = Policy(
     reading=(check_scope, check_syntax, check_guards),
     running=(
         check_targets,
+        check_marks,
         check_imports,
         check_luck,
         hold_back_tests,
