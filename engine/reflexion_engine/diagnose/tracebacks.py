@@ -1,25 +1,30 @@
 """Reads tracebacks as people paste them. The text is untrusted, and is only ever matched."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
+from reflexion_engine.diagnose.logs import plain_lines
 from reflexion_engine.errors import CannotRun
 
 MOST_CHARACTERS = 500_000
-_LONGEST_LINE = 2000
-_TERMINAL_CODES = re.compile(
-    r"(?:\x1b|\\x1b|\\u001b|\\033|\^\[|#033|␛)\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ufeff]"
-)
 _PYTHON_FRAME = re.compile(
     r"""File ["“'](?P<path>[^"”']{1,500})["”'], line (?P<line>\d{1,9})(?:, in (?P<name>\S+))?"""
 )
-_PATH = r"(?P<path>(?:[A-Za-z]:)?[^\s:│|>][^:│|]{0,500}?\.pyw?):(?P<line>\d{1,9})"
+_PATH = r"(?P<path>(?:[A-Za-z]:)?[^\s:│|>][^:│|]{0,500}?\.pyw?)(?::|, line )(?P<line>\d{1,9})"
 _OTHER_FRAME = re.compile(rf"[\s│|>]*(?:File )?{_PATH}(?:[:,]? in (?P<name>[\w<>.]+).*|:(?: \w*)?)")
-"""A frame as pytest, IPython or rich prints it. In pytest's long form it follows its source."""
+"""A frame of pytest, IPython, rich or Django. In pytest's long form it follows its source."""
 _MARKED_SOURCE = re.compile(r"(?:>   |-+> +\d+ |[│ ]*❱ +\d+ )[│ ]*(.*?)[│ ]*")
 _EXCEPTION = re.compile(r"(?:E +)?((?:[\w<>]+\.)*)(\w+)(?::(?: +(.*))?)?")
 _SURELY_EXCEPTION = re.compile(r"\w*(Error|Exception|Warning|Exit|Interrupt|Group|Iteration)")
+_CLASS_NAME = re.compile(r"Exception|[A-Z]+[a-z]+[A-Z\d]\w*|[A-Z]+Error")
+"""A name that a word of prose cannot be."""
+_ANNOUNCED = re.compile(rf"(?:^|\] )(?:\w+\.)*({_CLASS_NAME.pattern})(?:: *(.*))?$")
+"""An exception that is named ahead of its frames, as by Sentry and Lambda."""
+_LABELS = re.compile(r"(?m)^\W*Exception Type:\s*([\w.]+).*(?:\s*Exception Value:\s*?\n?(.*))?")
+_LABELLED = re.compile(r"Exception Type: (?:\w+\.)*(\w+): *(.*)")
+"""Django's two lines on the exception, once they are joined."""
+_CALLERS_LEFT_OUT = "additional frame(s) were not displayed"
 _GUTTER = re.compile(r"^[\s|+>│]*")
 _HEADING = "Traceback (most recent call last)"
 _LINKS = re.compile(r"above exception|^[\s|+-]*-{4,} \d+ -{4,}")
@@ -42,6 +47,10 @@ class Raised:
     message: str = ""
     follows: bool = False
     """It is chained to the one before it, or in a group with it."""
+    announced: tuple[str, str] | None = None
+    """The exception and message that stood before the frames. They count if none follows."""
+    has_heading: bool = False
+    has_callers_last: bool = False
 
 
 def read_tracebacks(text: str) -> list[Raised]:
@@ -52,39 +61,25 @@ def read_tracebacks(text: str) -> list[Raised]:
             "Cut it down to the one crash."
         )
     reader = _Reader()
-    for line in _without_prefixes(_lines(text)):
+    lines = _LABELS.sub(r"Exception Type: \1: \2", "\n".join(plain_lines(text)))
+    for line in lines.split("\n"):
         reader.read(line)
+    for raised in reader.found:
+        if raised.announced and not raised.exception:
+            raised.exception, raised.message = raised.announced
+            if not raised.has_heading and _is_innermost_first(raised):
+                raised.steps.reverse()
     return [raised for raised in reader.found if raised.steps and raised.exception]
 
 
-def _lines(text: str) -> list[str]:
-    lines: list[str] = []
-    for line in re.split(r"\r*\n|\r", text.replace("\xa0", " ")):
-        if re.search(r"(\\n|#012) +File ", line):  # One line of a JSON log, or of syslog.
-            escapes = {r"\\": "\\", r"\n": "\n", r"\"": '"', r"\'": "'", r"\r": "", "#012": "\n"}
-            line = re.sub(r"\\.|#012", lambda m: escapes.get(m[0], m[0]), line)  # noqa: B023
-            line = re.sub(r"\"(?:, ?\"\w+\": ?.*|\s*\}\s*)$", "", line)
-        lines += line.split("\n")
-    return [_TERMINAL_CODES.sub("", line[:_LONGEST_LINE]).rstrip() for line in lines]
+def _is_innermost_first(raised: Raised) -> bool:
+    """Whether the frames run backwards. Sentry writes either order, and says neither."""
 
+    def calls(steps: list[Step]) -> int:
+        return sum(f"{inner.function}(" in outer.source for outer, inner in pairwise(steps))
 
-def _without_prefixes(lines: list[str]) -> Iterator[str]:
-    """The lines without the prefix that a log adds, whose numbers may differ between lines."""
-    prefix = None
-    for line in lines:
-        frame = _PYTHON_FRAME.search(line) or re.search(r"\S+\.py:\d+: |(?<= )[>E] {3}", line)
-        if frame and not (prefix and prefix.match(line)):
-            start = line[: frame.start()]
-            if frame.re is _PYTHON_FRAME or re.search(r"\d:\d\d|\||\]", start):
-                prefix = _like(start.rstrip(" \t|+>")[:200]) or prefix
-        found = prefix.match(line) if prefix else None
-        yield line[found.end() :] if found else line
-
-
-def _like(prefix: str) -> re.Pattern[str] | None:
-    numbers = re.escape(re.sub(r"[0-9a-f]*\d[0-9a-f]*", "0", " ".join(prefix.split())))
-    pattern = numbers.replace("0", "[0-9a-f]++").replace("\\ ", r"\s++")
-    return re.compile(rf"\s*+{pattern}(?:\s*\|)? ?") if pattern else None
+    forwards, backwards = calls(raised.steps), calls(raised.steps[::-1])
+    return raised.has_callers_last if forwards == backwards else backwards > forwards
 
 
 class _Reader:
@@ -97,6 +92,9 @@ class _Reader:
         self._said: tuple[str, str] | None = None
         """The exception of that frame."""
         self._is_pytest = False
+        self._announced: tuple[str, str] | None = None
+        """The last exception that was named with no frames before it."""
+        self._is_past_frames = False
 
     def read(self, line: str) -> None:
         bare, step, self._awaits_source = _GUTTER.sub("", line), self._awaits_source, None
@@ -104,6 +102,12 @@ class _Reader:
             self._follows = True
         elif _HEADING in line:
             self._start()
+            self.found[-1].has_heading = True
+        elif _CALLERS_LEFT_OUT in line:
+            self.found[-1].has_callers_last |= not self._announced
+        elif labelled := _LABELLED.fullmatch(line):
+            if not self._name(labelled[1], labelled[2].strip()):
+                self._announced = labelled[1], labelled[2].strip()
         elif frame := _PYTHON_FRAME.search(line) or _OTHER_FRAME.fullmatch(line.rstrip(" │")):
             self._add(frame, line)
         elif (marked := _MARKED_SOURCE.fullmatch(line.strip())) and not self._is_python():
@@ -112,8 +116,14 @@ class _Reader:
                 self._marked = marked[1]
             elif steps:
                 steps[-1].source = marked[1]
-        elif not self._end(bare, is_sure=step is None) and step:
-            step.source = bare
+        elif self._end(bare, is_sure=step is None):
+            pass
+        elif step:
+            step.source = re.sub(r"^\d+\. +| *…$", "", bare)  # Django's page adds both.
+        elif announced := _ANNOUNCED.search(bare):
+            self._announced = announced[1], announced[2] or ""
+        elif not re.fullmatch(r"[~^]+", bare):
+            self._is_past_frames = True
 
     def _is_python(self) -> bool:
         return bool(self.found[-1].steps) and not self.found[-1].exception and not self._is_pytest
@@ -125,8 +135,15 @@ class _Reader:
         self._follows = False
 
     def _add(self, frame: re.Match[str], line: str) -> None:
-        if self.found[-1].exception:
+        last = self.found[-1]
+        if last.announced and self._announced and not (last.exception or last.has_heading):
+            self._follows = True
             self._start()
+        elif last.exception:
+            self._start()
+        if not self.found[-1].steps:
+            self.found[-1].announced = self._announced
+        self._announced, self._is_past_frames = None, False
         name = (frame["name"] or "").rpartition(".")[2]
         step = Step(frame["path"], int(frame["line"]), name, self._marked)
         self.found[-1].steps.append(step)
@@ -146,13 +163,22 @@ class _Reader:
         is_class = (name[0].isupper() and not name.isupper()) or bool(module and said[3])
         if not (_SURELY_EXCEPTION.fullmatch(name) or (is_sure and is_class)):
             return False
-        raised = self.found[-1]
         if self._marked:
             self._said = self._said or (name, message)
-        elif raised.steps and not raised.exception and (bare[:2] == "E " or self._is_plain(name)):
-            raised.exception, raised.message = name, message
+            return True
+        return (bare[:2] == "E " or self._may_end_with(name)) and self._name(name, message)
+
+    def _name(self, exception: str, message: str) -> bool:
+        """Gives the exception to the last frames, if they still lack one."""
+        raised = self.found[-1]
+        if not raised.steps or raised.exception:
+            return False
+        raised.exception, raised.message = exception, message
         return True
 
-    def _is_plain(self, name: str) -> bool:
-        """Whether the name is surely an exception's, and not source or a local variable."""
+    def _may_end_with(self, name: str) -> bool:
+        """Whether the name is of the last frames' exception, and no variable or next exception."""
+        raised = self.found[-1]
+        if raised.announced and self._is_past_frames:
+            return raised.has_heading and bool(_SURELY_EXCEPTION.fullmatch(name))
         return not self._is_pytest or bool(_SURELY_EXCEPTION.fullmatch(name))

@@ -1,7 +1,9 @@
+import html
 import json
 import random
 import re
 import textwrap
+from functools import partial
 
 import pytest
 
@@ -97,28 +99,90 @@ RICH = """\
 ZeroDivisionError: division by zero
 """
 
+OUTER = '  File "main.py", line 9, in report\n    return mean(rows)\n'
+INNER = f'  File "app/stats.py", line 3, in mean\n{LINE}\n'
+NAME, MESSAGE = "ZeroDivisionError", "division by zero"
+SAID, LEFT_OUT = f"{NAME}: {MESSAGE}\n", "(3 additional frame(s) were not displayed)\n"
+LAMBDA = f"[ERROR] {SAID}Traceback (most recent call last):\n{OUTER}{INNER}"
+DJANGO = f"""\
+Environment:
 
-def prefixed(form, text=PLAIN):
+Request Method: GET
+Traceback (most recent call last):
+{OUTER}{INNER}
+Exception Type: {NAME} at /report/
+Exception Value: {MESSAGE}
+"""
+DJANGO_PAGE = f"""\
+{NAME} at /report/
+{MESSAGE}
+Exception Type:\t{NAME}
+Exception Value:\t
+{MESSAGE}
+Exception Location:\t/srv/app/stats.py, line 3, in mean
+Traceback Switch to copy-and-paste view
+/srv/main.py, line 9, in report
+    return mean(rows) …
+Local vars
+/srv/app/stats.py, line 3, in mean
+{LINE}
+               ^^^^^^^^^^^ …
+Local vars
+Request information
+AnonymousUser
+"""
+FRAME = {"filename": "/srv/app/stats.py", "lineno": 3}
+STRUCTLOG = [
+    {"exc_type": "Failed", "exc_value": "", "frames": [{"filename": "lib.py", "lineno": 1}]},
+    {"exc_type": NAME, "exc_value": MESSAGE, "frames": [FRAME | {"name": "mean"}]},
+]
+STACK = {"frames": [FRAME | {"function": "mean", "context_line": LINE, "vars": {}}]}
+SENTRY = {"exception": {"values": [{"type": NAME, "value": MESSAGE, "stacktrace": STACK}]}}
+LAMBDA_REPLY = {"errorMessage": MESSAGE, "errorType": NAME, "stackTrace": [OUTER, INNER]}
+LOGGED = {
+    "python": PLAIN,
+    "group": GROUP,
+    "pytest": PYTEST_LONG,
+    "pytest short": PYTEST_SHORT,
+    "ipython": IPYTHON,
+    "rich": RICH,
+    "sentry": f"{SAID}{LEFT_OUT}...\n{OUTER}{INNER}",
+    "sentry, innermost first": f"{SAID}{INNER}{OUTER}\nReport failed\n",
+    "sentry, cut": f"{SAID}{INNER}{OUTER.replace('mean', 'call')}...\n{LEFT_OUT}",
+    "sentry, chained": f"{SAID}{INNER}\nReportFailed: no\n{OUTER}",
+    "lambda": f"{LAMBDA}END RequestId: 1\n{LAMBDA}REPORT RequestId: 2\nDone\n",
+    "django": DJANGO,
+    "django's page": DJANGO_PAGE,
+    "structlog": json.dumps({"event": "failed", "exception": STRUCTLOG}),
+    "sentry's event": json.dumps(SENTRY, indent=2),
+    "lambda's reply": json.dumps(LAMBDA_REPLY, indent=2),
+}
+
+
+def prefixed(form, text):
     return "".join(f"{form.format(n=n + 7)}{line}\n" for n, line in enumerate(text.splitlines()))
 
 
+WRAPPERS = {
+    "bare": str,
+    "CI": partial(prefixed, "2025-01-02T10:00:{n:02}.1234567Z "),
+    "logging": partial(prefixed, "2025-01-02 10:00:{n},123 ERROR [app.py:{n}] "),
+    "compose": partial(prefixed, "web-1  | "),
+    "journal": partial(prefixed, "Jan  2 10:00:{n} host python[81]: "),
+    "one record": lambda text: f"10:00:01 ERROR {json.dumps({'message': text, 'pid': 1})}",
+    "docker": lambda text: "\n".join(
+        json.dumps({"log": line, "stream": "stderr"}) for line in text.splitlines(keepends=True)
+    ),
+}
 FORMS = {
-    "plain": PLAIN,
+    **{f"{it} in {log}": wrap(LOGGED[it]) for it in LOGGED for log, wrap in WRAPPERS.items()},
+    "cloudwatch": "2025-01-02T10:00:01Z\t" + LAMBDA.replace("\n", "\r").replace("  ", "\xa0 "),
+    "html": f"<textarea>{html.escape(DJANGO)}</textarea>",
+    "after another's name": f"TimeoutError: retrying\n{PLAIN}",
     "no heading": PLAIN.partition("\n")[2].strip(),
     "caused": f"{FOREIGN}\n{CAUSED}\n\n{PLAIN}",
     "wrapped": f"{PLAIN}\n{DURING}\n\n{FOREIGN}",
     "among others": f"{PLAIN.replace('ZeroDivision', 'Type')}INFO: again\n{PLAIN}{FOREIGN}Done\n",
-    "group": GROUP,
-    "pytest": PYTEST_LONG,
-    "pytest short": PYTEST_SHORT,
-    "pytest in CI": prefixed("2025-01-02T10:00:{n:02}.1234567Z ", PYTEST_LONG),
-    "pytest short in CI": prefixed("2025-01-02T10:00:{n:02}.1234567Z ", PYTEST_SHORT),
-    "ipython": IPYTHON,
-    "rich": RICH,
-    "log": prefixed("2025-01-02 10:00:{n},123 ERROR [app.py:{n}] "),
-    "compose": prefixed("web-1  | "),
-    "compose group": prefixed("web-1  | ", GROUP),
-    "journal": prefixed("Jan  2 10:00:{n} host python[81]: "),
     "request ids": "".join(
         f"[{n * 2654435761 % 16**6:06x}] ERROR {it}\n" for n, it in enumerate(PLAIN.splitlines())
     ),
