@@ -11,7 +11,7 @@ from reflexion_engine.settings import Role
 from reflexion_sandbox.report import TestResult
 
 Stage = Literal[
-    "snapshot", "reproduce", "localise", "search", "act", "evaluate", "review", "reflect"
+    "snapshot", "reproduce", "localise", "search", "act", "evaluate", "review", "reflect", "mutate"
 ]
 
 

@@ -122,6 +122,7 @@ def _run_job(
     cancel: threading.Event,
     session: Session | None,
     success: Status = "fixed",
+    needless: Status = "nothing_to_fix",
 ) -> Outcome:
     recorder = RunRecorder(task.root)
     log = RunLog(task, emit, recorder.record, recorder.run_id, settings.test_env)
@@ -130,7 +131,7 @@ def _run_job(
     try:
         with _using(session) as session, _stop_signal(cancel, budget) as stop:
             reason = stages(Job(_runnable(task), settings, session, log, budget, stop))
-        status = "gave_up" if log.so_far.tests else "nothing_to_fix"
+        status = "gave_up" if log.so_far.tests else needless
     except Exception as error:
         status, reason = _ending(error, settings, cancel)
         if status == "cancelled":

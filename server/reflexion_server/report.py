@@ -40,10 +40,12 @@ from reflexion_server.display.wording import (
 _TITLES = {
     "fixed": "Fixed",
     "updated": "Updated",
+    "added": "Added",
     "partial": "Partly fixed",
     "gave_up": "Gave up",
     "cannot_run": "Cannot run",
     "nothing_to_fix": "Nothing to fix",
+    "nothing_to_add": "Nothing to add",
     "cancelled": "Cancelled",
 }
 _FAULTS = {
@@ -72,9 +74,8 @@ def render_report(outcome: Outcome, events: Sequence[Event] = (), prompts: bool 
     numbers = {attempt.number for attempt in attempts}
     closing = [n for n in notes if n.kind in ("fix", "diagnosis") or n.attempt not in numbers]
     on_attempts = [note for note in notes if note not in closing]
-    job = "update-tests" if outcome.status == "updated" or outcome.expectations else "fix"
     blocks = [
-        f"# Reflexion {job}: {_TITLES[outcome.status]}",
+        f"# Reflexion {_job(outcome)}: {_TITLES[outcome.status]}",
         prose(outcome.reason or ""),
         _summary(outcome, calls),
         *_section("Doubts", _doubts(outcome.doubts)),
@@ -91,6 +92,12 @@ def render_report(outcome: Outcome, events: Sequence[Event] = (), prompts: bool 
     ]
     text = "\n\n".join(filter(None, blocks)).replace("\r\n", "\n")
     return _UNPRINTABLE.sub("\ufffd", text) + "\n"
+
+
+def _job(outcome: Outcome) -> str:
+    if outcome.status in ("added", "nothing_to_add") or (outcome.survivors and not outcome.patch):
+        return "add-tests"
+    return "update-tests" if outcome.status == "updated" or outcome.expectations else "fix"
 
 
 def _summary(outcome: Outcome, calls: Sequence[ModelReplied]) -> str:

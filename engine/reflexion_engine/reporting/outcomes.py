@@ -21,7 +21,7 @@ MOST_LEADS = 3
 _MOST_CHANGED_CALLS = 5
 # A patch from several sources is named after the one that most needs reading.
 _ORIGINS: tuple[Origin, ...] = ("model", "search", "rule")
-_WITHOUT_PATCH = ("gave_up", "cannot_run", "nothing_to_fix", "cancelled")
+_WITHOUT_PATCH = ("gave_up", "cannot_run", "nothing_to_fix", "nothing_to_add", "cancelled")
 
 
 def with_event(known: Outcome, event: events.Event) -> Outcome:

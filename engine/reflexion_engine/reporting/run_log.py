@@ -20,6 +20,7 @@ from reflexion_engine.records import (
     Outcome,
     Reflection,
     Status,
+    Survivor,
     Suspect,
     Task,
     Usage,
@@ -139,6 +140,12 @@ class RunLog:
 
     def list_expectations(self, expectations: tuple[Expectation, ...]) -> None:
         self.so_far = replace(self.so_far, expectations=expectations)
+
+    def list_added(self, tests: Iterable[str]) -> None:
+        self.so_far = replace(self.so_far, tests=tuple(tests))
+
+    def list_survivors(self, survivors: Iterable[Survivor], note: str) -> None:
+        self.so_far = replace(self.so_far, survivors=tuple(survivors), survivors_note=note)
 
     def still_failing(self, tests: Iterable[str]) -> None:
         self.so_far = replace(self.so_far, remaining=tuple(tests))

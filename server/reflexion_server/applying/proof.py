@@ -77,7 +77,7 @@ class Proof:
         fixed = tuple(test for test in first.tests if test not in first.remaining)
         proposal = Proposal(Patch.of(changes), first.origin or "model")
         tests = narrowed(fixed or task.tests, task.tests)
-        return Task(task.root, tests, task.buffers, proposal=proposal, traceback=task.traceback)
+        return replace(task, tests=tests, proposal=proposal, hint="", fresh=False, discarded=())
 
     def renewed(self, task: Task, now: ProjectState, again: Outcome) -> "Proof":
         """The new proof, from `again`, the outcome of `task_to_renew`.
@@ -87,6 +87,8 @@ class Proof:
         first = self.outcome
         if again.status == "nothing_to_fix":
             raise Spoiled("With your edits the test passes without the fix")
+        if again.status == "nothing_to_add":
+            raise Spoiled("With your edits the new tests are not needed")
         if not again.patch or not set(again.remaining) <= set(first.remaining):
             if obstacle := next(self._obstacles(task, now, again), None):
                 raise NotYet(obstacle)
@@ -98,6 +100,8 @@ class Proof:
             warnings=tuple(dict.fromkeys(first.warnings + again.warnings)),
             doubts=tuple(dict.fromkeys(first.doubts + again.doubts)),
             expectations=again.expectations or first.expectations,
+            survivors=again.survivors,
+            survivors_note=again.survivors_note,
             behaviour=again.behaviour,
             behaviour_note=again.behaviour_note,
         )

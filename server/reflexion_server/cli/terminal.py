@@ -130,7 +130,7 @@ class Terminal:
             self._line("Usage", _describe_usage(outcome.usage))
         reason = outcome.reason or ""
         match outcome.status:
-            case "fixed" | "updated" | "partial":
+            case "fixed" | "updated" | "added" | "partial":
                 doubts = f", with {count(len(outcome.doubts), 'doubt')}" if outcome.doubts else ""
                 self._line(
                     outcome.status.capitalize(),
@@ -145,6 +145,8 @@ class Terminal:
                 self._line("Gave up", reason, "yellow")
             case "nothing_to_fix":
                 self._line("Passing", reason, "green")
+            case "nothing_to_add":
+                self._line("No need", reason, "green")
             case "cannot_run":
                 self._line("Error", reason, "red")
             case "cancelled":

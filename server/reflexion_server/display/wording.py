@@ -18,6 +18,7 @@ _STAGES = {
     "evaluate": "testing the patch",
     "review": "reviewing the patch",
     "reflect": "reflecting on the failure",
+    "mutate": "looking for faults that the tests would miss",
 }
 ORIGINS = {"rule": "a rule", "search": "search", "model": "the model"}
 
@@ -81,7 +82,8 @@ def changed_call(row: ChangedCall) -> str:
 
 def expectation(changed: Expectation) -> str:
     old, new = (" ".join(map(str.strip, side.splitlines())) for side in (changed.old, changed.new))
-    return f"{changed.file}:{changed.line}  {old or '(nothing)'} -> {new or '(nothing)'}"
+    change = f"{old} -> {new or '(nothing)'}" if old else f"new: {new}"
+    return f"{changed.file}:{changed.line}  {change}"
 
 
 def remarks(outcome: Outcome) -> list[str]:
