@@ -36,7 +36,7 @@ _SPECIAL = {
 
 
 def row_of(pair: Pair, recording: Recording, secrets: Sequence[str]) -> ChangedCall:
-    source = _as_written(pair.call.source, pair.after.consumed or pair.before.consumed)
+    source = as_written(pair.call.source, pair.after.consumed or pair.before.consumed)
     call = clip(_hidden(with_values(source, recording), "", secrets), LONGEST_CALL)
     before, after = [], []
     for label in _labels(pair):
@@ -118,7 +118,7 @@ def _around_difference(old: str, new: str) -> tuple[str, str]:
     return first, second
 
 
-def _as_written(source: str, consumed: str) -> str:
+def as_written(source: str, consumed: str) -> str:
     """`items[1:]` for `items.__getitem__(slice(1, None))`, and `list(...)` around a generator."""
     tree = parse(source) if consumed or ".__" in source else None
     if tree is None:
