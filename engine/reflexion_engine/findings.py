@@ -17,7 +17,7 @@ from reflexion_sandbox.project_setup import Service, table_of
 SettingValue = bool | int | str | tuple[str, ...]
 
 _SETTINGS_WITH_A_FLAG = ("timeout", "max_trials", "max_cost", "max_tokens", "max_calls", "python")
-_PURPOSES = {
+PURPOSES = {
     "fix": "To mend the code",
     "update-tests": "To update the tests",
     "verify": "To judge the change",
@@ -99,7 +99,14 @@ class WithTests:
     """Run the same fix again, and let its patch port the tests too."""
 
 
-_Step = RaiseLimit | CheckSetting | NameModel | EnterKey | RunJob | WithTests
+@dataclass(frozen=True)
+class InTerminal:
+    """Advice that names a flag or a shell command, which an editor leaves out."""
+
+    text: str
+
+
+_Step = RaiseLimit | CheckSetting | NameModel | EnterKey | RunJob | WithTests | InTerminal
 Remedy = SetSetting | AddService | _Step
 
 
@@ -169,9 +176,11 @@ def _sentence(remedy: _Step) -> str:
         case EnterKey(variable):
             return f"Put a valid key in {variable}."
         case RunJob(job):
-            return f"{_PURPOSES[job]}, run `reflexion {job}`."
+            return f"{PURPOSES[job]}, run `reflexion {job}`."
         case WithTests():
             return "To let the patch port the tests too, pass --with-tests."
+        case InTerminal(text):
+            return text
     assert_never(remedy)
 
 

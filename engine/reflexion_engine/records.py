@@ -75,10 +75,10 @@ class Doubt(str):
     text: Finding | str
     file: str | None = None
     line: int | None = None
+    test: str | None = None
+    """The failing test, if the doubt is that it fails."""
 
-    def __new__(
-        cls, kind: DoubtKind, text: str, file: str | None = None, line: int | None = None
-    ) -> Self:
+    def __new__(cls, kind: DoubtKind, text: str, *place: object, **named: object) -> Self:
         return super().__new__(cls, text)
 
     def __getnewargs__(self) -> tuple[str, str]:  # type: ignore[override]
@@ -171,6 +171,15 @@ class Survivor:
     result: str | None = None
     mutant_result: str | None = None
     """A call that tells the two apart, and what each gives, if one was found."""
+
+    @property
+    def text(self) -> str:
+        if self.call is None:
+            return f"With `{self.mutant}` in place of `{self.original}`, no test fails."
+        return (
+            f"{self.call} gives {self.result}; with `{self.mutant}` it would give "
+            f"{self.mutant_result}, and no test notices."
+        )
 
 
 @dataclass(frozen=True)

@@ -89,11 +89,22 @@ def run_tests(
     task: Task, settings: Settings, *, cancel: threading.Event, session: Session | None = None
 ) -> RunReport:
     """Run the task's tests in the sandbox with no patch. Raises CannotRun or Cancelled."""
+    return try_tests(task, settings, cancel=cancel, session=session)[0]
+
+
+def try_tests(
+    task: Task, settings: Settings, *, cancel: threading.Event, session: Session | None = None
+) -> tuple[RunReport, dict[str, Finding]]:
+    """As `run_tests`, and for each test that could not run as it should, what it lacks."""
+    from reflexion_engine.diagnose.surroundings import lacks_in
+
     task, log = _runnable(task), RunLog(task, lambda event: None, test_env=settings.test_env)
     try:
         with _using(session) as session, session.sandbox(task, settings, cancel) as sandbox:
             environment = Environment(sandbox, settings, cancel)
-            return log.hidden(checked_run(environment, baseline_request(settings, task.tests)))
+            request = baseline_request(settings, task.tests)
+            report = checked_run(environment, replace(request, observe=True))
+            return log.hidden((report, lacks_in(environment, report, request)))
     except (CannotRun, SandboxError, OSError) as error:
         raise CannotRun(log.hidden(finding_of(error))) from None
 

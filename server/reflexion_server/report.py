@@ -83,7 +83,7 @@ def render_report(outcome: Outcome, events: Sequence[Event] = (), prompts: bool 
         *_section("Patch", fenced(outcome.patch.diff(), "diff")),
         *_section("Expectations", _expectations(outcome.expectations)),
         *_section("What changes", calls_table(outcome.behaviour), prose(outcome.behaviour_note)),
-        *_section("Unproved guesses", *_leads(outcome.leads)),
+        *_section("Unproved leads", *_leads(outcome.leads)),
         *_section("Notes", _bullets(map(_note, closing))),
         *_section("Failure", *map(_failure, failures[:_MOST_LISTED])),
         *_section("Suspects", _suspects(outcome)),

@@ -47,7 +47,7 @@ def test_a_lead_is_marked_as_a_guess_and_is_never_the_patch(capfd):
     assert out == outcome_json(GUESSED)["diff"] == ""
     assert "Unproved Guess 1" in screen and "| +    return sum(xs) / len(xs)" in screen
     report = render_report(GUESSED)
-    assert "## Unproved guesses" in report and "## Patch" not in report
+    assert "## Unproved leads" in report and "## Patch" not in report
 
 
 def test_a_saved_outcome_gives_the_same_json():

@@ -166,7 +166,7 @@ def test_the_run_lens_marks_the_failing_line_until_the_test_passes(connect):
     assert (failure["source"], failure["severity"]) == ("reflexion", 1)
     assert editor.marked_text("test_calc.py", failure) == "assert add(2, 3) == 5"
     assert failure["message"].startswith("test_add failed: assert -1 == 5")
-    action, _ = editor.actions("test_calc.py", "add(2, 3)")
+    action, *_ = editor.actions("test_calc.py", "add(2, 3)")
     assert action["diagnostics"] == [failure]
 
     editor.type("calc.py", "a - b", "a + b")
@@ -184,7 +184,7 @@ def test_a_failure_offers_to_fix_exactly_its_case(connect):
             assert text == "fine"
     """)
     editor.command("run", uri=editor.uri("test_cases.py"))
-    case, whole, _ = editor.actions("test_cases.py", "assert")
+    case, whole, *_ = editor.actions("test_cases.py", "assert")
     assert whole["title"] == "Reflexion fix: test_short"
     (argument,) = case["command"]["arguments"]
     assert editor.command("run", **argument) == {

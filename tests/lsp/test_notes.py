@@ -31,7 +31,7 @@ def test_a_reflection_shows_before_the_next_attempt_and_stays(connect, model):
     assert editor.diagnostics("test_calc.py") == []
 
     hover = editor.hover("calc.py", "a + b")
-    assert f"**Reflexion · Attempt 1** · **Root cause:** {LESSON}" in hover
+    assert "**Reflexion · Attempt 1**" in hover and LESSON not in hover
     assert "+    return a * b\n" in hover
     assert "+    return a + b\n" in hover
     assert "**Result:** Checked against 2 of 2 tests." in hover
@@ -99,8 +99,9 @@ def test_a_note_offers_its_report_and_its_dismissal(connect):
 @pytest.mark.slow
 def test_a_models_markup_stays_text(connect, model):
     text = "See ![x](command:evil) <b>now</b>, not `a[0](b)`."
+    note = f"Root cause: {LESSON}\nDirect cause: {text}"
     editor = connect()
-    model(editor, WRONG.replace("a * b", "a * b  # ````"), text, RIGHT)
+    model(editor, WRONG.replace("a * b", "a * b  # ````"), note, RIGHT)
     editor.fix("test_calc.py")
     hover = editor.hover("calc.py", "a + b")
     assert r"See !\[x\](command:evil) \<b\>now\</b\>, not `a[0](b)`." in hover

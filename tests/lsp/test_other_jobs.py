@@ -139,8 +139,9 @@ def test_a_test_that_was_red_already_is_marked_with_its_cure(connect):
     ended, _ = verify_inconclusively(editor)
     (mark,) = editor.diagnostics("test_calc.py")
     assert (mark["severity"], mark["code"]) == (2, "suite_red")
-    assert "known_failures" in mark["message"] and "known_failures" in ended["message"]
-    assert ended["setting"] == "known_failures"
+    assert "known failure" in mark["message"] and "allow" in ended["actions"]
+    editor.answers["reflexion/pick"] = lambda params: 0
+    assert editor.command("allow", id=ended["id"])["outcome"]["status"] == "verified"
 
 
 @pytest.mark.slow

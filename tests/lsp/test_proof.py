@@ -3,7 +3,7 @@
 import pytest
 
 from reflexion_engine.store.lessons import all_lessons
-from tests.lsp.samples import CALC, OTHER, RIGHT, SWALLOW, SWALLOWED, edit, lend_model
+from tests.lsp.samples import CALC, RIGHT, SWALLOW, SWALLOWED, edit, lend_model
 from tests.support.lsp_client import FULL, PATIENCE, LspClient
 from tests.support.scripted_server import ScriptedServer, Silence
 
@@ -22,29 +22,14 @@ def last_status(editor):
 
 
 @pytest.mark.slow
-def test_a_row_marked_as_wrong_becomes_the_hint(editor):
-    review = editor.wait_for(REVIEW)
-    assert (review["state"], review["folder"], review["doubts"]) == ("proved", "project", [])
-    row = review["behaviour"][0]
-    assert row["call"].startswith("add(") and row["before"] != row["after"]
-    assert editor.command("retry", wrong=99)["status"] == "cannot_run"
-
-    lend_model(editor, OTHER)
-    assert "sum([a, b])" in editor.command("retry", wrong=row["number"])["diff"]
-    assert f"`{row['call']}` must not give `{row['after']}`" in str(
-        editor.all("reflexion/complete")
-    )
-
-
-@pytest.mark.slow
-def test_a_lead_is_shown_as_a_guess_and_never_applied(connect):
+def test_a_lead_is_shown_as_one_and_never_applied(connect):
     editor = connect(SWALLOWED, "full", autoApply=True, strict=True, maxTrials=1)
     lend_model(editor, SWALLOW, "ACCEPT")
     outcome = editor.fix("test_calc.py")
     assert (outcome["status"], outcome["diff"]) == ("gave_up", "")
     review = editor.wait_for(REVIEW)
-    assert (review["state"], review["title"]) == ("leads", "Unproved guesses for test_parse")
-    assert [file["path"] for file in review["files"]] == ["Guess 1/calc.py"]
+    assert (review["state"], review["title"]) == ("leads", "Unproved leads for test_parse")
+    assert [file["path"] for file in review["files"]] == ["Lead 1/calc.py"]
     assert review["leads"][0]["doubts"][0]["kind"] == "silenced"
     assert "review" in last_status(editor)["actions"]
     assert not editor.command("apply")["applied"]

@@ -9,6 +9,7 @@ from reflexion_engine.agent.prompter import Prompter
 from reflexion_engine.agent.replies.scanning import prose
 from reflexion_engine.diagnose.dependencies import how_to_add
 from reflexion_engine.errors import LimitReached
+from reflexion_engine.findings import Finding, InTerminal
 from reflexion_engine.judge.problem import Problem
 from reflexion_engine.prompts.failure import headline
 from reflexion_engine.records import Attempt, Reflection, Rejected, Suspect
@@ -42,10 +43,9 @@ class Reflector:
         environment = self._environment
         if module := rule_notes.missing_package(verdict, attempt.patch, environment.project):
             remedy = how_to_add(environment.project, environment.sandbox.python, module)
-            self._log.warn(
-                f"A patch of the model's needs `{module}`, which is not installed. "
-                f"To allow it, check that name and add it: `{remedy}`"
-            )
+            lack = f"A patch of the model's needs `{module}`, which is not installed."
+            advice = InTerminal(f"To allow it, check that name and add it: `{remedy}`")
+            self._log.warn(Finding.of(lack, advice))
 
     def _on_attempt(self, attempt: Attempt, verdict: Rejected, findings: str) -> Reflection:
         """The model's note, or a rule's where the cause is plain or the model's is of no use."""

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from reflexion_engine.diagnose.evidence import Evidence
+from reflexion_engine.findings import Finding, RunJob
 from reflexion_engine.workspace.environment import Environment
 from reflexion_sandbox.report import RunReport, TestResult
 
@@ -22,9 +23,10 @@ def why_no_search(environment: Environment, evidence: Evidence) -> str | None:
         )
     met = [*report.obstacles, *(o for result in report.results.values() for o in result.obstacles)]
     what = next((o.name for o in met if o.kind == "refused"), "a compiled library")
-    return (
+    return Finding.of(
         f"Rules and search were skipped: {test} uses {what}, and with no isolation edits that "
-        "nobody has read could do harm through it. `reflexion doctor` says how to get isolation."
+        "nobody has read could do harm through it.",
+        RunJob("doctor"),
     )
 
 

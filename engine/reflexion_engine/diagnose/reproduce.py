@@ -12,7 +12,7 @@ from reflexion_engine.diagnose.obstacles import needs, with_obstacles
 from reflexion_engine.diagnose.oracle import mark_oracle
 from reflexion_engine.diagnose.set_up import set_up_fault
 from reflexion_engine.errors import CannotRun, GaveUp
-from reflexion_engine.findings import CheckSetting, Finding, RaiseLimit
+from reflexion_engine.findings import CheckSetting, Finding, InTerminal, RaiseLimit
 from reflexion_engine.settings import Settings
 from reflexion_engine.time_limits import (
     GLANCE_SECONDS,
@@ -148,7 +148,8 @@ def checked_run(environment: Environment, request: RunRequest) -> RunReport:
     if report.bypassed:
         raise CannotRun(
             f"The tests import another copy of {report.bypassed[0]}, which no patch would reach. "
-            "Install the project in editable mode (`pip install -e .`).",
+            "Install the project in editable mode.",
+            InTerminal("`pip install -e .` does that."),
             CheckSetting("python"),
         )
     return report

@@ -10,12 +10,13 @@ from reflexion_engine.code.project import Project
 from reflexion_engine.code.syntax import syntax_error
 from reflexion_engine.diagnose.dependencies import how_to_add
 from reflexion_engine.diagnose.mentions import module_file
-from reflexion_engine.diagnose.obstacles import needs
-from reflexion_engine.findings import CheckSetting, Finding, SetSetting
+from reflexion_engine.diagnose.obstacles import needs, with_obstacles
+from reflexion_engine.findings import CheckSetting, Finding, InTerminal, SetSetting
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import file_of
 from reflexion_engine.workspace.scope import is_read_only
-from reflexion_sandbox.report import Failure, Obstacle, TestResult
+from reflexion_sandbox.report import Failure, Obstacle, RunReport, TestResult
+from reflexion_sandbox.request import RunRequest
 from reflexion_sandbox.variables import visible_variables
 
 _NO_MODULE = re.compile(r"No module named '([\w.]+)'")
@@ -37,6 +38,19 @@ def environment_fault(environment: Environment, result: TestResult) -> Finding |
     return lack_of(environment, result)
 
 
+def lacks_in(environment: Environment, report: RunReport, limits: RunRequest) -> dict[str, Finding]:
+    """What each test lacks that an observed run shows as failed or skipped."""
+    unpassed = [it for it in report.results.values() if it.outcome in ("failed", "skipped")]
+    lacks = {}
+    for result in with_obstacles(environment, report, unpassed, limits):
+        test, met = result.node_id, result.obstacles
+        if result.outcome == "skipped" and met:
+            lacks[test] = needs(environment, met).within(f"{test} is skipped: it needs")
+        elif result.outcome == "failed" and (lack := lack_of(environment, result)):
+            lacks[test] = lack
+    return lacks
+
+
 def lack_of(environment: Environment, result: TestResult) -> Finding | None:
     """What a failing test lacks: something that the sandbox withholds, or a package."""
     failure = result.failure
@@ -50,11 +64,12 @@ def lack_of(environment: Environment, result: TestResult) -> Finding | None:
     if (match := _NO_MODULE.search(failure.message)) and "ModuleNotFound" in _text(failure):
         package = match[1].partition(".")[0]
         if package == match[1] and not _may_be_a_slip(environment.project, package, failure):
+            command = how_to_add(environment.project, python, package)
             return Finding.of(
                 f"{result.node_id} needs the module `{package}`, which is not installed for "
-                f"{python}. Add it with `{how_to_add(environment.project, python, package)}`. "
-                "If it is your own and yet to be written, create its file first. "
+                f"{python}. If it is your own and yet to be written, create its file first. "
                 "If that is the wrong interpreter, name another.",
+                InTerminal(f"Otherwise add it with `{command}`."),
                 CheckSetting("python"),
             )
     if match := _NO_FIXTURE.search(failure.message):

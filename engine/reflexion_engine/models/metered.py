@@ -10,7 +10,7 @@ from threading import Event
 
 from reflexion_engine.errors import CannotRun, LimitReached
 from reflexion_engine.events import Emit, ModelReplied, WarningRaised
-from reflexion_engine.findings import CheckSetting, RaiseLimit
+from reflexion_engine.findings import CheckSetting, InTerminal, RaiseLimit
 from reflexion_engine.models.base import (
     CallFailure,
     Completion,
@@ -165,8 +165,8 @@ class MeteredModel:
             return answer.interruption
         if answer.refusal:
             raise CannotRun(
-                f"{model} declined to answer ({quotable(answer.refusal)}). "
-                "See what was sent with `reflexion show --prompts`.",
+                f"{model} declined to answer ({quotable(answer.refusal)}).",
+                InTerminal("See what was sent with `reflexion show --prompts`."),
                 ANOTHER_MODEL,
             )
         if answer.cut_off and not reply.text.strip() and (answer.thought or answer.text.strip()):

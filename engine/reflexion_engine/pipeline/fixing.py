@@ -1,6 +1,7 @@
 """The job `fix`, as a list of stages."""
 
 from reflexion_engine.diagnose.staleness import broken_by_own_edit
+from reflexion_engine.findings import Finding, RunJob
 from reflexion_engine.judge.targets import listed
 from reflexion_engine.pipeline import stages
 from reflexion_engine.pipeline.job import Job
@@ -24,9 +25,7 @@ def fix_in(job: Job, environment: Environment) -> str | None:
         stages.accept(problem, solve(problem, [GivenPatch(job)]))
         return None
     if not environment.base and (tests := broken_by_own_edit(environment, found.failures)):
-        job.log.warn(
-            f"Your uncommitted changes break {listed(tests)}. If you meant them, "
-            "`reflexion update-tests` brings the tests in line."
-        )
+        broken = f"Your uncommitted changes break {listed(tests)}. You may have meant them."
+        job.log.warn(Finding.of(broken, RunJob("update-tests")))
     proposers = [proposer(job) for proposer in FIX_PROPOSERS]
     return solve_in_turn(job, environment, found, set_aside, proposers)

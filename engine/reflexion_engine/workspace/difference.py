@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from reflexion_engine.change import Change, Tree
 from reflexion_engine.errors import CannotRun
+from reflexion_engine.findings import InTerminal
 from reflexion_engine.records import Task
 from reflexion_engine.settings import Settings
 from reflexion_engine.workspace.git import in_repository
@@ -136,13 +137,15 @@ def _open_base(root: Path, other: str | None, whole: bool = False) -> Iterator[B
     if not (in_repository(root) or "GIT_WORK_TREE" in os.environ):
         raise CannotRun(
             f"{root} is not in a git repository, so there is nothing to compare it with. "
-            "Commit the old state first, or give the change as a diff with --patch."
+            "Commit the old state first.",
+            InTerminal("Or give the change as a diff with --patch."),
         )
     try:
         with open_repository(root) as repository:
             yield find_base(replace(repository, project="") if whole else repository, other)
     except GitError as error:
-        raise CannotRun(f"Git failed: {error}. Check that `git status` works here.") from error
+        check = InTerminal("Check that `git status` works here.")
+        raise CannotRun(f"Git failed: {error}.", check) from error
 
 
 def _of_a_diff(diff: bytes, files: ProjectFiles) -> Difference:

@@ -20,15 +20,22 @@ from reflexion_server.lsp.editor.messages import CloseReason
 from reflexion_server.lsp.editor.paths import path_of
 from reflexion_server.lsp.notes.marks import Mark
 from reflexion_server.lsp.patches.delivery import Delivery
-from reflexion_server.lsp.patches.offer import Offer, rows_of
+from reflexion_server.lsp.patches.offer import Offer, Row, rows_of
 from reflexion_server.lsp.runs import remedies
 from reflexion_server.lsp.runs.history import FixRun
 from reflexion_server.lsp.runs.reports import write_report
-from reflexion_server.lsp.runs.target import JobName
+from reflexion_server.lsp.runs.target import JobName, Target
 from reflexion_server.lsp.services import Services
-from reflexion_server.lsp.targets.choosing import find_target
+from reflexion_server.lsp.targets.choosing import find_target, located, survivor_at
 from reflexion_server.lsp.workflows.consent import Consent
 from reflexion_server.lsp.workflows.fixing import Fixing, Request
+from reflexion_server.lsp.workflows.marking import (
+    Correction,
+    ask_for_correction,
+    mark_row,
+    right_result,
+    show_marks,
+)
 from reflexion_server.lsp.workflows.setup import Setup
 from reflexion_server.lsp.workflows.testing import Tally, run_target
 from reflexion_server.lsp.workflows.verifying import verify
@@ -50,12 +57,18 @@ class Commands:
             "reflexion.fix": partial(self._start, "fix"),
             "reflexion.updateTests": partial(self._start, "update_tests"),
             "reflexion.verify": partial(self._start, "verify"),
+            "reflexion.why": partial(self._start, "why"),
+            "reflexion.addTests": partial(self._start, "add_tests"),
+            "reflexion.portTests": self._port_tests,
             "reflexion.run": self._run,
             "reflexion.cancel": self._cancel,
             "reflexion.apply": self._apply,
             "reflexion.discard": self._discard,
             "reflexion.undo": self._undo,
             "reflexion.retry": self._retry,
+            "reflexion.wrong": self._wrong,
+            "reflexion.marks": self._marks,
+            "reflexion.clearMarks": self._clear_marks,
             "reflexion.review": self._review,
             "reflexion.chooseModel": self._choose_model,
             "reflexion.allow": self._allow,
@@ -72,14 +85,32 @@ class Commands:
 
     async def _start(self, job: JobName, argument: Argument) -> object:
         try:
-            target = replace(find_target(argument, self._editor, self._board), job=job)
+            target = self._target(job, argument)
         except CannotRun as error:
             return self._cannot_run(str(error))
-        if job == "verify":
-            target = replace(target, tests=argument.tests or (), base=argument.base)
+        return outcome_json(await self._perform(Request(target, argument.hint), argument.token))
+
+    async def _port_tests(self, argument: Argument) -> object:
+        try:
+            target = self._target("fix", argument)
+        except CannotRun as error:
+            return self._cannot_run(str(error))
+        self.reviews.supersede(lambda earlier: earlier == target)
+        request = Request(replace(target, with_tests=True), argument.hint)
+        return outcome_json(await self._perform(request, argument.token))
+
+    def _target(self, job: JobName, argument: Argument) -> Target:
+        """What a job is to work on: the argument's tests, or those of the run that it names."""
+        earlier = self._find_run(argument.id) if argument.id else None
+        target = earlier.target if earlier else find_target(argument, self._editor, self._board)
+        target = replace(target, job=job)
+        if job in ("verify", "add_tests"):
+            base = argument.base or target.base
+            survivor = survivor_at(argument, self._board) if job == "add_tests" else None
+            target = Target(target.root, argument.tests or (), job, base=base, survivor=survivor)
         elif job == "fix" and argument.traceback is not None:
             target = replace(target, tests=(), traceback=argument.traceback)
-        return outcome_json(await self._perform(Request(target, argument.hint), argument.token))
+        return located(target, self._editor)
 
     async def _perform(self, request: Request, token: types.ProgressToken | None = None) -> Outcome:
         if request.target.job == "verify":
@@ -88,7 +119,7 @@ class Commands:
 
     async def _run(self, argument: Argument) -> object:
         try:
-            target = find_target(argument, self._editor, self._board)
+            target = self._target("run_tests", argument)
         except CannotRun as error:
             self._client.say("error", str(error))
             return Tally(0, 0, str(error))
@@ -108,7 +139,7 @@ class Commands:
         # An edit that has gone to the editor cannot be called back, so neither can this.
         ending = await asyncio.shield(self.delivery.apply(offer))
         return {
-            "applied": ending.status in ("fixed", "updated", "partial"),
+            "applied": ending.status in ("fixed", "updated", "added", "partial"),
             "message": printable(ending.message),
         }
 
@@ -125,28 +156,62 @@ class Commands:
         self._client.say(ending.level, ending.message)
         return {"undone": ending.status == "undone", "message": printable(ending.message)}
 
-    async def _retry(self, argument: Argument) -> object:
+    async def _retry(self, argument: Argument, correction: Correction | None = None) -> object:
         offer = self.reviews.find(argument.id)
         run = offer.run if offer else self._find_run(argument.id)
-        if run is None:
+        if run is None or run.target.job == "run_tests":
             return self._cannot_run("There is no fix to try again. Run Reflexion fix on a test.")
-        hint, unwanted = argument.hint, Patch()
+        unwanted = Patch()
         if run.outcome and run.turned_down:
             unwanted = run.outcome.patch
         if offer:
             unwanted = offer.outcome.patch
         if argument.wrong:
-            rows = rows_of(offer) if offer else []
-            if argument.wrong > len(rows):
-                return self._cannot_run(f"The review has no row {argument.wrong} to mark as wrong.")
-            row, unwanted = rows[argument.wrong - 1]
-            said = f"`{row.call}` must not give `{row.after}`. Unpatched, it gives `{row.before}`."
-            hint = " ".join(filter(None, [run.hint, said, hint]))
+            try:
+                row, unwanted = _row(offer, argument.wrong)
+                typed = Correction(right_result(argument.right, row), argument.keep)
+                await mark_row(self._services, run, row, correction or typed)
+            except CannotRun as error:
+                return self._cannot_run(str(error))
         if offer:
             await self._turn_down(offer, "retried")
         discarded = (*run.discarded, unwanted) if unwanted else run.discarded
-        request = Request(run.target, hint, retry=True, discarded=discarded)
+        request = Request(run.target, argument.hint, retry=True, discarded=discarded)
         return outcome_json(await self._perform(request, argument.token))
+
+    async def _wrong(self, argument: Argument) -> object:
+        """As a retry with `wrong`, after asking for the right result."""
+        offer = self.reviews.find(argument.id)
+        try:
+            row = _row(offer, argument.wrong or 0)
+        except CannotRun as error:
+            return self._cannot_run(str(error))
+        if argument.right or not self._client.can.dialogs:
+            return await self._retry(argument)
+        correction = await ask_for_correction(self._client, row.call)
+        # The review may have been closed or proved again while the user typed.
+        if not (correction and offer) or offer.closed or row not in rows_of(offer):
+            return None
+        number = rows_of(offer).index(row) + 1
+        return await self._retry(replace(argument, id=offer.run.id, wrong=number), correction)
+
+    async def _marks(self, argument: Argument) -> object:
+        root = self._root(argument)
+        return await show_marks(self._services, root) if root else []
+
+    async def _clear_marks(self, argument: Argument) -> object:
+        feedback, root = self._services.feedback, self._root(argument)
+        said = list(feedback.of(root)) if root else []
+        if root:
+            feedback.remove(root, said)
+        return {"cleared": len(said)}
+
+    def _root(self, argument: Argument) -> Path | None:
+        try:
+            return self._target("fix", argument).root
+        except CannotRun as error:
+            self._client.say("error", str(error))
+            return None
 
     async def _review(self, argument: Argument) -> object:
         review = self.reviews.show(argument.id)
@@ -175,13 +240,16 @@ class Commands:
             changed = False
         if not (changed and waiting):
             return {"changed": changed, "outcome": None}
-        request = Request(waiting.target, waiting.hint, discarded=waiting.discarded)
+        if waiting.target.job == "run_tests":
+            await run_target(self._services, waiting.target, None)
+            return {"changed": True, "outcome": None}
+        request = Request(waiting.target, discarded=waiting.discarded)
         return {"changed": True, "outcome": outcome_json(await self._perform(request))}
 
     async def _notes(self, argument: Argument) -> object:
         uri_of = self._editor.workspace.uri_of
         return [
-            _ListedNote(note.id, uri_of(note.pin.path), note.pin.line, printable(note.message))
+            _ListedNote(note.id, uri_of(note.pin.path), note.pin.line, printable(note.text))
             for note in self._board.notes
         ]
 
@@ -240,6 +308,13 @@ class Commands:
     def _cannot_run(self, reason: str) -> object:
         self._client.say("error", reason)
         return outcome_json(Outcome("cannot_run", reason))
+
+
+def _row(offer: Offer | None, number: int) -> Row:
+    rows = rows_of(offer) if offer else []
+    if not 0 < number <= len(rows):
+        raise CannotRun(f"The review has no row {number} to mark as wrong.")
+    return rows[number - 1]
 
 
 @dataclass(frozen=True)

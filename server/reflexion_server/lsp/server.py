@@ -20,7 +20,7 @@ _FEATURES = {
 }
 _VERBS = (
     "fix updateTests verify run cancel apply discard undo retry review chooseModel allow "
-    "notes dismiss clear report"
+    "notes dismiss clear report why addTests portTests wrong marks clearMarks"
 )
 
 

@@ -48,7 +48,7 @@ def regressions(suite: BothSides) -> Iterator[Doubt]:
     for test, *others in groups[:_MOST_NAMED]:
         more = f"; likewise {listed(others)}" if others else ""
         text = describe({test: broken[test]}, "fails now", own_words) + more
-        yield Doubt("regression", text, *where_it_failed(broken[test]))
+        yield Doubt("regression", text, *where_it_failed(broken[test]), test=test)
     if rest := [test for group in groups[_MOST_NAMED:] for test in group]:
         yield Doubt("regression", f"These fail too: {listed(rest)}.")
     if problem := suite.new_exit_problem:
@@ -68,7 +68,7 @@ def unmet_names(suite: BothSides, named: Sequence[str], reported: set[str]) -> I
             result = next(iter(failed or own), None)
             if (test := result.node_id if result else name) not in reported:
                 text = describe({test: result}, "was named, and fails")
-                yield Doubt("regression", text, *where_it_failed(result))
+                yield Doubt("regression", text, *where_it_failed(result), test=test)
 
 
 def why_unfaithful(

@@ -55,7 +55,7 @@ def unknowns(
     left = [t for t in red_tests(after) if t not in accounted and not is_known(t, known)]
     if strict := [test for test in left if after.results[test].is_red]:
         text = f"A strict expected failure passes: {listed(strict)}. Remove its marker."
-        yield Doubt("suite_red", text, *where_it_failed(after.results[strict[0]]))
+        yield Doubt("suite_red", text, *where_it_failed(after.results[strict[0]]), test=strict[0])
     old_too = "It also fails on the old code" + (f", but {unfaithful}." if unfaithful else ".")
     explanations = [
         (suite.changes.already_failing, old_too),
@@ -117,7 +117,7 @@ def _red(suite: BothSides, new: Environment, tests: tuple[str, ...], explanation
     cure = SetSetting.of(new.sandbox.root, "known_failures", _names_for(tests, suite))
     choice = Finding.of("Mend what fails, or name it as a known failure.", cure)
     text = Finding.joined(f"{said.rstrip('.')}. {explanation}{more}", fault or "", choice)
-    return Doubt("suite_red", text, *where_it_failed(first))
+    return Doubt("suite_red", text, *where_it_failed(first), test=tests[0])
 
 
 def _names_for(tests: tuple[str, ...], suite: BothSides) -> tuple[str, ...]:

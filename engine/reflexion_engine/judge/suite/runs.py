@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Literal
 
 from reflexion_engine.errors import CannotRun, LimitReached
-from reflexion_engine.findings import CheckSetting, RaiseLimit
+from reflexion_engine.findings import CheckSetting, InTerminal, RaiseLimit
 from reflexion_engine.patch import Patch
 from reflexion_engine.workspace.environment import NO_PATCH, Environment
 from reflexion_engine.workspace.node_ids import function_of
@@ -89,7 +89,8 @@ class Runs:
         if bypassed := [path for path in report.bypassed if patch.get(path)]:
             raise CannotRun(
                 f"The tests import some other copy of {bypassed[0]}, which no patch reaches. "
-                "Install the project in editable mode (`pip install -e .`).",
+                "Install the project in editable mode.",
+                InTerminal("`pip install -e .` does that."),
                 CheckSetting("python"),
             )
         return report

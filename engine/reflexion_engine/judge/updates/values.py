@@ -14,6 +14,7 @@ from typing import Self
 
 from reflexion_engine.code.python_file import view
 from reflexion_engine.diagnose.evidence import Evidence
+from reflexion_engine.findings import Finding, RunJob
 from reflexion_engine.patch import Patch
 from reflexion_engine.source import split_lines
 from reflexion_engine.workspace.environment import Environment
@@ -86,10 +87,8 @@ class Unfit:
             )
         has_crash = len(_CRASH.findall(new)) > len(_CRASH.findall(old))
         if has_crash or len(_SUCCESS.findall(new)) < len(_SUCCESS.findall(old)):
-            return (
-                "The new value reports a crash, which is not a new expectation. "
-                "To mend the code, run `reflexion fix`."
-            )
+            crash = "The new value reports a crash, which is not a new expectation."
+            return Finding.of(crash, RunJob("fix"))
         return ""
 
 

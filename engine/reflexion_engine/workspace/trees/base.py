@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from reflexion_engine.errors import CannotRun
+from reflexion_engine.findings import Finding, InTerminal
 from reflexion_engine.workspace.trees.repository import Records, Repository
 from reflexion_sandbox.workspace.git import GitRefused
 
@@ -49,22 +50,24 @@ def _merge_base(repository: Repository, other: str, parents: list[str]) -> str:
     """The merge base of `other` and the commit that has, or would have, these parents."""
     commit = repository.commit(other)
     if commit is None:
-        raise CannotRun(
-            f"Git knows no revision {other}. Check the name. {_if_shallow(repository)}".strip()
-        )
+        unknown = f"Git knows no revision {other}. Check the name."
+        raise CannotRun(Finding.joined(unknown, _if_shallow(repository)))
     try:
         return repository.line("merge-base", commit, *parents)
     except GitRefused:
         remedy = _if_shallow(repository) or "Name another revision."
-        raise CannotRun(f"{other} and HEAD have no commit in common. {remedy}") from None
+        unrelated = f"{other} and HEAD have no commit in common."
+        raise CannotRun(Finding.joined(unrelated, remedy)) from None
 
 
 def _if_shallow(repository: Repository) -> str:
     if repository.line("rev-parse", "--is-shallow-repository") != "true":
         return ""
-    return (
-        "This clone is shallow: run `git fetch --unshallow`, or in GitHub Actions give the "
-        "checkout `fetch-depth: 0`."
+    return Finding.of(
+        "This clone is shallow, and needs its whole history.",
+        InTerminal(
+            "Run `git fetch --unshallow`, or in GitHub Actions give the checkout `fetch-depth: 0`."
+        ),
     )
 
 

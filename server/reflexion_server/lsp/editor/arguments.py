@@ -18,6 +18,8 @@ _FIELDS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "name": ("a string", _is_text),
     "hint": ("a string", _is_text),
     "traceback": ("a string", _is_text),
+    "right": ("a string", _is_text),
+    "keep": ("true or false", lambda value: type(value) is bool),
     "base": ("a string", _is_text),
     "line": ("a whole number from 0", lambda value: type(value) is int and value >= 0),
     "wrong": ("a whole number from 1", lambda value: type(value) is int and value >= 1),
@@ -36,6 +38,8 @@ class Argument:
     token: types.ProgressToken | None = None
     """The progress token, if the request brought one."""
     wrong: int | None = None
+    right: str = ""
+    keep: bool = False
     traceback: str | None = None
     base: str | None = None
 

@@ -7,7 +7,9 @@ from lsprotocol import types
 
 Level = Literal["quiet", "info", "warning", "error"]
 RunKind = Literal["fix", "run", "verify", "model", "changes"]
-Button = Literal["retry", "report", "review", "chooseModel", "allow"]
+Button = Literal[
+    "retry", "report", "review", "chooseModel", "allow", "why", "addTests", "portTests", "marks"
+]
 CloseReason = Literal["applied", "discarded", "retried", "superseded", "stale", "withdrawn"]
 ReviewState = Literal["proved", "checking", "leads"]
 

@@ -46,6 +46,10 @@ class Workspace:
         self._folders.pop(folder, None)
         self.forget_settings()
 
+    @property
+    def folders(self) -> list[Path]:
+        return list(self._folders)
+
     def first_folder(self) -> Path | None:
         return next(iter(self._folders), None)
 

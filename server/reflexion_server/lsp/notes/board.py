@@ -1,6 +1,7 @@
 """Publishes notes and failures as diagnostics, and keeps them on their lines."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from lsprotocol import types
@@ -8,11 +9,21 @@ from lsprotocol import types
 from reflexion_engine.patch import line_hunks
 from reflexion_engine.source import bare_lines
 from reflexion_server.lsp.editor.client import printable
+from reflexion_server.lsp.editor.documents import Baseline
 from reflexion_server.lsp.editor.state import Editor
-from reflexion_server.lsp.notes.marks import FailedTest, Mark, Note, Pin
+from reflexion_server.lsp.notes.marks import FailedTest, Mark, Note, Pin, SurvivingFault
 
 SOURCE = "reflexion"
 _MOST_MARKS = 500
+
+
+@dataclass
+class _Findings:
+    """The marks that are true of one run's text, and the files that no longer hold that text."""
+
+    baseline: Baseline
+    marks: set[Mark]
+    edited: set[Path] = field(default_factory=set)
 
 
 class Board:
@@ -25,6 +36,7 @@ class Board:
         self._lines: dict[Path, list[str]] = {}
         """The text that the pins in each file refer to."""
         self._published_as: dict[Path, str] = {}
+        self._findings: list[_Findings] = []
 
     @property
     def notes(self) -> list[Note]:
@@ -33,9 +45,16 @@ class Board:
     def notes_at(self, path: Path, line: int) -> list[Note]:
         return [note for note in self.notes if (note.pin.path, note.pin.line) == (path, line)]
 
+    @property
+    def failures(self) -> list[FailedTest]:
+        return [mark for mark in self._marks if isinstance(mark, FailedTest)]
+
     def failures_at(self, path: Path, line: int) -> list[FailedTest]:
-        failures = (mark for mark in self._marks if isinstance(mark, FailedTest))
-        return [mark for mark in failures if (mark.pin.path, mark.pin.line) == (path, line)]
+        return [mark for mark in self.failures if (mark.pin.path, mark.pin.line) == (path, line)]
+
+    def survivors_at(self, path: Path, line: int) -> list[SurvivingFault]:
+        survivors = (mark for mark in self._marks if isinstance(mark, SurvivingFault))
+        return [mark for mark in survivors if (mark.pin.path, mark.pin.line) == (path, line)]
 
     def pin(self, path: Path, line: int, text_then: str | None) -> Pin:
         """Pin a line of the file as it was, for a mark that is added straight away."""
@@ -49,23 +68,55 @@ class Board:
         return pin
 
     def update(
-        self, add: Iterable[Mark] = (), remove: Callable[[Mark], bool] = lambda mark: False
+        self,
+        add: Iterable[Mark] = (),
+        remove: Callable[[Mark], bool] = lambda mark: False,
+        true_of: Baseline | None = None,
     ) -> int:
-        """Adds and removes marks, and returns how many were removed."""
-        removed = {mark for mark in self._marks if remove(mark)}
+        """Adds and removes marks, and returns how many were removed.
+
+        The new marks are out of date for as long as a file differs from `true_of`.
+        """
         added = list(add)
+        said = {(mark.pin.path, mark.pin.line, mark.message) for mark in added}
+        removed = {
+            mark
+            for mark in self._marks
+            if remove(mark) or (mark.pin.path, mark.pin.line, mark.message) in said
+        }
+        if true_of and added:
+            self._findings.append(found := _Findings(true_of, set(added)))
+            for path in true_of.texts:
+                self._date(found, path)
         marks = [mark for mark in self._marks if mark not in removed] + added
         self._marks, oldest = marks[-_MOST_MARKS:], marks[:-_MOST_MARKS]
         self._publish({mark.pin.path for mark in (*removed, *added, *oldest)})
         pinned = {pin.path for mark in self._marks for pin in mark.pins}
         self._lines = {path: lines for path, lines in self._lines.items() if path in pinned}
+        self._findings = [it for it in self._findings if not it.marks.isdisjoint(self._marks)]
         return len(removed)
 
     def follow(self, path: Path) -> None:
-        """Move a file's marks to where their lines are now."""
+        """Moves a file's marks to where their lines are now, and dates those that rest on it."""
+        dated = {file for found in self._findings for file in self._date(found, path)}
+        self._publish(dated | self._move_pins(path))
+
+    def _date(self, found: _Findings, path: Path) -> set[Path]:
+        """Returns the files of the marks that have become out of date, or true again."""
+        texts = found.baseline.texts
+        if path in texts and bare_lines(texts[path] or "") != self._read(path):
+            found.edited.add(path)
+        else:
+            found.edited.discard(path)
+        changed = [mark for mark in found.marks if mark.is_outdated != bool(found.edited)]
+        for mark in changed:
+            mark.is_outdated = bool(found.edited)
+        return {mark.pin.path for mark in changed}
+
+    def _move_pins(self, path: Path) -> set[Path]:
         old = self._lines.get(path)
         if old is None:
-            return
+            return set()
         new = self._lines[path] = self._read(path)
         hunks = list(line_hunks(old, new))
         affected = set()
@@ -77,7 +128,7 @@ class Board:
                     pin.line = max(min(pin.line, len(new) - 1), 0)
                     if pin is mark.pin or pin.line != before:
                         affected.add(mark.pin.path)
-        self._publish(affected)
+        return affected
 
     def diagnostic(self, mark: Mark) -> types.Diagnostic:
         related = [
@@ -91,7 +142,7 @@ class Board:
         ]
         return types.Diagnostic(
             range=self.range_of(mark.pin),
-            message=printable(mark.message),
+            message=printable(mark.text),
             severity=mark.severity,
             code=mark.code,
             source=SOURCE,

@@ -1,4 +1,4 @@
-"""The whole of a note, as Markdown in which text from tests and models stays text."""
+"""What a note's diagnostic leaves out, as Markdown. Text from tests and models stays text."""
 
 from lsprotocol import types
 
@@ -18,9 +18,9 @@ _MOST_DIFF_LINES = 60
 def hover(params: types.HoverParams, board: Board) -> types.Hover | None:
     path = path_of(params.text_document.uri)
     notes = board.notes_at(path, params.position.line) if path else []
-    if not notes:
+    text = printable("\n\n---\n\n".join(filter(None, map(_describe, reversed(notes)))))
+    if not text:
         return None
-    text = printable("\n\n---\n\n".join(_describe(note) for note in reversed(notes)))
     contents = types.MarkupContent(kind=types.MarkupKind.Markdown, value=text)
     return types.Hover(contents=contents, range=board.range_of(notes[0].pin))
 
@@ -30,18 +30,18 @@ def _describe(note: Note) -> str:
     # The root cause comes first, because editors show only the top of a long hover.
     parts = {
         "Root cause": reflection.root_cause,
-        "Note": reflection.text if reflection.text != reflection.root_cause else "",
         "Direct cause": reflection.direct_cause,
         "Lesson": reflection.lesson,
         "Next": reflection.next_step,
     }
-    blocks = [f"**{label}:** {prose(part)}" for label, part in parts.items() if part]
-    blocks[:1] = [f"**Reflexion · {heading(reflection)}** · {''.join(blocks[:1])}"]
+    # Editors show the diagnostic in the same hover.
+    unsaid = {part: label for label, part in parts.items() if part not in reflection.text}
+    blocks = [f"**{label}:** {prose(part)}" for part, label in unsaid.items()]
     if attempt := note.run.attempt_of(reflection):
         if attempt.patch:
             blocks.append(_diff(attempt.patch.diff()))
         blocks.append(f"**Result:** {prose(_result(attempt))}")
-    return "\n\n".join(blocks)
+    return "\n\n".join([f"**Reflexion · {heading(reflection)}**", *blocks]) if blocks else ""
 
 
 def _result(attempt: Attempt) -> str:

@@ -1,18 +1,29 @@
 """Turns what a run found into marks. The engine counts lines from 1, in the run's snapshot."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from lsprotocol.types import DiagnosticSeverity
 
-from reflexion_engine.records import Outcome, Reflection
+from reflexion_engine.records import Cause, Doubt, Outcome, Reflection, Verification
+from reflexion_engine.workspace.node_ids import covers, file_of
 from reflexion_sandbox.report import Frame, Place, TestResult
 from reflexion_sandbox.secrets import clip
 from reflexion_server.lsp.editor.documents import Baseline
 from reflexion_server.lsp.notes.board import Board
-from reflexion_server.lsp.notes.marks import FailedTest, Link, Mark, Note, Pin
+from reflexion_server.lsp.notes.marks import (
+    CAUSE,
+    FailedTest,
+    Link,
+    Mark,
+    Note,
+    Pin,
+    SurvivingFault,
+)
 from reflexion_server.lsp.runs.history import FixRun
 from reflexion_server.lsp.runs.remedies import worded
+from reflexion_server.lsp.runs.target import Target
 
 _MOST_FAILURES = 200
 _MOST_FRAMES = 6
@@ -33,7 +44,7 @@ class Marker:
             links = [Link(self._pin(place.path, place.line), f"Test: {_name(failed)}")]
             links += self._traceback(_project_frames(failed))
         pin = self._pin(reflection.file, reflection.line)
-        message = f"{heading(reflection)}: {reflection.text}"
+        message = f"{heading(reflection)}: {worded(reflection.text, self.board.client_can)}"
         return Note(
             root=run.target.root,
             pin=pin,
@@ -43,31 +54,115 @@ class Marker:
             run=run,
         )
 
-    def failures(self, results: Sequence[TestResult]) -> list[FailedTest]:
-        return [self._failure(result) for result in results[:_MOST_FAILURES]]
+    def show_results(
+        self,
+        failed: Sequence[TestResult],
+        was_run: Callable[[str], bool],
+        lacks: Mapping[str, str] | None = None,
+    ) -> None:
+        """Shows a run of tests. `lacks` says what each hindered test lacks."""
+        lacks = lacks or {}
+        marks = [self._failure(it, lacks.get(it.node_id)) for it in failed[:_MOST_FAILURES]]
+        self._replace(marks, was_run)
 
-    def findings(self, outcome: Outcome) -> list[Mark]:
-        doubts = list(dict.fromkeys(outcome.objections + outcome.unknowns + outcome.doubts))
-        error, warning = DiagnosticSeverity.Error, DiagnosticSeverity.Warning
-        return [
-            Mark(
-                root=self.baseline.root,
-                pin=self._pin(doubt.file, doubt.line or 1),
-                message=worded(doubt, self.board.client_can),
-                code=doubt.kind,
-                severity=error if doubt in outcome.objections else warning,
-            )
-            for doubt in doubts[:_MOST_FAILURES]
+    def show_verdict(self, outcome: Outcome) -> None:
+        doubts = dict.fromkeys(outcome.objections + outcome.unknowns + outcome.doubts)
+        findings = [
+            self._finding(doubt, doubt.file, doubt in outcome.objections)
+            for doubt in list(doubts)[:_MOST_FAILURES]
             if doubt.file
         ]
+        self._replace(
+            [*findings, *self._survivors(outcome)],
+            lambda test: _has_passed(test, outcome.verification),
+            also=lambda mark: not isinstance(mark, Note) and mark.code != FailedTest.code,
+        )
 
-    def _failure(self, result: TestResult) -> FailedTest:
+    def show_applied(self, outcome: Outcome, target: Target) -> None:
+        """Shows what the proof of a patch found, now that the files hold the patch."""
+        root, line = self.baseline.root, target.survivor
+        for change in outcome.patch.changes:
+            self.baseline.texts[(root / change.path).resolve()] = change.after
+        if target.job == "add_tests":
+            tested = self.board.survivors_at(root / line[0], line[1] - 1) if line else []
+            self._replace(
+                self._survivors(outcome),
+                lambda test: False,
+                also=lambda mark: mark in tested if line else isinstance(mark, SurvivingFault),
+            )
+            return
+        fixed = Target(root, tuple(test for test in outcome.tests if test not in outcome.remaining))
+
+        def passes(test: str) -> bool:
+            is_green = fixed.covers(test) or _has_passed(test, outcome.verification)
+            return is_green and test not in outcome.remaining
+
+        self._replace(self._survivors(outcome), passes)
+
+    def show_causes(self, causes: Sequence[Cause], run: FixRun) -> None:
+        """Puts each cause on its line, or else on the failing test."""
+        notes = []
+        for cause in causes:
+            test = _place_of_test(run.failures[0]) if run.failures else None
+            if place := Place(cause.file, cause.line or 1) if cause.file else test:
+                text = worded(cause.text, self.board.client_can)
+                note = self.note(Reflection(place.path, place.line, text, "diagnosis"), run)
+                notes.append(replace(note, message=f"Cause: {text}", code=CAUSE))
+        texts = {cause.text for cause in causes}
+        self.board.update(
+            add=notes,
+            remove=lambda mark: isinstance(mark, Note) and mark.reflection.text in texts,
+            true_of=self.baseline,
+        )
+
+    def _replace(
+        self,
+        marks: Sequence[Mark],
+        was_run: Callable[[str], bool],
+        also: Callable[[Mark], bool] = lambda mark: False,
+    ) -> None:
+        """Adds marks, and removes what older runs said of the tests that have a newer result."""
+        red = {mark.node_id for mark in marks if isinstance(mark, FailedTest)}
+
+        def is_older(mark: Mark) -> bool:
+            if isinstance(mark, FailedTest) and (mark.node_id in red or was_run(mark.node_id)):
+                return True
+            if isinstance(mark, Note) and mark.code == CAUSE:
+                tests = [failure.node_id for failure in mark.run.failures]
+                return all(was_run(test) and test not in red for test in tests)
+            return also(mark)
+
+        root = self.baseline.root
+        self.board.update(marks, lambda mark: mark.root == root and is_older(mark), self.baseline)
+
+    def _finding(self, doubt: Doubt, file: str, is_objection: bool) -> Mark:
+        make = partial(FailedTest, node_id=doubt.test) if doubt.test else Mark
+        return make(
+            root=self.baseline.root,
+            pin=self._pin(file, doubt.line or 1),
+            message=worded(doubt, self.board.client_can),
+            code=doubt.kind,
+            severity=DiagnosticSeverity.Error if is_objection else DiagnosticSeverity.Warning,
+        )
+
+    def _survivors(self, outcome: Outcome) -> list[Mark]:
+        root = self.baseline.root
+        return [
+            SurvivingFault(root=root, pin=self._pin(it.file, it.line), message=it.text)
+            for it in outcome.survivors
+        ]
+
+    def _failure(self, result: TestResult, lack: str | None) -> FailedTest:
         frames, place = _project_frames(result), _place_of_test(result)
         own = next((frame for frame in reversed(frames) if frame.path == place.path), None)
-        pin = self._pin(place.path, own.line if own else place.line)
-        links = self._traceback([frame for frame in frames if frame is not own])
-        root, message = self.baseline.root, _what_failed(result)
-        return FailedTest(root=root, pin=pin, message=message, links=links, node_id=result.node_id)
+        return FailedTest(
+            root=self.baseline.root,
+            pin=self._pin(place.path, own.line if own else place.line),
+            message=worded(lack, self.board.client_can) if lack else _what_failed(result),
+            severity=DiagnosticSeverity.Warning if lack else DiagnosticSeverity.Error,
+            links=self._traceback([frame for frame in frames if frame is not own]),
+            node_id=result.node_id,
+        )
 
     def _traceback(self, frames: list[Frame]) -> tuple[Link, ...]:
         # Endless recursion repeats the same few frames.
@@ -89,6 +184,12 @@ def heading(reflection: Reflection) -> str:
     return f"{attempt} (the fix)" if reflection.kind == "fix" else attempt
 
 
+def _has_passed(test: str, found: Verification) -> bool:
+    """Whether a run of the suite shows that the test passes, or that it is gone."""
+    red = (*found.already_failing, *found.regressions, *found.may_be_broken, *found.flaky)
+    return found.total > 0 and not any(covers(it, test) for it in (*red, *found.unchecked))
+
+
 def _what_failed(result: TestResult) -> str:
     if result.failure is None:
         return f"{_name(result)} failed."
@@ -104,7 +205,7 @@ def _name(result: TestResult) -> str:
 
 
 def _place_of_test(result: TestResult) -> Place:
-    return result.place or Place(result.node_id.partition("::")[0], 1)
+    return result.place or Place(file_of(result.node_id), 1)
 
 
 def _project_frames(result: TestResult) -> list[Frame]:

@@ -12,6 +12,8 @@ from reflexion_engine.patch import Hunk, moved
 from reflexion_engine.records import Reflection
 from reflexion_server.lsp.runs.history import FixRun
 
+CAUSE = "cause"
+"""The code of a note that says why a test fails."""
 _MOST_COMPARED = 50
 _numbers = itertools.count(1)
 
@@ -52,6 +54,12 @@ class Mark:
     severity: DiagnosticSeverity = DiagnosticSeverity.Error
     links: Sequence[Link] = ()
     id: str = field(default_factory=lambda: f"note-{next(_numbers)}")
+    is_outdated: bool = False
+    """Whether the project has been edited since the run that found it."""
+
+    @property
+    def text(self) -> str:
+        return f"Out of date: {self.message}" if self.is_outdated else self.message
 
     @property
     def pins(self) -> list[Pin]:
@@ -68,8 +76,18 @@ class Note(Mark):
 
 @dataclass(eq=False, kw_only=True)
 class FailedTest(Mark):
+    """The one state of a test that did not pass, from whichever job ran it last."""
+
     node_id: str
     code: str = "failure"
+
+
+@dataclass(eq=False, kw_only=True)
+class SurvivingFault(Mark):
+    """A line in which a fault would go unnoticed."""
+
+    code: str = "survivor"
+    severity: DiagnosticSeverity = DiagnosticSeverity.Hint
 
 
 def _closest(line: str, offset: int, hunk: Hunk) -> int:

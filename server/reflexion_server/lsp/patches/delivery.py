@@ -11,13 +11,13 @@ from reflexion_server.applying.proof import MOST_PROOFS, NotYet, Spoiled
 from reflexion_server.applying.state import ProjectState
 from reflexion_server.display.wording import Activity
 from reflexion_server.lsp.editor.messages import Button
-from reflexion_server.lsp.notes.marks import FailedTest
+from reflexion_server.lsp.notes.marker import Marker
 from reflexion_server.lsp.patches import edits
 from reflexion_server.lsp.patches.offer import Offer
 from reflexion_server.lsp.patches.reviews import Reviews
 from reflexion_server.lsp.patches.saved import SavedWork
 from reflexion_server.lsp.patches.undo import AppliedFixes
-from reflexion_server.lsp.runs import wording
+from reflexion_server.lsp.runs import remedies, wording
 from reflexion_server.lsp.runs.ending import CANCELLED, Ending
 from reflexion_server.lsp.runs.history import FixRun
 from reflexion_server.lsp.runs.jobs import Job
@@ -27,7 +27,7 @@ _TYPING_SECONDS = 0.4
 """The pause after which the text is known. Editors hold back changes for about half of it."""
 _NOT_PROVED = {
     "checking": "The patch is still being checked. Apply it when that has ended.",
-    "leads": "A guess is never applied. Add a test that tells right from wrong, and try again.",
+    "leads": "A lead is never applied. Add a test that tells right from wrong, and try again.",
 }
 
 
@@ -141,7 +141,8 @@ class Delivery:
             again = await engine.run(run.target.job, task, run.settings, job.follow, job.cancel)
             if again.status == "cancelled":
                 return CANCELLED
-            offer.proof = offer.proof.renewed(task, now, again)
+            reason = remedies.worded(again.reason or "", self._editor.client.can)
+            offer.proof = offer.proof.renewed(task, now, replace(again, reason=reason))
         except NotYet as error:
             return wording.kept(str(error))
         except Spoiled as error:
@@ -168,24 +169,18 @@ class Delivery:
             if texts != [edits.text_to_edit(path, editor) for path in paths]:
                 return None
             offer.run.turned_down = True
-        return self._say(wording.not_applied(offer.outcome, cause, editor.client.can.review), job)
+        return self._say(wording.not_applied(offer.outcome, cause, editor.client.can), job)
 
     async def _applied(self, offer: Offer, unsaved: list[Path], needed: list[Path]) -> Ending:
         outcome, target, paths = offer.outcome, offer.run.target, _paths(offer)
         reviewed = offer.applying and self._editor.client.can.review
         self.reviews.close(offer, "applied")
-        fixed = wording.fixed_tests(outcome, target)
-        self._services.board.update(
-            remove=lambda mark: (
-                isinstance(mark, FailedTest)
-                and mark.root == target.root
-                and fixed.covers(mark.node_id)
-                and mark.node_id not in outcome.remaining
-            )
-        )
         for path in paths:
             self._services.board.follow(path)
-        ending = wording.applied(outcome, target, reviewed)
+        baseline = self._editor.documents.baseline(target.root)
+        Marker(self._services.board, baseline).show_applied(outcome, target)
+        self._services.feedback.drop_hints(target)
+        ending = wording.applied(outcome, target, reviewed, self._editor.client.can)
         ending = edits.ask_to_save(self._editor, offer.run.id, ending, paths, unsaved, needed)
         if offer.applying:
             self._say(ending, None)

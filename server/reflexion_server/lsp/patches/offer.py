@@ -18,7 +18,7 @@ from reflexion_server.lsp.runs.history import FixRun
 _TITLES = {
     "proved": "{noun} for {label}",
     "checking": "Still being checked: patch for {label}",
-    "leads": "Unproved guesses for {label}",
+    "leads": "Unproved leads for {label}",
 }
 _NOTES = {
     "checking": "The failing test passes with this patch. The other tests are still running.",
@@ -55,12 +55,13 @@ def rows_of(offer: Offer) -> list[Row]:
 
 def title(offer: Offer) -> str:
     target = offer.run.target
-    return one_line(_TITLES[offer.state].format(noun=target.noun.capitalize(), label=target.label))
+    return one_line(_TITLES[offer.state].format(noun=target.noun.capitalize(), label=target.name))
 
 
 def folder_name(offer: Offer, editor: Editor) -> str:
     root = offer.run.target.root
-    return one_line(root.relative_to((editor.workspace.folder_of(root) or root).parent).as_posix())
+    top = editor.workspace.folder_of(root) or root
+    return one_line(offer.run.target.tests_folder.relative_to(top.parent).as_posix())
 
 
 def describe(offer: Offer, editor: Editor) -> messages.Review:
@@ -104,13 +105,13 @@ def describe(offer: Offer, editor: Editor) -> messages.Review:
     return messages.Review(
         id=offer.run.id,
         title=title(offer),
-        summary=[one_line(line) for line in summary if line],
+        summary=[one_line(line) for line in (*summary, *offer.run.feedback) if line],
         note=one_line(_NOTES.get(offer.state, note)),
         warnings=[one_line(remedies.worded(warning, can)) for warning in outcome.warnings],
         diff=printable(outcome.patch.diff()),
         files=[
             *files(outcome.patch),
-            *(file for number, lead in leads for file in files(lead.patch, f"Guess {number}/")),
+            *(file for number, lead in leads for file in files(lead.patch, f"Lead {number}/")),
         ],
         state=offer.state,
         folder=folder_name(offer, editor),

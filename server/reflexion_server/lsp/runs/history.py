@@ -28,6 +28,8 @@ class FixRun:
     turned_down: bool = False
     hint: str = ""
     settings: Settings = field(default_factory=Settings)
+    feedback: tuple[str, ...] = ()
+    """The marks and hints that were given for its tests, as sentences."""
 
     @property
     def raised_doubts(self) -> bool:
@@ -45,6 +47,10 @@ class History:
         self._runs: deque[FixRun] = deque(maxlen=_MOST_RUNS)
 
     def add(self, run: FixRun) -> None:
+        if run.target.job == "run_tests":
+            # Runs on every save must not crowd out the fixes.
+            for earlier in [it for it in self._runs if it.target == run.target]:
+                self._runs.remove(earlier)
         self._runs.append(run)
 
     def find(self, run_id: str | None) -> FixRun | None:

@@ -1,14 +1,16 @@
 """Remedies in the editor's terms: its names for settings, and the buttons that cure."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import assert_never
 
 from reflexion_engine.findings import (
+    PURPOSES,
     AddService,
     CheckSetting,
     EnterKey,
     Finding,
+    InTerminal,
     NameModel,
     RaiseLimit,
     Remedy,
@@ -17,7 +19,7 @@ from reflexion_engine.findings import (
     WithTests,
     advice,
 )
-from reflexion_engine.records import Outcome
+from reflexion_engine.records import Attempt, Doubt, Outcome, Rejected
 from reflexion_engine.settings import Settings
 from reflexion_sandbox.project_setup import Service
 from reflexion_sandbox.secrets import clip
@@ -32,8 +34,20 @@ _GRANTS = {
     "include_dotenv": "read its .env files",
     "pass_env": "see the variable {}",
     "expose_paths": "read {}",
+    "known_failures": "have a known failure: {}",
 }
-_COMMANDS = {"fix": "Fix Failing Tests", "update-tests": "Update Test at Cursor"}
+_COMMANDS = {
+    "model": ("Choose Model", ":Reflexion model", ""),
+    "fix": ("Fix Failing Tests", ":Reflexion fix", "the command reflexion.fix"),
+    "update-tests": (
+        "Update Test at Cursor",
+        ":Reflexion update",
+        "the command reflexion.updateTests",
+    ),
+    "verify": ("Verify My Changes", ":Reflexion verify", "the command reflexion.verify"),
+    "port": ("Fix and Port Tests", ":Reflexion port", "the command reflexion.portTests"),
+    "doctor": ("", ":checkhealth reflexion", ""),
+}
 
 
 @dataclass(frozen=True)
@@ -58,7 +72,33 @@ def worded(text: str, can: Abilities) -> str:
     return " ".join(filter(None, [cause, *sentences]))
 
 
+def reworded(outcome: Outcome, can: Abilities) -> Outcome:
+    """The outcome with every finding in the editor's terms."""
+
+    def doubts(found: tuple[Doubt, ...]) -> tuple[Doubt, ...]:
+        return tuple(replace(doubt, text=worded(doubt, can)) for doubt in found)
+
+    def attempt(it: Attempt) -> Attempt:
+        if not isinstance(it.verdict, Rejected):
+            return it
+        return replace(it, verdict=replace(it.verdict, reason=worded(it.verdict.reason, can)))
+
+    return replace(
+        outcome,
+        reason=worded(outcome.reason or "", can),
+        objections=doubts(outcome.objections),
+        unknowns=doubts(outcome.unknowns),
+        doubts=doubts(outcome.doubts),
+        warnings=tuple(worded(text, can) for text in outcome.warnings),
+        leads=tuple(replace(lead, doubts=doubts(lead.doubts)) for lead in outcome.leads),
+        attempts=tuple(map(attempt, outcome.attempts)),
+        causes=tuple(replace(it, text=worded(it.text, can), command=None) for it in outcome.causes),
+    )
+
+
 def cures(outcome: Outcome, settings: Settings, can: Abilities) -> Iterator[Button]:
+    if WithTests() in _remedies(outcome):
+        yield "portTests"
     if not can.dialogs:
         return
     if services(outcome, settings) or grants(outcome, settings):
@@ -100,20 +140,27 @@ def services(outcome: Outcome, settings: Settings) -> list[Service]:
 
 def _remedies(outcome: Outcome) -> tuple[Remedy, ...]:
     said = (outcome.reason or "", *outcome.unknowns, *outcome.doubts, *outcome.warnings)
+    said += tuple(cause.text for cause in outcome.causes)
     return Finding.joined(*said).remedies
 
 
 def _sentence(remedy: Remedy, can: Abilities) -> str:
-    choose = "Reflexion: Choose Model" if can.settings else ":Reflexion model"
+    choose = _command("model", can)
     match remedy:
         case SetSetting(setting=setting) if setting in _GRANTS and can.dialogs:
             return "You can allow it for this project."
+        case AddService(service) if can.dialogs:
+            return f"Its tests can have a throwaway {service.kind}."
         case EnterKey() if can.dialogs:
             return f"Enter a key with {choose}."
-        case RunJob(job) if can.settings and job in _COMMANDS:
-            return f"Run Reflexion: {_COMMANDS[job]}."
-        case SetSetting() | AddService() | EnterKey() | RunJob() | WithTests():
+        case SetSetting() | AddService() | EnterKey():
             return advice([remedy])
+        case RunJob(job):
+            return f"{PURPOSES[job]}, use {way}." if (way := _command(job, can)) else ""
+        case WithTests():
+            return f"To let the patch port the tests too, use {_command('port', can)}."
+        case InTerminal():
+            return ""
         case RaiseLimit(setting):
             return f"Raise `{_name(setting, can)}` to allow more."
         case CheckSetting(setting):
@@ -122,6 +169,14 @@ def _sentence(remedy: Remedy, can: Abilities) -> str:
             way = choose if can.dialogs else f"the `{_name('model', can)}` setting"
             return f"Name {'another' if another else 'a'} model with {way}."
     assert_never(remedy)
+
+
+def _command(name: str, can: Abilities) -> str:
+    """How the user starts a command: from VS Code's palette, in Neovim, or in any other client."""
+    palette, neovim, other = _COMMANDS[name]
+    if can.settings:
+        return palette and f"Reflexion: {palette}"
+    return neovim if can.dialogs else other
 
 
 def _name(setting: str, can: Abilities) -> str:

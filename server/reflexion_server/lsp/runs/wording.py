@@ -1,5 +1,6 @@
 """What the user reads about a run."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from reflexion_engine.phrase import count
@@ -29,6 +30,7 @@ def summary(outcome: Outcome) -> list[str]:
     unrelated = tuple(it for it in verification.already_failing if it not in outcome.remaining)
     if unrelated:
         lines.append(f"Failed before too: {_some(unrelated)}.")
+    lines += [survivor.text for survivor in outcome.survivors]
     return [*lines, isolation(outcome), f"Cost: {_cost(outcome.usage)}."]
 
 
@@ -51,31 +53,44 @@ def without_patch(outcome: Outcome, target: Target, settings: Settings, can: Abi
     reason = outcome.reason or ""
     if outcome.status == "cancelled":
         return CANCELLED
-    if outcome.status == "nothing_to_fix":
-        return Ending(outcome.status, str(reason) or "Nothing to fix: no test fails.")
+    if outcome.status in ("nothing_to_fix", "nothing_to_add"):
+        message = remedies.worded(reason or "Nothing to fix: no test fails.", can)
+        return Ending(outcome.status, target.placed(message))
     cures = tuple(remedies.cures(outcome, settings, can))
+    if outcome.status == "explained":
+        causes = " ".join(remedies.worded(cause.text, can) for cause in outcome.causes)
+        return Ending(outcome.status, f"{target.label}: {causes}", "info", (*cures, "report"))
     setting = None if cures else remedies.setting_to_open(reason)
     if outcome.status == "cannot_run":
-        return replace(cannot_run(reason, can), actions=cures, setting=setting)
+        message = target.placed(remedies.worded(reason, can))
+        return Ending(outcome.status, message, "error", cures, setting=setting)
     parts = [f"No {target.noun} for {target.label}.", sentence(remedies.worded(reason, can))]
     actions: tuple[Button, ...] = (*cures, "retry", "report")
+    if target.job == "why":
+        actions = (*cures, "report")
     if outcome.leads and can.previews:
         # The review holds the long explanation.
-        parts[1:] = ["There are unproved guesses to compare."]
+        parts[1:] = ["There are unproved leads to compare."]
         parts += ["No model is set."] if "chooseModel" in cures else []
         actions = ("review", *cures)
     elif outcome.leads:
-        parts.append("The report shows unproved guesses.")
+        parts.append("The report shows unproved leads.")
     if outcome.isolation:
         parts.append(isolation(outcome))
     return Ending(outcome.status, " ".join(parts), "warning", actions, setting=setting)
 
 
-def applied(outcome: Outcome, target: Target, reviewed: bool) -> Ending:
+def with_feedback(ending: Ending, feedback: Sequence[str]) -> Ending:
+    """The ending of a run that gave up, with the marks and hints that may have caused that."""
+    message = " ".join([ending.message, *feedback[-1:]])
+    return replace(ending, message=message, actions=(*ending.actions, "marks"))
+
+
+def applied(outcome: Outcome, target: Target, reviewed: bool, can: Abilities) -> Ending:
     message = f"Applied the {target.noun} for {target.label}."
     if reviewed:
         return Ending(outcome.status, message, "info", ("report",))
-    message = " ".join([message, *_details(outcome)])
+    message = " ".join([message, *_details(outcome, can)])
     return Ending(outcome.status, message, _level(outcome), ("report",))
 
 
@@ -84,22 +99,17 @@ def kept(obstacle: str) -> Ending:
     return Ending("declined", message, "warning")
 
 
-def not_applied(outcome: Outcome, cause: str, stays_in_review: bool) -> Ending:
+def not_applied(outcome: Outcome, cause: str, can: Abilities) -> Ending:
     parts = ["The editor did not apply the fix.", sentence(cause)]
-    if stays_in_review:
+    if can.review:
         return Ending("declined", " ".join([*parts, "It is still in review."]), "warning")
-    message = " ".join([*parts, *_details(outcome)])
+    message = " ".join([*parts, *_details(outcome, can)])
     return Ending("declined", message, _level(outcome), ("retry", "report"))
 
 
-def fixed_tests(outcome: Outcome, target: Target) -> Target:
-    fixed = tuple(test for test in outcome.tests if test not in outcome.remaining)
-    return Target(target.root, fixed or target.tests)
-
-
-def _details(outcome: Outcome) -> list[str]:
+def _details(outcome: Outcome, can: Abilities) -> list[str]:
     """The sentences about a patch. Warnings come first, since editors cut a long message short."""
-    warnings = [f"Warning: {sentence(warning)}" for warning in outcome.warnings]
+    warnings = [f"Warning: {sentence(remedies.worded(it, can))}" for it in outcome.warnings]
     rows = [f"Changes {changed_call(row)}." for row in outcome.behaviour[:1]]
     return [*warnings, *summary(outcome), *rows]
 

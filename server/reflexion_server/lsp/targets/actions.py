@@ -4,6 +4,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
+from reflexion_engine.workspace.node_ids import covers
 from reflexion_sandbox.secrets import clip
 from reflexion_server.lsp.editor.client import one_line
 from reflexion_server.lsp.editor.paths import path_of
@@ -32,14 +33,19 @@ def code_actions(
         fixes[name].diagnostics = [board.diagnostic(failure)]
     if test := innermost_test(tests_in(path, editor), line):
         fixes.setdefault(test.name, _fix(test.name, {"uri": uri, "name": test.name}))
-    updates = [
-        _action("Reflexion: update this test", "reflexion.updateTests", fix.command.arguments[0])
-        for fix in list(fixes.values())[-1:]
-        if fix.command and fix.command.arguments
-    ]
-    if not fixes and context.trigger_kind == types.CodeActionTriggerKind.Invoked:
+    others = []
+    for fix in list(fixes.values())[-1:]:
+        argument = fix.command.arguments[0] if fix.command and fix.command.arguments else None
+        if board.failures_at(path, line) or (test and _is_failing(path, test.name, board)):
+            others.append(_action("Reflexion: Why does this fail?", "reflexion.why", argument))
+        others.append(_action("Reflexion: update this test", "reflexion.updateTests", argument))
+    for survivor in board.survivors_at(path, line)[:1]:
+        add = _action("Reflexion: Add this test", "reflexion.addTests", {"uri": uri, "line": line})
+        add.diagnostics = [board.diagnostic(survivor)]
+        others.append(add)
+    if not (fixes or others) and context.trigger_kind == types.CodeActionTriggerKind.Invoked:
         fixes[""] = _fix("failing tests", {"uri": uri, "tests": []})
-    return [*fixes.values(), *updates, *_note_actions(uri, path, line, board)]
+    return [*fixes.values(), *others, *_note_actions(uri, path, line, board)]
 
 
 async def code_lenses(params: types.CodeLensParams, editor: Editor) -> list[types.CodeLens]:
@@ -56,6 +62,11 @@ async def code_lenses(params: types.CodeLensParams, editor: Editor) -> list[type
         for title, command in ((run, "reflexion.run"), ("Reflexion fix", "reflexion.fix")):
             lenses.append(types.CodeLens(range=place, command=_command(title, command, argument)))
     return lenses
+
+
+def _is_failing(path: Path, name: str, board: Board) -> bool:
+    failing = (f"{failure.root.as_posix()}/{failure.node_id}" for failure in board.failures)
+    return any(covers(f"{path.as_posix()}::{name}", test) for test in failing)
 
 
 def _note_actions(uri: str, path: Path, line: int, board: Board) -> list[types.CodeAction]:

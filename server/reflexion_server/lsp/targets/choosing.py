@@ -1,5 +1,6 @@
 """The tests that a command's argument names."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from reflexion_engine.errors import CannotRun
@@ -9,6 +10,14 @@ from reflexion_server.lsp.editor.state import Editor
 from reflexion_server.lsp.notes.board import Board
 from reflexion_server.lsp.runs.target import Target
 from reflexion_server.lsp.targets.discovery import FoundTest, Naming, find_tests, innermost_test
+
+
+def located(target: Target, editor: Editor) -> Target:
+    """The target with its folder, unless that is the workspace's one usual place for tests."""
+    workspace, place = editor.workspace, target.tests_folder
+    top = workspace.folder_of(target.root) or target.root
+    folder = place.relative_to(top.parent if len(workspace.folders) > 1 else top).as_posix()
+    return replace(target, folder="" if folder == "." else folder)
 
 
 def find_target(argument: Argument, editor: Editor, board: Board) -> Target:
@@ -31,6 +40,14 @@ def find_target(argument: Argument, editor: Editor, board: Board) -> Target:
     if path.is_dir() or Naming.of(root).is_test_file(path) or tests_in(path, editor):
         return Target(root, (file,))
     return Target(root)
+
+
+def survivor_at(argument: Argument, board: Board) -> tuple[str, int] | None:
+    """The argument's place as the engine counts it, if a survivor is shown there."""
+    path, line = path_of(argument.uri or ""), argument.line
+    if path is None or line is None or not (shown := board.survivors_at(path, line)):
+        return None
+    return path.relative_to(shown[0].root).as_posix(), line + 1
 
 
 def tests_in(path: Path, editor: Editor) -> tuple[FoundTest, ...]:

@@ -10,7 +10,7 @@ from reflexion_server.applying.proof import Proof
 from reflexion_server.lsp.notes.marker import Marker
 from reflexion_server.lsp.patches.delivery import Delivery
 from reflexion_server.lsp.patches.offer import Offer
-from reflexion_server.lsp.runs import wording
+from reflexion_server.lsp.runs import remedies, wording
 from reflexion_server.lsp.runs.ending import CANCELLED, Ending
 from reflexion_server.lsp.runs.history import FixRun
 from reflexion_server.lsp.runs.jobs import Job
@@ -30,7 +30,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Fixing:
-    """The jobs that end in a patch: fixes and test updates."""
+    """The jobs that start from tests: fixes, test updates, new tests and explanations."""
 
     services: Services
     delivery: Delivery
@@ -38,6 +38,7 @@ class Fixing:
 
     async def fix(self, request: Request, token: types.ProgressToken | None) -> Outcome:
         target, jobs = request.target, self.services.jobs
+        self.services.feedback.add_hint(target, request.hint)
         same = [job for job in jobs.active if (job.kind, job.target) == ("fix", target)]
         if same and not (request.hint or request.retry):
             job = same[-1]
@@ -87,7 +88,9 @@ class Fixing:
 
     async def _run_engine(self, run: FixRun, fresh: bool, job: Job) -> Proof:
         task, state = await self.delivery.read_project(run)
-        task = replace(task, hint=run.hint, fresh=fresh, discarded=run.discarded)
+        feedback = self.services.feedback
+        run.feedback = tuple(map(str, feedback.bearing_on(run.target)))
+        task = replace(task, hint=feedback.hint(run.target), fresh=fresh, discarded=run.discarded)
         marker = Marker(self.services.board, self.services.editor.documents.baseline(task.root))
         view = LiveView(run, job, marker, self.services.editor, self.delivery.reviews)
         run.events.clear()
@@ -99,10 +102,13 @@ class Fixing:
     async def _offer(self, offer: Offer, job: Job) -> Ending:
         run, outcome, client = offer.run, offer.outcome, self.services.editor.client
         if not outcome.patch:
-            client.log(str(outcome.reason or ""))
+            client.log(remedies.worded(outcome.reason or "", client.can))
             if outcome.leads and client.can.previews:
                 self.delivery.reviews.open(replace(offer, state="leads"))
             ending = wording.without_patch(outcome, run.target, run.settings, client.can)
+            has_feedback = run.feedback or self.services.feedback.marks(run.target)
+            if outcome.status == "gave_up" and has_feedback:
+                ending = wording.with_feedback(ending, run.feedback)
             return replace(ending, result=outcome)
         # The user may have discarded the preview just as its proof ended.
         ending = CANCELLED if run.turned_down else await self.delivery.deliver(offer, job)

@@ -5,16 +5,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from reflexion_engine import events
-from reflexion_engine.records import Outcome, Rejected
+from reflexion_engine.records import Outcome, Rejected, Verified
 from reflexion_engine.time_limits import GLANCE_SECONDS
 from reflexion_sandbox.secrets import clip
 from reflexion_server.applying.proof import Proof
 from reflexion_server.applying.state import ProjectState
 from reflexion_server.lsp.editor.state import Editor
 from reflexion_server.lsp.notes.marker import Marker
-from reflexion_server.lsp.notes.marks import FailedTest, Mark, Note
+from reflexion_server.lsp.notes.marks import CAUSE, Mark, Note
 from reflexion_server.lsp.patches.offer import Offer
 from reflexion_server.lsp.patches.reviews import Reviews
+from reflexion_server.lsp.runs import remedies
 from reflexion_server.lsp.runs.history import FixRun
 from reflexion_server.lsp.runs.jobs import Job
 
@@ -27,6 +28,8 @@ class LiveView:
     editor: Editor
     reviews: Reviews
     _preview: asyncio.TimerHandle | None = None
+    _is_patched: bool = False
+    """Whether a patch is proved, after which tests no longer run on the user's own text."""
 
     def on_event(self, event: events.Event) -> None:
         run, board, client = self.run, self.marker.board, self.editor.client
@@ -38,12 +41,12 @@ class LiveView:
             case events.SandboxReady():
                 client.log(f"Testing with {event.python}. Isolation: {event.isolation}.")
             case events.WarningRaised():
-                client.log(event.text)
-                self.job.report(event.text)
-            case events.FailureReproduced():
+                client.log(warning := remedies.worded(event.text, client.can))
+                self.job.report(warning)
+            case events.FailureReproduced() if not self._is_patched:
                 run.failures = event.failures
                 self._watch(failure.node_id.partition("::")[0] for failure in event.failures)
-                board.update(add=self.marker.failures(event.failures), remove=self._is_outdated)
+                self._show_results()
             case events.SuspectsRanked():
                 self._watch(suspect.file for suspect in event.suspects)
             case events.ReflectionWritten():
@@ -55,6 +58,8 @@ class LiveView:
                 loop = asyncio.get_running_loop()
                 # A suite that ends sooner is simply waited for: its preview would only flicker.
                 self._preview = loop.call_later(GLANCE_SECONDS, self._show_preview, offer)
+            case events.AttemptJudged() if isinstance(event.attempt.verdict, Verified):
+                self._is_patched = True
             case events.AttemptJudged() if isinstance(event.attempt.verdict, Rejected):
                 self._withdraw(clip(" ".join(event.attempt.verdict.reason.split("\n")[:2]), 240))
             case events.Finished():
@@ -62,7 +67,12 @@ class LiveView:
                 if not event.outcome.patch:
                     self._withdraw("The run ended without proving it.")
                 if event.outcome.status == "nothing_to_fix":
-                    board.update(remove=self._is_outdated)
+                    self._show_results()
+                self.marker.show_causes(event.outcome.causes, run)
+
+    def _show_results(self) -> None:
+        self.marker.show_results(self.run.failures, self.run.target.touches)
+        self.marker.board.update(remove=self._is_outdated)
 
     def _show_preview(self, offer: Offer) -> None:
         if not self.job.cancel.is_set():
@@ -86,12 +96,12 @@ class LiveView:
         self.editor.documents.watch(baseline, (baseline.root / file for file in files))
 
     def _is_outdated(self, mark: Mark) -> bool:
-        """Whether an earlier run left this mark for the tests that this run has just tried."""
+        """Whether an earlier run left this note for the tests that this run has just tried."""
         target = self.run.target
-        if isinstance(mark, FailedTest):
-            return mark.root == target.root and target.covers(mark.node_id)
-        if not isinstance(mark, Note):
+        if not isinstance(mark, Note) or (target.job == "why" and mark.code != CAUSE):
             return False
         earlier = mark.run
+        if mark.code != CAUSE and self.reviews.find(earlier.id):
+            return False
         is_covered = all(target.covers(failure.node_id) for failure in earlier.failures)
         return earlier.target.root == target.root and is_covered

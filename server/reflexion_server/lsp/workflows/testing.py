@@ -1,19 +1,26 @@
 """Run tests with no fix, for the lens and on save, and mark those that fail."""
 
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from lsprotocol import types
 
-from reflexion_engine.run import run_tests
+from reflexion_engine.findings import Finding
+from reflexion_engine.records import Outcome
+from reflexion_engine.run import try_tests
 from reflexion_sandbox.report import RunReport
+from reflexion_server.lsp.editor.client import Abilities
 from reflexion_server.lsp.notes.marker import Marker
-from reflexion_server.lsp.notes.marks import FailedTest
+from reflexion_server.lsp.runs import remedies
 from reflexion_server.lsp.runs.ending import Ending
+from reflexion_server.lsp.runs.history import FixRun
 from reflexion_server.lsp.runs.jobs import Job
 from reflexion_server.lsp.runs.target import Target
 from reflexion_server.lsp.services import Services
+from reflexion_server.lsp.targets.choosing import located
 from reflexion_server.lsp.targets.discovery import Naming
 
 
@@ -37,7 +44,8 @@ async def file_saved(services: Services, path: Path) -> None:
     if path.suffix != ".py" or not (await workspace.editor_settings(root)).run_on_save:
         return
     is_test = Naming.of(root).is_test_file(path)
-    target = Target(root, (path.relative_to(root).as_posix(),) if is_test else ())
+    tests = (path.relative_to(root).as_posix(),) if is_test else ()
+    target = located(Target(root, tests, "run_tests"), services.editor)
     # One run may wait behind the one that is going. It will see this save too.
     waiting = ((job.kind, job.target) for job in services.jobs.active if not job.started)
     if ("run", target) not in waiting:
@@ -55,32 +63,44 @@ async def _work(services: Services, job: Job) -> Ending:
     services.editor.documents.check_buffers(target.root)
     task, baseline = services.task(target), services.editor.documents.baseline(target.root)
     job.report("Running tests")
-    report = await engine.call(
-        lambda: run_tests(task, settings, cancel=job.cancel, session=engine.session)
+    report, lacks = await engine.call(
+        lambda: try_tests(task, settings, cancel=job.cancel, session=engine.session)
     )
-    services.board.update(
-        add=Marker(services.board, baseline).failures(report.failed),
-        remove=lambda mark: (
-            isinstance(mark, FailedTest)
-            and mark.root == target.root
-            and (target.covers(mark.node_id) or mark.node_id in report.results)
-        ),
+    Marker(services.board, baseline).show_results(
+        [it for test, it in report.results.items() if it.outcome == "failed" or test in lacks],
+        lambda test: target.touches(test) or test in report.results,
+        lacks,
     )
     if report.failed:
         engine.call(lambda: engine.session.warm(settings))
-    return _ending(report, target)
+    can = services.editor.client.can
+    ending = _ending(report, lacks, target, can)
+    # The run is kept for its buttons, and what the tests lack as an outcome that can be allowed.
+    run = FixRun(job.id, target, settings=settings)
+    if lacks:
+        reason, *others = lacks.values()
+        run.outcome = Outcome("cannot_run", reason, tuple(lacks), warnings=tuple(others))
+    if lacks or report.failed:
+        services.history.add(run)
+    cures = remedies.cures(run.outcome, settings, can) if run.outcome else ()
+    return replace(ending, actions=(*cures, *ending.actions))
 
 
-def _ending(report: RunReport, target: Target) -> Ending:
-    passed = sum(result.outcome == "passed" for result in report.results.values())
-    failed = len(report.failed)
-    counts = {"failed": failed, "passed": passed, "skipped": len(report.results) - passed - failed}
+def _ending(
+    report: RunReport, lacks: Mapping[str, Finding], target: Target, can: Abilities
+) -> Ending:
+    ends = Counter(it.outcome for test, it in report.results.items() if test not in lacks)
+    failed, passed = ends.pop("failed", 0), ends.pop("passed", 0)
+    counts = {"failed": failed, "hindered": len(lacks), "passed": passed, "skipped": ends.total()}
     tally = ", ".join(f"{number} {word}" for word, number in counts.items() if number)
-    label = target.label if target.tests else "All tests"
-    message = " ".join(filter(None, [f"{label}: {tally or 'no test ran'}.", report.problem]))
-    result = Tally(passed, failed, message)
+    label = target.label if target.tests else target.placed("All tests")
+    cause = remedies.worded(next(iter(lacks.values()), ""), can)
+    message = " ".join(filter(None, [f"{label}: {tally or 'no test ran'}.", cause, report.problem]))
+    result = Tally(passed, len(report.failed), message)
     if failed:
-        return Ending("failed", message, "warning", result=result)
+        return Ending("failed", message, "warning", ("why",), result)
+    if lacks:
+        return Ending("cannot_run", message, "warning", result=result)
     if not report.results or report.ending != "finished":
         return Ending("cannot_run", message, "error", result=result)
     return Ending("passed", message, result=result)

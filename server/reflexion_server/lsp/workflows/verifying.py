@@ -11,7 +11,6 @@ from reflexion_server.display.verdict import headline
 from reflexion_server.display.wording import some
 from reflexion_server.lsp.editor.messages import Level
 from reflexion_server.lsp.notes.marker import Marker
-from reflexion_server.lsp.notes.marks import Mark
 from reflexion_server.lsp.runs import remedies, wording
 from reflexion_server.lsp.runs.ending import CANCELLED, Ending
 from reflexion_server.lsp.runs.history import FixRun
@@ -38,17 +37,15 @@ async def _work(services: Services, job: Job) -> Ending:
     if outcome.status == "cannot_run":
         return replace(wording.without_patch(outcome, target, settings, can), result=outcome)
 
-    services.board.update(
-        add=marker.findings(outcome),
-        remove=lambda mark: type(mark) is Mark and mark.root == target.root,
-    )
+    marker.show_verdict(outcome)
     if outcome.status == "nothing_to_verify":
-        return Ending(outcome.status, outcome.reason or "Nothing to verify.", result=outcome)
+        reason = remedies.worded(outcome.reason or "Nothing to verify.", can)
+        return Ending(outcome.status, target.placed(reason), result=outcome)
     # What has a line is a diagnostic. The rest has no other place than this message.
     unplaced = (doubt for doubt in (*outcome.unknowns, *outcome.doubts) if not doubt.file)
     said = [*(outcome.objections or outcome.unknowns)[:1], *unplaced]
     parts = [
-        headline(outcome),
+        target.placed(headline(outcome)),
         *(wording.sentence(remedies.worded(text, can)) for text in dict.fromkeys(said)),
         *_worth_knowing(outcome),
         *([wording.isolation(outcome)] if outcome.isolation else []),
@@ -60,11 +57,15 @@ async def _work(services: Services, job: Job) -> Ending:
     setting = None
     if outcome.status == "inconclusive" and not cures:
         setting = remedies.setting_to_open(outcome.unknowns[0])
+    if outcome.survivors:
+        cures += ("addTests",)
     return Ending(outcome.status, " ".join(parts), level, (*cures, "report"), outcome, setting)
 
 
 def _worth_knowing(outcome: Outcome) -> Iterator[str]:
     if failing := outcome.verification.already_failing:
         yield f"Also failing on the old code: {some(failing)}."
+    if places := [f"{survivor.file}:{survivor.line}" for survivor in outcome.survivors]:
+        yield f"No test would notice a fault at {some(places)}."
     if outcome.status == "verified" and not all(row.tested for row in outcome.behaviour):
         yield "The report shows changed calls that no test makes."
