@@ -186,11 +186,11 @@ class Commands:
             row = _row(offer, argument.wrong or 0)
         except CannotRun as error:
             return self._cannot_run(str(error))
-        if argument.right or not self._client.can.dialogs:
+        if offer is None or argument.right or not self._client.can.dialogs:
             return await self._retry(argument)
-        correction = await ask_for_correction(self._client, row.call)
+        correction = await ask_for_correction(self._editor, offer.run.target.root, row.call)
         # The review may have been closed or proved again while the user typed.
-        if not (correction and offer) or offer.closed or row not in rows_of(offer):
+        if correction is None or offer.closed or row not in rows_of(offer):
             return None
         number = rows_of(offer).index(row) + 1
         return await self._retry(replace(argument, id=offer.run.id, wrong=number), correction)

@@ -43,7 +43,7 @@ def replay_of(pair: Pair, recording: Recording, labels: Sequence[str], is_public
         needs_its_test=after is recording.results.get(call),
         parts=tuple((_checksum(x), after.parts.get(x, (0, ""))[0]) for x in labels or [""]),
         raised="" if after.raised == pair.before.raised else after.raised,
-        is_whole_result=list(labels[:1]) in ([], [""]),
+        is_whole_result=not (any(labels[:1]) or after.consumed or pair.before.consumed),
     )
 
 
