@@ -41,6 +41,8 @@ return {
   commands = {
     ["reflexion.fix"] = executed("fix"),
     ["reflexion.updateTests"] = executed("updateTests"),
+    ["reflexion.why"] = executed("why"),
+    ["reflexion.addTests"] = executed("addTests"),
     ["reflexion.run"] = executed("run"),
     ["reflexion.retry"] = function(command)
       require("reflexion.commands").ask_for_hint(vim.tbl_get(command, "arguments", 1))

@@ -10,6 +10,10 @@ export const TITLES: Record<string, string> = {
   review: "Review",
   chooseModel: "Choose Model…",
   allow: "Allow for This Project…",
+  why: "Why Does This Fail?",
+  addTests: "Add Tests",
+  portTests: "Fix and Port Tests",
+  marks: "Marks and Hints…",
   openSetting: "Open Setting",
 };
 

@@ -23,7 +23,7 @@ const REVIEW: Face = {
   background: "statusBarItem.warningBackground",
 };
 const LEADS: Face = {
-  text: "$(question) Reflexion: review the guesses",
+  text: "$(question) Reflexion: review the leads",
   tooltip: "No patch was proved. Click to compare those that merely pass the tests.",
   command: "reflexion.review",
 };

@@ -45,6 +45,15 @@ local subcommands = {
   update = function(text)
     server.execute("updateTests", target(text))
   end,
+  port = function(text)
+    server.execute("portTests", target(text))
+  end,
+  why = function(text)
+    server.execute("why", target(text))
+  end,
+  tests = function(base)
+    server.execute("addTests", vim.tbl_extend("force", here(), { base = base ~= "" and base or nil }))
+  end,
   traceback = function(register, selected)
     local copied = register ~= "" and register or vim.fn.has("clipboard") == 1 and "+" or '"'
     local traceback = selected and table.concat(selected, "\n") or vim.fn.getreg(copied)
@@ -68,11 +77,14 @@ local subcommands = {
     server.execute("retry", { id = review.id(), hint = text })
   end,
   wrong = function(text)
-    local row = tonumber(text) or review.row_at_cursor()
+    local row = text == "" and review.row_at_cursor() or tonumber(text:match("^[1-9]%d*$"))
     if not row then
       return messages.show("Give the number of a changed call, as in :Reflexion wrong 1", "warning")
     end
-    server.execute("retry", { id = review.id(), wrong = row })
+    server.execute("wrong", { id = review.id(), wrong = row })
+  end,
+  marks = function()
+    server.execute("marks", here())
   end,
   next = function()
     server.execute("review", { id = review.next_id() })
@@ -136,7 +148,8 @@ end
 function M.complete(lead, line)
   local name = line:match("Ref%a*%s+(%S+)%s")
   if name then
-    return vim.list_contains({ "fix", "run", "update" }, name) and vim.fn.getcompletion(lead, "file") or {}
+    local takes_a_test = vim.list_contains({ "fix", "port", "run", "update", "why" }, name)
+    return takes_a_test and vim.fn.getcompletion(lead, "file") or {}
   end
   return vim.tbl_filter(function(candidate)
     return vim.startswith(candidate, lead)

@@ -8,7 +8,7 @@ local STYLES = {
   warning = { vim.log.levels.WARN, "DiagnosticWarn" },
   error = { vim.log.levels.WARN, "DiagnosticError" }, -- ERROR would abort the caller's command.
 }
-local SUBCOMMANDS = { retry = "retry [hint]", chooseModel = "model" }
+local SUBCOMMANDS = { retry = "retry [hint]", chooseModel = "model", addTests = "tests", portTests = "port" }
 local READING_MS_PER_CHARACTER = 40
 
 local corner = Corner.new("bottom")

@@ -13,8 +13,8 @@ local BARS = {
   },
   checking = { " Still being checked   :Reflexion discard", " Still being checked   d discard   q hide" },
   leads = {
-    " Unproved guesses   :Reflexion discard   :Reflexion retry [hint]",
-    " Unproved guesses   d discard   r retry with a hint   x this call is wrong   q hide",
+    " Unproved leads   :Reflexion discard   :Reflexion retry [hint]",
+    " Unproved leads   d discard   r retry with a hint   x this call is wrong   q hide",
   },
 }
 
@@ -36,7 +36,7 @@ end
 
 ---@return string?
 function M.status()
-  return shown and "Reflexion: review the " .. (shown.state == "leads" and "guesses" or "fix")
+  return shown and "Reflexion: review the " .. (shown.state == "leads" and "leads" or "fix")
 end
 
 ---@return integer?

@@ -57,7 +57,7 @@ class History:
         """The run with this id, or with none the latest that has ended."""
         if run_id is None:
             return next((run for run in reversed(self._runs) if run.outcome), None)
-        return next((run for run in self._runs if run.id == run_id), None)
+        return next((run for run in reversed(self._runs) if run.id == run_id), None)
 
     def has_run(self, target: Target) -> bool:
         return any(run.target == target for run in self._runs)

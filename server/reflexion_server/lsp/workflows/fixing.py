@@ -56,7 +56,6 @@ class Fixing:
             return CANCELLED
         editor.documents.check_buffers(target.root)
 
-        reviews.supersede(lambda earlier: earlier == target)
         run = FixRun(job.id, target, request.discarded, hint=request.hint, settings=loaded.settings)
         fresh = request.retry or history.was_turned_down(target)
         history.add(run)
@@ -101,6 +100,8 @@ class Fixing:
 
     async def _offer(self, offer: Offer, job: Job) -> Ending:
         run, outcome, client = offer.run, offer.outcome, self.services.editor.client
+        if outcome.status == "nothing_to_fix":
+            self.delivery.reviews.supersede(lambda earlier: earlier == run.target)
         if not outcome.patch:
             client.log(remedies.worded(outcome.reason or "", client.can))
             if outcome.leads and client.can.previews:

@@ -68,6 +68,8 @@ class LiveView:
                     self._withdraw("The run ended without proving it.")
                 if event.outcome.status == "nothing_to_fix":
                     self._show_results()
+                elif event.outcome.patch or event.outcome.leads:
+                    board.update(remove=self._is_superseded)
                 self.marker.show_causes(event.outcome.causes, run)
 
     def _show_results(self) -> None:
@@ -94,6 +96,12 @@ class LiveView:
         """Keep the files' text, so that marks can follow a change made outside the editor."""
         baseline = self.marker.baseline
         self.editor.documents.watch(baseline, (baseline.root / file for file in files))
+
+    def _is_superseded(self, mark: Mark) -> bool:
+        """Whether it is a note of the review whose place this run's review takes."""
+        if not isinstance(mark, Note) or mark.run is self.run:
+            return False
+        return mark.run.target == self.run.target
 
     def _is_outdated(self, mark: Mark) -> bool:
         """Whether an earlier run left this note for the tests that this run has just tried."""
