@@ -8,7 +8,7 @@ from reflexion_engine.agent.giving_up import needed_package, reason_to_give_up
 from reflexion_engine.agent.notes import labelled_parts
 from reflexion_engine.agent.prompter import Prompter, Turn
 from reflexion_engine.agent.renames import with_renames
-from reflexion_engine.agent.replies.reading import read_edits
+from reflexion_engine.agent.replies.reading import ALREADY_KEPT, read_edits
 from reflexion_engine.agent.replies.scanning import prose
 from reflexion_engine.diagnose.dependencies import how_to_add
 from reflexion_engine.diagnose.surroundings import missing_file
@@ -18,6 +18,7 @@ from reflexion_engine.patch import Patch
 from reflexion_engine.prompts.excerpt import without_gutter
 from reflexion_engine.records import Proposal, Reflection, Rejected
 from reflexion_engine.workspace.node_ids import file_of
+from reflexion_engine.workspace.scope import is_read_only
 
 _CUT_OFF = Rejected(
     "bad_edit",
@@ -46,6 +47,8 @@ class Actor:
         self._look_ups = LookUps(problem.environment, problem.evidence, self._redactor)
         self._unusable: set[str] = set()
         self._found: dict[Action, str] = {}
+        self.left_out: list[str] = []
+        """A sentence on each part of the latest reply that is not in its patch."""
 
     @property
     def findings(self) -> str:
@@ -68,7 +71,11 @@ class Actor:
             if reply.cut_off:
                 return self._unusable_reply(reply.text, _CUT_OFF)
             # A script's fence must not be taken for an edit.
-            if move := None if read_script(reply.text) else self._read_move(reply.text):
+            move = None if read_script(reply.text) else self._read_move(reply.text)
+            if move is ALREADY_KEPT and all(told != ALREADY_KEPT.reason for _, told in turns):
+                turns.append((reply.text, ALREADY_KEPT.reason))
+                continue
+            if move:
                 return move
             new = [action for action in read_actions(reply.text) if action not in self._found]
             if not new:
@@ -84,13 +91,15 @@ class Actor:
         project, language = environment.project, environment.settings.language
         text, words = self._redactor.restore(without_gutter(reply)), prose(reply)
         version = environment.sandbox.python_version
-        edits = read_edits(text, project, self._suspect_files(), version)
-        edits = with_renames(edits, words, project, environment.settings.read_only)
+        self.left_out = []
+        say = self.left_out.append
+        edits = read_edits(text, project, self._suspect_files(), version, environment.base, say)
+        edits = with_renames(edits, words, project, self._may_rename_in, say)
         if isinstance(edits, Patch):
             cause = labelled_parts(words).get("root_cause", "")
             note = rule_notes.on_fix(edits, self._evidence, cause)
             return Proposal(edits, "model", note)
-        has_no_edit = edits.fault == "no_edit"
+        has_no_edit = edits.fault == "no_edit" or edits is ALREADY_KEPT
         reason = reason_to_give_up(words)
         if package := needed_package(words):
             remedy = how_to_add(project, environment.sandbox.python, package)
@@ -100,6 +109,10 @@ class Actor:
         if has_no_edit and read_actions(reply):
             return None
         return edits if has_no_edit else self._unusable_reply(reply, edits)
+
+    def _may_rename_in(self, path: str) -> bool:
+        environment = self._problem.environment
+        return not is_read_only(environment.project, path, environment.settings.read_only)
 
     def _unusable_reply(self, reply: str, verdict: Rejected) -> Rejected:
         if reply in self._unusable:

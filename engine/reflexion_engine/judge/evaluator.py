@@ -6,9 +6,10 @@ from dataclasses import replace
 from reflexion_engine.change import Change
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.judge.checks import FIXING
+from reflexion_engine.judge.checks.suite import check_harm
 from reflexion_engine.judge.compiling import check_encodings
 from reflexion_engine.judge.minimise import leanest, minimise
-from reflexion_engine.judge.targets import uncovered_failures, unmet_targets
+from reflexion_engine.judge.targets import listed, uncovered_failures, unmet_targets
 from reflexion_engine.judge.trial import Context, Policy, judge
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Rejected, Verdict, Verified
@@ -46,10 +47,22 @@ class Evaluator:
         if not allowed:
             return Rejected("refused", f"{dropped}. Change the code instead.")
         verdict = check_encodings(allowed) or self._prove_the_least(allowed, blind)
-        if isinstance(verdict, Rejected) and allowed != patch:
-            note = f"{dropped}, so the changes to them were dropped."
-            return replace(verdict, reason=f"{verdict.reason}\n{note}")
-        return verdict
+        notes = [f"{dropped}, so the changes to them were dropped."] if allowed != patch else []
+        if isinstance(verdict, Rejected):
+            return replace(verdict, reason="\n".join([verdict.reason, *notes]))
+        if cut := [it.path for it in allowed.changes if it != verdict.patch.get(it.path)]:
+            notes.append(
+                f"The patch to {listed(cut)} was cut down: no test needs its new prints, log "
+                "lines, or changes to layout, comments or docstrings."
+            )
+        return replace(verdict, remarks=(*verdict.remarks, *notes))
+
+    def judge_harm(self, patch: Patch) -> Verdict:
+        """The verdict on a patch that need not make the targets pass."""
+        allowed, dropped = self._policy.edits.trim(patch)
+        if allowed != patch:
+            return Rejected("refused", f"{dropped}.")
+        return self._verdict(patch, replace(self._policy, running=(check_harm,)), blind=False)
 
     def _prove_the_least(self, patch: Patch, blind: bool) -> Verdict:
         """The verdict on the patch, less the reformatting and prints that no test needs."""

@@ -59,7 +59,11 @@ class Problem:
         verdict = result.verdict if isinstance(result, Solution) else result
         return self.log.judged(proposal.origin, proposal.patch, verdict).verdict
 
-    def prove_progress(self, proposal: Proposal) -> Solution | Rejected | None:
+    def prove_harmless(self, patch: Patch) -> Verdict:
+        """Proves only that a patch is allowed and breaks nothing, whatever the targets do."""
+        return self._evaluator.judge_harm(patch)
+
+    def prove_elsewhere(self, proposal: Proposal) -> Solution | Rejected | None:
         """Proves a patch that misses the targets on another failure that it fixes, if any."""
         mended = self._mended_by(proposal.patch)
         if not mended:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from reflexion_engine.events import Event, Progressed, StageStarted
 from reflexion_engine.records import ChangedCall, Expectation, Outcome, Usage
 
-GUESS_WARNING = "These pass the tests, but nothing vouches for them. They are never applied."
+GUESS_WARNING = "Nothing vouches for these patches, so they are never applied."
 
 _STAGES = {
     "snapshot": "copying the project",

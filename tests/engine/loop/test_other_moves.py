@@ -63,10 +63,13 @@ def test_a_rename_takes_whole_words_of_the_source_and_keeps_the_files_form():
             "test_a.py": b"old()\n",
         }
     )
-    patch = with_renames(NO_EDIT, "RENAME old new", project, ())
+    said = []
+    where = (lambda path: not path.startswith("test")), said.append
+    patch = with_renames(NO_EDIT, "RENAME old new", project, *where)
     assert patch.files() == {"a.py": b"\xef\xbb\xbfnew(old_style)\r\n", "b.py": b"x.new\n"}
-    assert list(with_renames(NO_EDIT, "RENAME `old` -> `new` b.py", project, ()).files()) == [
+    assert list(with_renames(NO_EDIT, "RENAME `old` -> `new` b.py", project, *where).files()) == [
         "b.py"
     ]
-    assert with_renames(NO_EDIT, "RENAME absent new", project, ()).fault == "bad_edit"
-    assert with_renames(NO_EDIT, "Rename old to new.", project, ()) is NO_EDIT
+    assert said == ["`old` was not renamed in what is read-only: test_a.py."]
+    assert with_renames(NO_EDIT, "RENAME absent new", project, *where).fault == "bad_edit"
+    assert with_renames(NO_EDIT, "Rename old to new.", project, *where) is NO_EDIT

@@ -1,7 +1,7 @@
 """Applies a reply's edits to a draft of the project, all or nothing."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from reflexion_engine.agent.replies import paths, placing
@@ -12,12 +12,16 @@ from reflexion_engine.agent.replies.scanning import Scan
 from reflexion_engine.code.fingerprint import effect
 from reflexion_engine.code.project import Project
 from reflexion_engine.judge.compiling import check_compiles
-from reflexion_engine.patch import Patch, moved
+from reflexion_engine.patch import FileChange, Patch, moved
 from reflexion_engine.records import Rejected
 from reflexion_engine.source import bare_lines, line_ending
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.secrets import clip
 
+ALREADY_KEPT = Rejected(
+    "repeated", "That edit is in the code already. Send only what mends the failure shown above."
+)
+_NOTHING = Patch()
 _NO_EDIT = "The reply holds no edit. Send a SEARCH/REPLACE block under the file's name."
 _NO_CHANGE = "The edit changes nothing: the code in the reply is the code that fails."
 _PYTHON = ("python", "py", "python3")
@@ -28,13 +32,16 @@ def read_edits(
     project: Project,
     preferred: Sequence[str],
     python_version: tuple[int, int] | None = None,
+    kept: Patch = _NOTHING,
+    on_left_out: Callable[[str], None] = lambda sentence: None,
 ) -> Patch | Rejected:
     """The reply's patch. `preferred` lists the likeliest files first, for edits that name none.
 
     If the project's `python_version` is newer than ours, compiling is left to the evaluator.
+    `kept` holds the earlier edits that `project` has already, which a model may send again.
     """
     scan = Scan(text)
-    draft = _Draft(project, preferred, scan.mentioned)
+    draft = _Draft(project, preferred, scan.mentioned, kept)
     replacements = list(dict.fromkeys(scan.replacements))
     try:
         if scan.problem:
@@ -50,8 +57,13 @@ def read_edits(
     except BadReply as problem:
         return Rejected(problem.fault, str(problem))
     patch = draft.patch()
+    if not patch and any(map(kept.get, draft.texts)):
+        return ALREADY_KEPT
     if not patch:
         return Rejected("no_edit", _NO_CHANGE if draft.texts else _NO_EDIT)
+    for listing in filter(draft.lacks, scan.listings):
+        start = clip(listing.lines[0].strip(), 60)
+        on_left_out(f"The reply's code that starts with `{start}` was not taken for an edit.")
     for change in patch.changes:
         if remark := find_placeholder(change):
             return Rejected(
@@ -65,8 +77,12 @@ def read_edits(
 class _Draft:
     """The project's files, with the edits so far."""
 
-    def __init__(self, project: Project, preferred: Sequence[str], mentioned: list[str]) -> None:
+    def __init__(
+        self, project: Project, preferred: Sequence[str], mentioned: list[str], kept: Patch
+    ) -> None:
         self._project = project
+        self._kept = kept
+        self._merged: set[Listing] = set()
         self._preferred = list(preferred)
         self._mentioned = mentioned
         self.texts: dict[str, str] = {}
@@ -80,7 +96,19 @@ class _Draft:
         files = files or paths.files_named(name, self._preferred)
         return _only(files, name) if files else paths.new_file(self._project, name)
 
+    def lacks(self, listing: Listing) -> bool:
+        """Whether a fence that was passed over may have been meant as an edit: it names a file or
+        defines something, and quotes neither the old code nor the new."""
+        is_python = listing.language in ("", *_PYTHON)
+        defines = is_python and Code.from_fence(listing.lines).members()
+        if listing in self._merged or not (listing.path or defines):
+            return False
+        known = [*self.texts.values(), *(self._project.source(path).text for path in self.texts)]
+        return not all(any(line.strip() in text for text in known) for line in listing.lines)
+
     def replace(self, edit: Replacement, name: str) -> None:
+        if any(self._place_over_kept(edit, change) for change in self._kept.changes):
+            return
         if any(line.strip() for line in edit.old):
             path, matches = self._find(edit, name)
             match = placing.choose(matches, self._line_now(path, edit), f"{name} for {path}")
@@ -93,6 +121,7 @@ class _Draft:
         if listing.path and not listing.path.endswith((".py", ".pyi")):
             if listing.language not in _PYTHON:
                 self._write(self.file_named(listing.path), listing.lines)
+                self._merged.add(listing)
                 return
             listing = replace(listing, path=None)
         if listing.language and listing.language not in _PYTHON:
@@ -101,6 +130,7 @@ class _Draft:
         path = self.file_named(listing.path) if listing.path else self._file_for(code)
         if path is None:
             return
+        self._merged.add(listing)
         file, original = Code(self._text(path)), Code(self._project.source(path).text)
         has_gaps = any(is_placeholder(line) or line.strip() == "..." for line in code.lines)
         is_whole = not has_gaps and is_whole_file(code, file, bool(listing.path))
@@ -110,6 +140,30 @@ class _Draft:
             alone, text = merge(code, original).text, merge(code, file).text
         # A quotation of the old code must not undo the new.
         self.texts[path] = text if effect(self._project.change(path, alone)) else file.text
+
+    def _place_over_kept(self, edit: Replacement, kept: FileChange) -> bool:
+        """Applies an edit that was written for the text from before a kept change, if it is one."""
+        if edit.path and not paths.files_named(edit.path, [kept.path]):
+            return False
+        before, text = kept.before or "", self._text(kept.path)
+
+        def places(lines: tuple[str, ...], within: str) -> list[placing.Match]:
+            return placing.find(within, replace(edit, old=lines)) if "".join(lines).strip() else []
+
+        was, now = places(edit.old, before), places(edit.old, text)
+        is_for_before = len(was) == 1 or not "".join(edit.old).strip()
+        is_made = len(places(edit.new, text)) > len(places(edit.new, before))
+        # An edit that only adds lines leaves its own search text in place.
+        if is_for_before and is_made and (not now or places(edit.old, "\n".join(edit.new))):
+            self.texts[kept.path] = text
+            return True
+        if now or len(was) != 1:
+            return False
+        hunks, ends = replace(kept, after=text).hunks, (was[0].start, was[0].stop)
+        if any(hunk.start < end < hunk.stop for hunk in hunks for end in ends):
+            return False
+        self._splice(kept.path, moved(hunks, ends[0]), moved(hunks, ends[1]), was[0].lines)
+        return True
 
     def _text(self, path: str) -> str:
         return self.texts.get(path, self._project.source(path).text)

@@ -12,7 +12,7 @@ from reflexion_engine.judge.suite.confirming import confirm, confirming_request,
 from reflexion_engine.judge.suite.flakiness import examine, limits_for
 from reflexion_engine.judge.suite.lookout import Lookout
 from reflexion_engine.judge.targets import describe, failures_in, listed, unmet_targets
-from reflexion_engine.judge.trial import Context, Trial
+from reflexion_engine.judge.trial import Check, Context, Trial
 from reflexion_engine.records import Doubt, Rejected
 from reflexion_engine.workspace.suite import Baselines
 from reflexion_sandbox.report import RunReport
@@ -35,7 +35,16 @@ def try_catchers(trial: Trial) -> Rejected | None:
 
 
 def run_suite(trial: Trial) -> Rejected | None:
-    """Runs the suite on both sides, and compares the runs."""
+    """Runs the suite on both sides, and compares the runs. The targets must pass in it."""
+    return _run_suite(trial, _check_targets)
+
+
+def check_harm(trial: Trial) -> Rejected | None:
+    """Does the patch break anything? The targets may still fail."""
+    return _run_suite(trial, lambda trial: None) or check_regressions(trial)
+
+
+def _run_suite(trial: Trial, check_run: Check) -> Rejected | None:
     context, evidence = trial.context, trial.context.evidence
     runs, patch = context.runs, trial.patch
     Baselines.of(context.environment.sandbox).start(context.environment, evidence.baseline)
@@ -48,7 +57,7 @@ def run_suite(trial: Trial) -> Rejected | None:
             return _regression(context, early.regressions, early.before, early.how_worse)
         run = confirm(runs, evidence, patch, request, report)
         trial.both_sides = suite = BothSides(runs, patch, run)
-        if rejection := _check_targets(trial):
+        if rejection := check_run(trial):
             return rejection
         if suite.regressions or not (suite.changes.broken and suite.after.ending == "stopped"):
             break
@@ -68,7 +77,7 @@ def check_regressions(trial: Trial) -> Rejected | None:
         if change and (reason := edits.objection(environment, context.evidence, change)):
             return Rejected("refused", reason)
     if problem := suite.new_exit_problem:
-        return Rejected("regression", f"The target passes, but with the patch {problem}")
+        return Rejected("regression", f"With the patch, {problem}")
     trial.verification = found = suite.verification()
     if suite.gaps:
         sentences = (gap.sentence() for gap in suite.gaps[:_MOST_SENTENCES])
@@ -100,9 +109,7 @@ def _regression(
         else "breaks what passed before"
     )
     reason = describe(broken, "fails now", how_worse)
-    return Rejected(
-        "regression", f"The target passes, but the patch {what}.\n{reason}", failures_in(broken)
-    )
+    return Rejected("regression", f"The patch {what}.\n{reason}", failures_in(broken))
 
 
 def _reasons_for_red(suite: BothSides) -> list[Doubt]:

@@ -1,8 +1,8 @@
 """The model: it reviews what search found, and runs the loop if that is not good enough."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
-from reflexion_engine.agent.loop import reflexion_loop
+from reflexion_engine.agent.loop import ReflexionLoop
 from reflexion_engine.agent.prompter import Prompter
 from reflexion_engine.agent.reviewer import review_found
 from reflexion_engine.errors import NeedsConsent, Stuck
@@ -39,7 +39,8 @@ class ModelLoop(Proposer):
             return
         job = self._job
         templates = Templates(settings, (job.goal or FIX).prompts, job.log.redactor)
-        prompter = Prompter(self._model, templates, problem, job.task)
+        prompter_for = partial(Prompter, self._model, templates, task=job.task)
+        prompter = prompter_for(problem)
         if held and review_found(problem, prompter, held):
             return
         if not may_run_model_patches(problem.environment):
@@ -47,7 +48,8 @@ class ModelLoop(Proposer):
         left = settings.max_trials - budget.trials
         share = max(left - problem.waiting, (left + 1) // 2)
         try:
-            reflexion_loop(problem, prompter, min(budget.trials + share, self._last_trial))
+            loop = ReflexionLoop(problem, prompter, prompter_for)
+            loop.run(min(budget.trials + share, self._last_trial))
         except Stuck:
             # One try at another failure shows whether the model can do anything else.
             self._last_trial = min(budget.trials + 1, settings.max_trials)
