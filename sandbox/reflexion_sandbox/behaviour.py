@@ -3,13 +3,13 @@
 Both are blind launches: a call that is made again has none of its test's mocks around it.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from threading import Event
 from time import monotonic
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from reflexion_sandbox.errors import SandboxError
 from reflexion_sandbox.guest.wire.behaviour import (
@@ -28,11 +28,12 @@ from reflexion_sandbox.guest.wire.behaviour import (
     Start,
     Trial,
 )
+from reflexion_sandbox.guest.wire.screening import Swap
 from reflexion_sandbox.request import Files
 from reflexion_sandbox.sandbox import Channel, Sandbox
 from reflexion_sandbox.workers.time_limits import GRACE_SECONDS, IMPORT_SECONDS
 
-__all__ = ["SECRET", "Call", "Line", "Recording", "Result", "Spans", "Trial", "Version"]
+__all__ = ["SECRET", "Call", "Evaluator", "Line", "Recording", "Result", "Spans", "Trial", "Version"]
 
 SECRET = "<secret>"
 _Report = TypeVar("_Report", bound=Report)
@@ -92,6 +93,14 @@ class Recording:
         return [it[1].lstrip("b")[1:-1] for it in self.names.values() if it[0] == "secret"]
 
 
+class Evaluator(Protocol):
+    def __call__(
+        self, trials: Sequence[Trial], seconds: float, swaps: tuple[Swap, ...] | None = None
+    ) -> dict[Trial, Result]:
+        """The results within a budget of CPU time, without the trials that were not reached or
+        did something forbidden. With `swaps`, even none, later calls see nothing of these."""
+
+
 @dataclass(frozen=True)
 class Version:
     """The project with some files replaced."""
@@ -117,23 +126,19 @@ class Version:
         return found
 
     @contextmanager
-    def evaluating(
-        self, recording: Recording
-    ) -> Iterator[Callable[[Sequence[Trial], float], dict[Trial, Result]]]:
-        """Gives a function that evaluates trials within a budget of CPU time.
-
-        Its answer leaves out the trials that it did not reach, and those that did something
-        forbidden.
-        """
+    def evaluating(self, recording: Recording) -> Iterator[Evaluator]:
+        """Gives a function that makes calls outside their tests."""
         if not self.sandbox.contained:
             raise SandboxError("Calls are made outside their tests only under isolation.")
         numbers = count()
 
-        def evaluate(trials: Sequence[Trial], seconds: float) -> dict[Trial, Result]:
+        def evaluate(
+            trials: Sequence[Trial], seconds: float, swaps: tuple[Swap, ...] | None = None
+        ) -> dict[Trial, Result]:
             text = "".join(trial.call.source for trial in trials)
             names = {name: it for name, it in recording.names.items() if name in text}
             number = next(numbers)  # A late answer must not pass for that to the next request.
-            channel.send(Evaluate(number, tuple(trials), names, seconds))
+            channel.send(Evaluate(number, tuple(trials), names, seconds, swaps))
             reports = [it for it in _reports(channel, Evaluated, seconds) if it.number == number]
             recording.used_files.update(*(report.used_files for report in reports))
             results = zip(trials, (it for report in reports for it in report.results), strict=False)

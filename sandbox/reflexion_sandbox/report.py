@@ -52,6 +52,8 @@ class Usage:
 
     tests: tuple[str, ...]
     functions: tuple[str, ...]
+    is_partial: bool = False
+    """Whether they may have run others, in another process or while nothing was traced."""
 
 
 @dataclass(frozen=True)

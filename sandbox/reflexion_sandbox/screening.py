@@ -21,6 +21,7 @@ from reflexion_sandbox.guest.wire.screening import (
     TrialResult,
     Trials,
 )
+from reflexion_sandbox.report import Lines
 from reflexion_sandbox.request import Files
 from reflexion_sandbox.sandbox import Channel, Sandbox
 from reflexion_sandbox.workers.time_limits import GRACE_SECONDS, POLL_SECONDS, SILENCE_SECONDS
@@ -55,6 +56,8 @@ class ScreenSetup:
     """Files that will be swapped."""
     helpers: tuple[str, ...]
     """Test files whose assertions are counted one by one."""
+    is_traced: bool = False
+    """Whether to note the lines of the suspects that run on import. Surveys need it."""
 
 
 class Screen:
@@ -70,6 +73,8 @@ class Screen:
         self._launch = ExitStack()
         self._channel: Channel | None = None
         self._collected: frozenset[str] | None = None
+        self.import_lines: Lines = {}
+        """With `is_traced`, the lines that ran before any test. Known once tests are collected."""
 
     def start(self) -> Channel:
         """Launch, if need be. Returns while the tests are still being collected."""
@@ -78,7 +83,9 @@ class Screen:
             launch = self._sandbox.launch("screening", setup.files, self._cancel, blind=True)
             self._channel = self._launch.enter_context(launch)
             keeps_setup = self._sandbox.slow_setup_seconds > 0
-            self._channel.send(Collect(setup.tests, setup.suspects, setup.helpers, keeps_setup))
+            self._channel.send(
+                Collect(setup.tests, setup.suspects, setup.helpers, keeps_setup, setup.is_traced)
+            )
         return self._channel
 
     def collected(self) -> frozenset[str]:
@@ -87,7 +94,7 @@ class Screen:
             seconds = SILENCE_SECONDS + 2 * self._sandbox.slow_setup_seconds
             if (reply := self._receive(Held, seconds)) is None:
                 raise Unavailable
-            self._collected = reply.tests
+            self._collected, self.import_lines = reply.tests, reply.import_lines
         return self._collected
 
     def close(self) -> None:

@@ -15,18 +15,18 @@ def run_in_time(
     environment: Environment, request: RunRequest, patch: Patch, time_is_up: Callable[[], bool]
 ) -> RunReport:
     """The report of a run, which is empty and `aborted` if time ran out. A cancel raises."""
-    hurried = Environment(
-        environment.sandbox,
-        environment.settings,
-        _CancelOrDeadline(environment.cancel, time_is_up),
-        environment.base,
-    )
     try:
-        return hurried.run(replace(request, blind=True), patch)
+        return hurried(environment, time_is_up).run(replace(request, blind=True), patch)
     except Cancelled:
         if environment.cancel.is_set():
             raise
         return RunReport("aborted")
+
+
+def hurried(environment: Environment, time_is_up: Callable[[], bool]) -> Environment:
+    """The environment, in which all work raises Cancelled once time is up."""
+    stop = _CancelOrDeadline(environment.cancel, time_is_up)
+    return environment.within(environment.sandbox, stop)
 
 
 class _CancelOrDeadline(Event):

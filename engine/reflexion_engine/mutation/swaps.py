@@ -21,7 +21,8 @@ class Swaps:
 
 
 class SwapBuilder:
-    def __init__(self, modules: Modules, evidence: Evidence) -> None:
+    def __init__(self, modules: Modules, evidence: Evidence | None = None) -> None:
+        """Without `evidence`, it is for the caller to know what runs on import."""
         self._modules = modules
         self._evidence = evidence
         self._units: dict[str, list[tuple[int, int, _Unit]]] = {}
@@ -69,7 +70,8 @@ class SwapBuilder:
 
     def _is_complete(self, module: Module, unit: _Unit) -> bool | None:
         """Whether swapping the unit covers all its uses. None if a swap would show nothing."""
-        evidence = self._evidence
+        if (evidence := self._evidence) is None:
+            return False
         at_import = evidence.import_lines.get(module.path, frozenset())
         if not isinstance(unit, Function):
             name = re.compile(rf"\b{_constant(unit)}\b")

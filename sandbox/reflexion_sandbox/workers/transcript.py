@@ -191,8 +191,9 @@ class Transcript:
                 self._finished(result, observed)
             case events.Collected():
                 self._collected(event)
-            case events.Used(functions):
-                self._usage.append(Usage(tuple(self._since_usage), tuple(map(intern, functions))))
+            case events.Used(functions, is_partial):
+                names = tuple(map(intern, functions))
+                self._usage.append(Usage(tuple(self._since_usage), names, is_partial))
                 self._since_usage.clear()
             case events.Found(ids):
                 self._found.update(dict.fromkeys(ids))

@@ -19,6 +19,7 @@ from reflexion_engine.code.syntax import (
     parameters,
 )
 from reflexion_engine.judge.behaviour.neighbours import interleaved
+from reflexion_engine.judge.reading.function import own_parts
 from reflexion_engine.patch import Patch
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.behaviour import Line, Spans
@@ -103,6 +104,16 @@ class ChangedCode:
                 used = _used(symbol.node)
                 for node in (symbol.node, *(s for s in assignments if used & _bound(s))):
                     self._constants[path, symbol.name] += _constants_in(node)
+
+
+def constants_at(file: PythonFile, statement: ast.stmt) -> list[Constant]:
+    """The constants in a statement, without its blocks, and those of the names that it uses."""
+    parts = own_parts(statement)
+    used = set[str]().union(*map(_used, parts))
+    assignments = (each for each in file.statements if isinstance(each, Assignment))
+    named = [each for each in assignments if each.value and used & _bound(each)]
+    plain = [each for each in named if isinstance(each.value, ast.Constant | ast.UnaryOp)]
+    return [constant for node in (*parts, *plain) for constant in _constants_in(node)]
 
 
 def _constants_in(node: ast.AST, lines: frozenset[int] | None = None) -> Iterator[Constant]:

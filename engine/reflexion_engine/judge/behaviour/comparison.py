@@ -22,7 +22,7 @@ from reflexion_sandbox.behaviour import Call, Line, Recording, Result, Trial, Ve
 # Budgets, in CPU seconds.
 _SHARE_SECONDS = 0.4
 """For a test that is recorded, or for all the calls of one changed function."""
-_SEEN_SECONDS = 0.15
+SEEN_SECONDS = 0.15
 """For one of the tests' calls."""
 _VARIED_SECONDS = 0.02
 """For a varied call, on top of a few times what the tests' calls take."""
@@ -70,19 +70,13 @@ class Comparison:
             return []
         seen = dict.fromkeys(interleaved(*self._repeatable.values()))
         with self._version(other).evaluating(self.recording) as evaluate:
-            befores = evaluate([Trial(call, _SEEN_SECONDS) for call in seen], self._seconds)
+            befores = evaluate([Trial(call, SEEN_SECONDS) for call in seen], self._seconds)
             self._plan = self._plan or self._planned(seen, befores)
             varied = [trial for trial, v in self._plan.items() if v.call != v.origin]
             befores |= evaluate(varied, self._seconds)
         missing = [trial for trial in befores if trial not in self._results]
-        self._results |= self._evaluate(self._version(self._patch), self.recording, missing)
-        tested = {call.source for call in self.recording.results}
-        pairs = [
-            Pair(self._plan[trial], befores[trial], after, trial.call.source in tested)
-            for trial, after in self._faithful(self._results).items()
-            if trial in befores
-        ]
-        return [pair for pair in pairs if not pair.before.is_missing and not _is_misspelt(pair)]
+        self._results |= self._results_with(self._patch, missing)
+        return self._paired(befores, self._faithful(self._results))
 
     def steady(self, pairs: Sequence[Pair], other: Patch) -> list[Pair]:
         """The pairs that still differ once the parts that vary from run to run are left out.
@@ -99,7 +93,7 @@ class Comparison:
 
         What a test itself got from a call is kept.
         """
-        trials = [Trial(pair.call, _SEEN_SECONDS) for pair in pairs]
+        trials = [Trial(pair.call, SEEN_SECONDS) for pair in pairs]
         sides = []
         for patch in (other, self._patch):
             version = self._version(patch)
@@ -161,6 +155,15 @@ class Comparison:
             for path, symbol in self.changes.functions(self._patch)
             if (path, symbol.name) in old and (path, symbol.start) not in recording.reached
         ]
+
+    def _paired(self, befores: dict[Trial, Result], afters: dict[Trial, Result]) -> list[Pair]:
+        tested = {call.source for call in self.recording.results}
+        pairs = [
+            Pair(self._plan[trial], befores[trial], after, trial.call.source in tested)
+            for trial, after in afters.items()
+            if trial in befores
+        ]
+        return [pair for pair in pairs if not pair.before.is_missing and not _is_misspelt(pair)]
 
     def _record_reaching(self, tests: Sequence[str]) -> Recording:
         """Records the likeliest tests briefly, and adds tests for the functions that they miss."""
@@ -255,9 +258,8 @@ class Comparison:
             origins = list(islice(interleaved(differing, alike), _MOST_ORIGINS))
             constants = self.changes.constants(self._patch, function)
             shares.append(Variations(calls, constants, self._public_recording).of(origins, share))
-        times = sorted(result.seconds for result in made.values() if result.raised != TIMEOUT)
-        seconds = _VARIED_SECONDS + 4 * (times[len(times) // 2] if times else 0)
-        plan = {Trial(call, _SEEN_SECONDS): Variation(call, call) for call in seen}
+        seconds = seconds_for_varied(made.values())
+        plan = {Trial(call, SEEN_SECONDS): Variation(call, call) for call in seen}
         varied = (variation for variation in interleaved(*shares) if variation.call not in seen)
         return plan | {Trial(variation.call, seconds): variation for variation in varied}
 
@@ -274,6 +276,9 @@ class Comparison:
         environment, spans = self._environment, self.changes.spans(patch)
         return Version(environment.sandbox, environment.cancel, environment.files(patch), spans)
 
+    def _results_with(self, patch: Patch, trials: Sequence[Trial]) -> dict[Trial, Result]:
+        return self._evaluate(self._version(patch), self.recording, trials) if trials else {}
+
     def _evaluate(
         self, version: Version, recording: Recording, trials: Sequence[Trial]
     ) -> dict[Trial, Result]:
@@ -285,13 +290,19 @@ class Comparison:
     def _repeats(self, patch: Patch, pairs: Sequence[Pair]) -> dict[Call, list[Result | None]]:
         """The results of making each call again with other seeds, or just once if it is slow."""
         trials = [
-            Trial(pair.call, _SEEN_SECONDS, seed)
+            Trial(pair.call, SEEN_SECONDS, seed)
             for seed in _SEEDS
             for pair in reversed(pairs)
             if seed == _SEEDS[0] or pair.before.seconds + pair.after.seconds < _VARIED_SECONDS / 4
         ]
-        results = self._evaluate(self._version(patch), self.recording, trials)
+        results = self._results_with(patch, trials)
         return {p.call: [results.get(t) for t in trials if t.call == p.call] for p in pairs}
+
+
+def seconds_for_varied(seen: Iterable[Result]) -> float:
+    """The CPU time for a variation of the calls that gave these results."""
+    times = sorted(result.seconds for result in seen if result.raised != TIMEOUT)
+    return _VARIED_SECONDS + 4 * (times[len(times) // 2] if times else 0)
 
 
 def _spread(calls: Iterable[Call]) -> list[Call]:

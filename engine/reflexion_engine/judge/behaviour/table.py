@@ -23,6 +23,11 @@ def choose(pairs: Iterable[Pair], most: int) -> list[Pair]:
     return sorted(list(ranked)[:most], key=lambda pair: (pair.tested, pair.size))
 
 
+def clearest_first(pairs: Iterable[Pair]) -> list[Pair]:
+    """The pairs, led by those that a person can judge at a glance and where `after` works."""
+    return sorted(pairs, key=lambda p: (_obscurity(p), p.variation.is_odd, p.newly_raises, p.size))
+
+
 def _clearest(pairs: Iterable[Pair]) -> list[Pair]:
     """The pairs, without obscure ones where a clearer pair ran the same lines."""
     kept: list[Pair] = []

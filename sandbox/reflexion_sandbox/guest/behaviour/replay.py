@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import gc
 import importlib
 import inspect
 import io
@@ -15,7 +16,7 @@ from binascii import a2b_base64
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import islice
 from pathlib import Path
 from time import monotonic, process_time
@@ -25,6 +26,8 @@ from typing import Any, Dict, Mapping, cast
 
 from .. import services
 from ..places import is_within, project_path
+from ..screening.swaps import LiveCode
+from ..serving.forking import Fork
 from ..watching import audit
 from ..watching.tracer import make_tracer
 from ..wire import Link
@@ -71,14 +74,33 @@ def replay(setting: Setting, spans: Spans, link: Link) -> None:
     used = UsedFiles()
     _set_up(setting)
     evaluator = _Evaluator(spans)
+    code: LiveCode
+    modules = 0
+
+    def answer(request: Evaluate) -> None:
+        results = _in_time(evaluator, request)
+        while batch := tuple(islice(results, _BATCH)):
+            link.send(Evaluated(request.number, batch, used.take()))
+
+    def answer_swapped(request: Evaluate, unused: Link) -> None:
+        with code.swapped(request.swaps or ()):
+            answer(request)
+
     while True:
         request = link.receive(Evaluate)
         evaluator.load(request.names, {trial.call.home for trial in request.trials})
         services.mark()  # Imports may have made tables.
         link.send(Evaluated(request.number, (), used.take()))
-        results = _in_time(evaluator, request)
-        while batch := tuple(islice(results, _BATCH)):
-            link.send(Evaluated(request.number, batch, used.take()))
+        if request.swaps is None:
+            answer(request)
+        else:
+            if len(sys.modules) != modules:
+                gc.unfreeze()  # Or the functions of earlier modules would not be found.
+                code, modules = LiveCode(), len(sys.modules)
+            child = Fork(partial(answer_swapped, request))
+            child.lines.next_line()  # It sends nothing this way, so this waits for its end.
+            child.kill()
+            child.close()
         link.send(Done())
 
 

@@ -32,7 +32,6 @@ from ..wire.tests import (
     Selection,
     SetupBegan,
     SetupEnded,
-    Used,
 )
 from . import failures
 from .recording import Recording
@@ -247,8 +246,8 @@ class Recorder:
         self._report_opened()
 
     def _report_usage(self, is_due: bool = False) -> None:
-        if (functions := self.recording.used(is_due)) is not None:
-            self._link.send(Used(functions))
+        if used := self.recording.used(is_due):
+            self._link.send(used)
 
     def _report_opened(self) -> None:
         if self.job.as_user and (paths := set(OPENED_LOG.take())):

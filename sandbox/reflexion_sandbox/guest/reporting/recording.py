@@ -9,10 +9,11 @@ from typing import Iterator, Literal
 from ..clock import now
 from ..places import project_path
 from ..watching.accesses import AccessLog, failed_connections
+from ..watching.audit import ProcessWatch
 from ..watching.calls import CallLog, Watcher
 from ..watching.tracer import CallListener, Tracer, make_tracer, trace_all_processes
 from ..wire.results import Lines
-from ..wire.tests import Cover, Observed, RunTests, Trace
+from ..wire.tests import Cover, Observed, RunTests, Trace, Used
 
 # Starting a new list of functions is costly, so quick tests in a row share one.
 _LEAST_SECONDS_A_LIST = 0.1
@@ -46,6 +47,7 @@ class Recording:
         if isinstance(job.recording, Cover):
             self._of_run = trace_all_processes(job.recording.paths)
             self._of_run.start(self._used)
+            self._processes = ProcessWatch()
         elif isinstance(job.recording, Trace):
             self._has_lines = job.recording.has_lines
             self._of_test = trace_all_processes() if self._has_lines else make_tracer()
@@ -75,13 +77,15 @@ class Recording:
         """The lines that ran since the last `start`."""
         return self._of_test.lines() if self._of_test and self._has_lines else {}
 
-    def used(self, is_due: bool = False) -> tuple[str, ...] | None:
+    def used(self, is_due: bool = False) -> Used | None:
         """The functions called since the last answer. None if it is too soon to say."""
         if self._of_run is None or not (is_due or now() - self._used.began > _LEAST_SECONDS_A_LIST):
             return None
         functions, self._used = tuple(self._used.functions), _FunctionList()
+        has_gaps = self.covered() is None
+        is_partial = self._processes.take() or has_gaps or self._of_run.has_foreign_lines
         self._of_run.go_on_with(self._used)
-        return functions
+        return Used(functions, is_partial)
 
     def covered(self) -> Lines | None:
         if self._of_run is None:

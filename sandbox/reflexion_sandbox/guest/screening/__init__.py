@@ -9,53 +9,61 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 from functools import partial
-from typing import Iterator, Sequence
+from typing import Callable, Iterator, Sequence
 
 from .. import services
 from ..runners import HeldTest, current
 from ..serving.forking import CAN_FORK, Fork
 from ..serving.jobs import silence_output
+from ..watching.tracer import Tracer, trace_all_processes
 from ..wire import Link, decode
 from ..wire.screening import Collect, Held, Results, Trial, TrialResult, Trials
 from .examples import try_examples
 from .runs import Runner
+from .survey import survey
 from .swaps import LiveCode, Unswappable, import_file
 
 _RUNNER = os.environ["REFLEXION_RUNNER"]
+_Survey = Callable[[Trial], TrialResult]
 
 
 def main(link: Link) -> None:
     setup = link.receive(Collect)
     silence_output()
-    current().hold(setup.tests, partial(_serve, link, setup))
+    tracer = trace_all_processes(setup.suspects if setup.is_traced else (), is_rationed=False)
+    if setup.is_traced:
+        tracer.start()
+    current().hold(setup.tests, partial(_serve, link, setup, tracer))
 
 
-def _serve(link: Link, setup: Collect, tests: dict[str, HeldTest]) -> None:
+def _serve(link: Link, setup: Collect, tracer: Tracer, tests: dict[str, HeldTest]) -> None:
     for path in setup.suspects:
         import_file(path)
     # Django's set-up of a class opens a transaction, which restoring a database would end.
     if setup.keeps_setup and tests and not (services.exist() and _RUNNER == "django"):
         next(iter(tests.values())).keep_setup()
+    tracer.pause()
+    surveying = partial(survey, tests, tracer)
     runner = Runner(tests, LiveCode(), setup.helpers)
     can_restore = services.mark()
-    link.send(Held(frozenset(tests)))
+    link.send(Held(frozenset(tests), tracer.lines()))
     is_spent = False
     while not is_spent:
         trials = link.receive(Trials).trials
         if not can_restore:  # Each candidate then gets a run of its own.
             link.send(Results((TrialResult("unswappable"),) * len(trials), is_spent=False))
             continue
-        answers = list(_in_forks(runner, trials) if CAN_FORK else _here(runner, trials))
+        answers = list((_in_forks if CAN_FORK else _here)(runner, surveying, trials))
         is_spent = not CAN_FORK and answers[-1].is_spent
         link.send(Results(tuple(answer.results[0] for answer in answers), is_spent))
     os._exit(0)
 
 
-def _in_forks(runner: Runner, trials: Sequence[Trial]) -> Iterator[Results]:
+def _in_forks(runner: Runner, surveying: _Survey, trials: Sequence[Trial]) -> Iterator[Results]:
     """An answer for each trial, from forks. A new fork replaces one that dies or becomes unfit."""
 
     def work(link: Link) -> None:
-        for answer in _here(runner, trials):
+        for answer in _here(runner, surveying, trials):
             link.send(answer)
 
     while trials:
@@ -76,9 +84,12 @@ def _next_answer(child: Fork, seconds: float) -> Results:
     return Results((TrialResult("timeout"),), is_spent=True)
 
 
-def _here(runner: Runner, trials: Sequence[Trial]) -> Iterator[Results]:
+def _here(runner: Runner, surveying: _Survey, trials: Sequence[Trial]) -> Iterator[Results]:
     """An answer for each trial, up to one that leaves this process unfit for another."""
     for trial in trials:
+        if trial.surveyed:
+            yield Results((surveying(trial),), is_spent=True)
+            return
         is_spent = False
         try:
             with runner.code.swapped(trial.swaps):

@@ -50,6 +50,22 @@ def listen(events: Iterable[str], listener: Listener) -> None:
         _listeners.setdefault(event, []).append(listener)
 
 
+class ProcessWatch:
+    """Notes when this process starts another."""
+
+    def __init__(self) -> None:
+        self._has_started = False
+        listen((*PROCESS_EVENTS, "os.fork"), self._on_event)
+
+    def take(self) -> bool:
+        """Whether one was started since the last call."""
+        has_started, self._has_started = self._has_started, False
+        return has_started
+
+    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        self._has_started = True
+
+
 def opens_to_write(event: str, arguments: tuple[Any, ...]) -> bool:
     return event == "open" and bool((arguments[2] or 0) & WRITE_FLAGS)
 

@@ -67,7 +67,9 @@ def make_tracer(wanted: Wanted = lambda path, code: True, is_rationed: bool = Fa
     return _SettraceTracer(wanted, is_rationed)
 
 
-def trace_all_processes(paths: Sequence[str] | None = None, is_job: bool = True) -> Tracer:
+def trace_all_processes(
+    paths: Sequence[str] | None = None, is_job: bool = True, is_rationed: bool = True
+) -> Tracer:
     """A tracer of these files, or of all, to which forks and Python subprocesses add lines."""
     if paths is None or paths:
         os.environ[LINES_VARIABLE] = "*" if paths is None else "\n".join(paths)
@@ -75,7 +77,7 @@ def trace_all_processes(paths: Sequence[str] | None = None, is_job: bool = True)
     if paths is None:
         tracer = make_tracer()
     else:
-        tracer = make_tracer(lambda path, code: path in chosen, is_rationed=True)
+        tracer = make_tracer(lambda path, code: path in chosen, is_rationed)
     tracer.job_process = getpid() if is_job else 0
     return tracer
 
@@ -93,6 +95,8 @@ class Tracer:
         """The id of the job's process, if other processes are to log their lines for it."""
         self.watched: tuple[str, int, Callable[[FrameType], None]] | None = None
         """A path, a line, and what to call each time before it runs."""
+        self.has_foreign_lines = False
+        """Whether `lines` has ever included one that another process ran."""
         self._wanted = wanted
         self._has_gaps = False
         self._lines: dict[str, set[int]] = {}
@@ -120,6 +124,7 @@ class Tracer:
             number, _, path = entry.partition(" ")
             if number.isdigit():
                 self._lines.setdefault(path, set()).add(int(number))
+                self.has_foreign_lines = True
             self._has_gaps |= entry == _GAVE_UP
         return {path: frozenset(lines) for path, lines in list(self._lines.items()) if lines}
 

@@ -6,6 +6,7 @@ from dataclasses import field
 from typing import Mapping, Sequence, Tuple
 
 from . import Record
+from .screening import Swap
 
 Line = Tuple[str, int]
 Spans = Mapping[str, Sequence[Tuple[int, int]]]
@@ -89,6 +90,8 @@ class Evaluate(Record):
     trials: tuple[Trial, ...]
     names: Mapping[str, list[str]]
     seconds: float
+    swaps: tuple[Swap, ...] | None = None
+    """Unless it is None, the calls are made in a fork, with this code swapped in."""
 
 
 class SeenCall(Record):

@@ -6,6 +6,7 @@ from dataclasses import field
 from typing import Literal, Mapping
 
 from . import Record
+from .results import Lines
 
 Problem = Literal["timeout", "invalid", "unswappable"]
 
@@ -36,6 +37,8 @@ class Trial(Record):
     """Whether to run every test through its runner, and to note the files that tests load."""
     examples: tuple[Example, ...] = ()
     """The examples to run instead of the tests, if any."""
+    surveyed: Lines = field(default_factory=dict)
+    """Lines of the suspects. If there are any, the trial only finds out which tests run them."""
 
 
 class TrialResult(Record):
@@ -50,6 +53,10 @@ class TrialResult(Record):
     started_process: bool = False
     examples: tuple[bool | None, ...] = ()
     """Whether each holds, or None if it cannot be judged."""
+    reach: Mapping[str, frozenset[tuple[str, int]]] = field(default_factory=dict)
+    """The surveyed lines that each test ran, if it passed and started no process."""
+    run_once: frozenset[tuple[str, int]] = frozenset()
+    """Those that a test did not run again when repeated, as behind a cache or in shared set-up."""
 
     @property
     def passed_checks(self) -> int:
@@ -71,12 +78,14 @@ class Collect(Record):
     suspects: tuple[str, ...] = ()
     helpers: tuple[str, ...] = ()
     keeps_setup: bool = False
+    is_traced: bool = False
 
 
 class Held(Record):
     """The tests that were collected."""
 
     tests: frozenset[str]
+    import_lines: Lines
 
 
 class Trials(Record):

@@ -138,6 +138,7 @@ class Used(Event):
     """The project's functions, as `path::name`, that ran since the last such event."""
 
     functions: tuple[str, ...]
+    is_partial: bool
 
 
 class Found(Event):

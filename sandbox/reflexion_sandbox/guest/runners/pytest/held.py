@@ -58,7 +58,7 @@ class _Item:
 
     def run(self, following: Any = None) -> bool:
         self._holder.has_failed = False
-        next_item = following.item if following else self._holder.kept
+        next_item = following.item.parent if following else self._holder.kept
         self.item.ihook.pytest_runtest_protocol(item=self.item, nextitem=next_item)
         return not self._holder.has_failed
 

@@ -1,0 +1,88 @@
+"""What syntax says of a fault: that no test need notice it, or that one plainly should."""
+
+import ast
+import re
+
+from reflexion_engine.code.syntax import Function, last_name, stored
+from reflexion_engine.mutation.code.site import Site
+from reflexion_engine.mutation.faults import Fault, Kind
+
+_LOG_LEVELS = ("debug", "info", "warning", "warn", "error", "exception", "critical", "log")
+_REPORTS = ("print", "pprint", "echo", "secho", "warn", "getLogger", "get_logger", "isEnabledFor")
+_OTHER_CALLS_LEFT_ALONE = ("sleep", "TypeVar", "ParamSpec", "NewType", "cast", "Literal")
+_LOGGER = re.compile(r"log", re.IGNORECASE)
+_EXCUSED = re.compile(
+    r"pragma: ?no ?(cover|mutate)|TYPE_CHECKING|__name__ ==|NotImplemented\b"
+    r"|sys\.(version_info|platform)|os\.name"
+)
+_REFUSALS = ("abort", "exit")
+_HTTP_ERRORS = range(400, 600)
+_WRITE = re.compile(
+    r"_?(add|append|extend|insert|update|remove|discard|delete|pop|save|commit|execute|write|put"
+    r"|create|store|record|send|publish|emit|notify|enqueue)(_\w+|many)?"
+)
+
+
+def is_left_alone(site: Site, node: ast.AST) -> bool:
+    """Whether the node is logging, a message, metadata, or code that the user has excused."""
+    module, statement = site.module, site.statement
+    if _only_reports(statement) or isinstance(statement, ast.Assert):
+        return True
+    if isinstance(statement, ast.Raise) and node is not statement:
+        return True
+    if not site.function and any(name.startswith("__") for name in stored(statement)):
+        return True
+    for part in (node, *module.ancestors(node)):
+        is_left_call = isinstance(part, ast.Call) and (
+            _reports(part) or last_name(part.func) in _OTHER_CALLS_LEFT_ALONE
+        )
+        is_decorator = isinstance(statement, Function) and part in statement.decorator_list
+        is_excused = isinstance(part, ast.stmt) and _EXCUSED.search(module.lines[part.lineno - 1])
+        if is_left_call or is_decorator or is_excused or getattr(part, "name", "") == "__repr__":
+            return True
+    return False
+
+
+def plainly_matters(site: Site, fault: Fault) -> bool:
+    """Whether the fault weakens a check that refuses something, or drops a write."""
+    statement = site.statement
+    if isinstance(statement, ast.If):
+        return fault.kind in (Kind.BOUNDARY, Kind.DROPPED_CHECK) and _refuses(statement.body[-1])
+    if fault.kind is not Kind.DROPPED_STATEMENT:
+        return False
+    match statement:
+        case ast.Expr(ast.Call(function) | ast.Await(ast.Call(function))):
+            return _refuses(statement) or bool(_WRITE.fullmatch(last_name(function)))
+        case ast.Assign([target, *_]) | ast.AugAssign(target) | ast.Delete([target, *_]):
+            return isinstance(target, ast.Attribute | ast.Subscript)
+    return _refuses(statement)
+
+
+def _refuses(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(ast.Call(function)):
+            return last_name(function) in _REFUSALS
+        case ast.Return(ast.Tuple(elts=[_, *values])):
+            return any(map(_is_http_error, values))
+        case ast.Return(ast.Call(keywords=keywords)):
+            return any(_is_http_error(keyword.value) for keyword in keywords)
+    return isinstance(statement, ast.Raise)
+
+
+def _is_http_error(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and node.value in _HTTP_ERRORS
+
+
+def _only_reports(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(ast.Call() as call) | ast.Expr(ast.Await(ast.Call() as call)):
+            return _reports(call) or last_name(call.func) in _OTHER_CALLS_LEFT_ALONE
+        case ast.If(body=body, orelse=orelse) | ast.For(body=body, orelse=orelse):
+            return all(map(_only_reports, body + orelse))
+    return False
+
+
+def _reports(call: ast.Call) -> bool:
+    name = last_name(call.func)
+    owner = ast.unparse(call.func.value) if isinstance(call.func, ast.Attribute) else ""
+    return name in _REPORTS or (name in _LOG_LEVELS and bool(_LOGGER.search(owner)))
