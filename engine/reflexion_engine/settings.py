@@ -17,7 +17,7 @@ EDITOR_MODEL = "editor"
 
 JUDGING = (
     "runner", "runner_args", "pytest_args", "run_from", "exclude", "read_only", "known_failures",
-    "reject_on", "suite_seconds", "test_timeout", "timeout", "memory_mb",
+    "reject_on", "suite_seconds", "test_timeout", "timeout", "memory_mb", "mutation_seconds",
 )  # fmt: skip
 """The settings that could narrow a verdict or excuse a test. `verify` takes a project's own values
 for them from the base."""
@@ -95,6 +95,9 @@ class Settings:
     run_from: str | None = _setting(None, "The folder, from the root, where tests start.", "set")
     known_failures: tuple[str, ...] = _setting((), "Red tests that `verify` excuses.", "set")
     reject_on: tuple[str, ...] = _setting((), "Kinds of doubt on which `verify` rejects.", "set")
+    mutation_seconds: float | None = _setting(
+        None, "Time for finding survivors; unset is half a suite run plus 5 s, 0 is off.", "set"
+    )
     # A project's own values for these three are not held here: each run reads them from its tree.
     services: tuple[Service, ...] = _setting((), "Throwaway servers for the tests.", "set")
     prepare: tuple[tuple[str, ...], ...] = _setting((), "Commands to run before the tests.", "set")

@@ -20,7 +20,7 @@ FIELDS = {field.name: field for field in fields(Settings)}
 _BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(
     ("0", "false", "no", "off"), False
 )
-_MAY_BE_ZERO = ("temperature", "max_cost")
+_MAY_BE_ZERO = ("temperature", "max_cost", "mutation_seconds")
 
 
 def unknown_key(key: str, source: str) -> str:
@@ -52,7 +52,7 @@ def setting_value(key: str, value: object, source: str) -> Any:
         if name == "api_base" and not re.match(r"https?://[^/\s]", parsed, re.IGNORECASE):
             raise ValueError("a URL that starts with http:// or https://")
         if name == "reject_on":
-            parsed = tuple(_choice(kind, (*get_args(DoubtKind), "survivor")) for kind in parsed)
+            parsed = tuple(_choice(kind, get_args(DoubtKind)) for kind in parsed)
     except ValueError as wanted:
         given = "" if name in PARSERS else f", not {value!r}"  # Those may hold a password.
         raise CannotRun(f"{source}: `{key}` must be {wanted}{given}.") from None

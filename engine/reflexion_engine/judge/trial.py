@@ -10,6 +10,7 @@ from reflexion_engine.errors import LimitReached
 from reflexion_engine.judge.behaviour import Behaviour
 from reflexion_engine.judge.edits import SOURCE_ONLY, EditPolicy
 from reflexion_engine.judge.guards.inspection import Guards
+from reflexion_engine.judge.strength import Strength
 from reflexion_engine.judge.suite.both_sides import BothSides
 from reflexion_engine.judge.suite.runs import Runs
 from reflexion_engine.patch import Patch
@@ -73,6 +74,7 @@ class Trial:
     both_sides: BothSides | None = None
     verification: Verification = field(default_factory=Verification)
     behaviour: Behaviour = field(default_factory=Behaviour)
+    strength: Strength = field(default_factory=Strength)
     doubts: list[Doubt] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     """What the user should know, and is not held against the change."""

@@ -10,7 +10,7 @@ from typing import Self
 
 from reflexion_engine.findings import Finding
 from reflexion_engine.phrase import count
-from reflexion_engine.records import Outcome, Status, Task
+from reflexion_engine.records import Doubt, Outcome, Status, Task
 from reflexion_engine.settings import Settings
 from reflexion_engine.store.verdicts import Verdicts
 from reflexion_engine.workspace.difference import Difference, read_difference
@@ -57,11 +57,15 @@ class Question:
         # What is not known stays unknown, however strict the user is.
         is_strict = settings.strict and not judged.unknowns
         rejecting = (each for each in judged.doubts if is_strict or each.kind in settings.reject_on)
-        objections = judged.objections or tuple(rejecting)
+        survivors = judged.survivors if "survivor" in settings.reject_on else ()
+        gaps = tuple(Doubt("survivor", each.text, each.file, each.line) for each in survivors)
+        objections = judged.objections or (*rejecting, *gaps)
         status: Status
         reason: str
         if judged.objections:
             status, reason = "rejected", objections[0].text
+        elif gaps and objections == gaps:
+            status, reason = "rejected", f"With `reject_on`, a survivor rejects. {gaps[0]}"
         elif objections:
             setting = "strict" if is_strict else "reject_on"
             status, reason = (

@@ -88,6 +88,8 @@ def _judged(job: Job, question: Question, old: Environment, may_store: bool) -> 
             doubts=tuple(trial.doubts),
             behaviour=trial.behaviour.rows,
             behaviour_note=trial.behaviour.note,
+            survivors=trial.strength.shown,
+            survivors_note=trial.strength.note,
             objections=tuple(trial.objections),
             unknowns=tuple(trial.unknowns),
         )
@@ -110,6 +112,8 @@ def _judged(job: Job, question: Question, old: Environment, may_store: bool) -> 
 def _will_last(trial: Trial) -> bool:
     """Whether the verdict may be stored: no service, clock or chance has had a say."""
     if trial.ran_out_of_time or trial.context.environment.sandbox.reaches_services:
+        return False
+    if trial.unknowns and not trial.strength.is_complete:
         return False
     suite = trial.suite
     settings = trial.context.environment.settings

@@ -52,6 +52,13 @@ def placed(doubt: Doubt) -> str:
     return f"{doubt} ({place})" if place and f"({place})" not in doubt else str(doubt)
 
 
+def survivors(outcome: Outcome) -> list[str]:
+    """Each survivor with its place, unless it is already a reason to reject."""
+    reasons = {(each.file, each.line) for each in outcome.objections if each.kind == "survivor"}
+    others = (each for each in outcome.survivors if (each.file, each.line) not in reasons)
+    return [f"{each.text} ({each.file}:{each.line})" for each in others]
+
+
 def _rows(outcome: Outcome, most: int) -> Iterator[tuple[str, str]]:
     found = outcome.verification
     yield from _listed("Reason", outcome.objections, most)
@@ -61,6 +68,9 @@ def _rows(outcome: Outcome, most: int) -> Iterator[tuple[str, str]]:
     if found.total:
         new = f", {len(found.new_tests):,} new" if found.new_tests else ""
         yield "Tests", f"{found.checked:,} of {found.total:,} checked{new}"
+    yield from (("Survivor", text) for text in survivors(outcome))
+    if outcome.survivors_note:
+        yield "Mutants", outcome.survivors_note
     for label, tests, note in (
         ("Pass now", found.newly_passing, ""),
         ("Failing", found.already_failing, ", also on the old code"),

@@ -5,6 +5,7 @@ from dataclasses import replace
 from reflexion_engine.diagnose.ranking import Ranking, Subject
 from reflexion_engine.diagnose.set_up import why_no_test_ran
 from reflexion_engine.errors import CannotRun
+from reflexion_engine.findings import Finding, RaiseLimit
 from reflexion_engine.judge.behaviour import compare_calls
 from reflexion_engine.judge.change import blame, green
 from reflexion_engine.judge.change.complaints import as_doubts
@@ -16,13 +17,14 @@ from reflexion_engine.judge.change.rewriting import excused_by_prepare
 from reflexion_engine.judge.change.sides import Sides
 from reflexion_engine.judge.change.tampering import Tampering
 from reflexion_engine.judge.change.untested import untested_lines
+from reflexion_engine.judge.strength import changed_lines, find_survivors
 from reflexion_engine.judge.suite.known import is_known
 from reflexion_engine.judge.suite.old_run import OldRun
 from reflexion_engine.judge.suite.runs import Runs
 from reflexion_engine.judge.suite.whole_run import WholeRun
 from reflexion_engine.judge.targets import listed
 from reflexion_engine.judge.trial import Policy, Trial
-from reflexion_engine.records import Doubt, Verification
+from reflexion_engine.records import MOST_SURVIVORS, Doubt, Verification
 from reflexion_engine.store import usage
 from reflexion_engine.time_limits import LONG_SUITE_SECONDS
 from reflexion_engine.workspace.difference import Difference
@@ -51,6 +53,7 @@ class Verifying:
             self._check_old_tests,
             self._check_source,
             self._show_behaviour,
+            self._find_survivors,
         )
         return Policy((self._check_settings,), running, is_for_any_change=True)
 
@@ -140,7 +143,7 @@ class Verifying:
                 trial.doubts += untested
             else:
                 trial.remarks += (doubt.text for doubt in untested)
-        self.is_decided = True
+        self.is_decided = not (is_green and _rejects_survivors(trial))
 
     def _show_behaviour(self, trial: Trial) -> None:
         """Which calls give another result, and does any new test notice?"""
@@ -158,6 +161,23 @@ class Verifying:
             trial.doubts += trial.behaviour.doubts
         if trial.behaviour.rows:
             trial.doubts += as_doubts(tests_that_miss_the_change(old_tests))
+
+    def _find_survivors(self, trial: Trial) -> None:
+        """Which faults in the changed lines would no test notice?"""
+        sides, after = self._old_tests.sides, trial.suite.after
+        if sides.code and after.ending == "finished" and not (trial.objections or trial.unknowns):
+            lines, left = changed_lines(sides.code), trial.context.seconds_left()
+            found = find_survivors(sides.new, lines, after, most=MOST_SURVIVORS, seconds_left=left)
+            trial.strength = found
+            if _rejects_survivors(trial) and not (found.is_complete or found.mutants):
+                text = f"`reject_on` names survivors, and not every mutant was judged. {found.note}"
+                cure = RaiseLimit("mutation_seconds")
+                trial.unknowns.append(Doubt("unchecked", Finding.of(text.strip(), cure)))
+        self.is_decided = True
+
+
+def _rejects_survivors(trial: Trial) -> bool:
+    return "survivor" in trial.context.environment.settings.reject_on
 
 
 def _counts(

@@ -13,6 +13,7 @@ from reflexion_engine.judge.behaviour.pairs import Pair
 from reflexion_engine.judge.behaviour.wording import row_of
 from reflexion_engine.judge.strength.mutants import LinesByFile, Mutant, changed_lines, mutants_of
 from reflexion_engine.judge.strength.reach import Reach
+from reflexion_engine.judge.strength.relevance import matters
 from reflexion_engine.judge.strength.trying import Result, Screening, run_with
 from reflexion_engine.mutation.candidate import Candidate
 from reflexion_engine.mutation.code.module import Modules
@@ -20,18 +21,17 @@ from reflexion_engine.mutation.deadline import hurried
 from reflexion_engine.mutation.swaps import SwapBuilder
 from reflexion_engine.patch import Patch
 from reflexion_engine.phrase import count
-from reflexion_engine.records import Survivor
+from reflexion_engine.records import MOST_SURVIVORS, Survivor
 from reflexion_engine.workspace.environment import Environment
 from reflexion_sandbox.behaviour import Recording
 from reflexion_sandbox.errors import Cancelled
 from reflexion_sandbox.report import RunReport
 from reflexion_sandbox.request import RunRequest
 
-__all__ = ["MOST_SHOWN", "Proof", "Strength", "SurvivingMutant", "changed_lines", "find_survivors"]
+__all__ = ["Proof", "Strength", "SurvivingMutant", "changed_lines", "find_survivors"]
 
-MOST_SHOWN = 3
 _SHARE_OF_THE_SUITE, _EXTRA_SECONDS = 0.5, 5.0
-_SHARE_FOR_SCREENING = 0.5
+_SHARE_FOR_SCREENING, _SHARE_OF_TIME_LEFT = 0.5, 0.5
 _TESTS_RECORDED_A_LINE, _MOST_RECORDED = 6, 30
 
 
@@ -70,7 +70,7 @@ class Strength:
         best: dict[tuple[str, int], Survivor] = {}
         for mutant in self.mutants:
             best.setdefault((mutant.survivor.file, mutant.survivor.line), mutant.survivor)
-        return tuple(islice(best.values(), MOST_SHOWN))
+        return tuple(islice(best.values(), MOST_SURVIVORS))
 
 
 def find_survivors(
@@ -89,7 +89,7 @@ def find_survivors(
     """
     seconds = environment.settings.mutation_seconds if seconds is None else seconds
     if seconds == 0:
-        return Strength(note="No mutant was tried: `mutation_seconds` is 0.", is_complete=False)
+        return Strength(is_complete=False)
     try:
         modules = Modules(environment.project)
         if not (mutants := mutants_of(modules, lines, environment.sandbox.contained)):
@@ -98,7 +98,8 @@ def find_survivors(
         if not any(map(run.passed, run.results)):
             return Strength(note="No mutant was tried: no test passes.", is_complete=False)
         seconds = seconds or _SHARE_OF_THE_SUITE * run.seconds + _EXTRA_SECONDS
-        return _Search(environment, modules, mutants, run, min(seconds, seconds_left)).run(most)
+        seconds = min(seconds, _SHARE_OF_TIME_LEFT * seconds_left)
+        return _Search(environment, modules, mutants, run, seconds).run(most)
     except Cancelled:
         raise
     except Exception as error:
@@ -164,7 +165,7 @@ class _Search:
         while waiting and len(self._found) != most:
             wanted = None if most is None else most - len(self._found)
             # Calls are made for several at once, since each run ends the process that makes them.
-            batch = list(islice(self._worth_showing(waiting, most is not None), wanted or MOST_SHOWN))
+            batch = list(islice(self._worth_showing(waiting, most is not None), wanted or MOST_SURVIVORS))
             self._end_calls()
             for mutant, pairs in batch:
                 self._results[mutant] = run_with(self._environment, self._reach, mutant)
@@ -186,7 +187,7 @@ class _Search:
             pairs = comparison.pairs_at(edit)
             telling = comparison.clearest(pairs, edit)
             waiting.remove(mutant)
-            if telling or (mutant.matters_without_a_call and not _rule_out(pairs, mutant)):
+            if telling or matters(mutant.site, mutant.fault, [pair.after for pair in pairs]):
                 given.append(mutant)
                 yield mutant, telling
             else:
@@ -222,8 +223,10 @@ class _Search:
         results = list(self._results.values())
         noticed, tried = results.count("noticed"), len(results) - results.count("unknown")
         confirmed = {found.candidate for found in self._found}
+        # With no isolation no call is varied, so the lack of one says nothing.
+        settled = self._without_effect if self._environment.sandbox.contained else ()
         is_complete = all(
-            self._results.get(m) == "noticed" or m in self._without_effect or m.candidate in confirmed
+            self._results.get(m) == "noticed" or m in settled or m.candidate in confirmed
             for m in self._mutants
         )
         verb = "was" if noticed == 1 else "were"
@@ -247,8 +250,3 @@ class _Search:
 
 def _share_a_line(first: Mutant, second: Mutant) -> bool:
     return first.site.statement is second.site.statement or first.place == second.place
-
-
-def _rule_out(pairs: Sequence[Pair], mutant: Mutant) -> bool:
-    """Whether calls that all agree show the mutant to be equivalent."""
-    return bool(pairs)

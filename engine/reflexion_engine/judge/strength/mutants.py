@@ -10,7 +10,7 @@ from reflexion_engine.code.project import Project
 from reflexion_engine.code.python_file import versions
 from reflexion_engine.code.syntax import Function, Located, is_docstring, last_line
 from reflexion_engine.judge.reading.function import heading_of, own_parts
-from reflexion_engine.judge.strength.relevance import is_left_alone, plainly_matters
+from reflexion_engine.judge.strength.relevance import is_left_alone
 from reflexion_engine.mutation.candidate import Candidate, apply_edits
 from reflexion_engine.mutation.code.hints import Hints
 from reflexion_engine.mutation.code.module import Module, Modules
@@ -63,10 +63,6 @@ class Mutant:
         else:
             numbers = _own_lines(statement)
         return frozenset((self.path, number) for number in numbers)
-
-    @cached_property
-    def matters_without_a_call(self) -> bool:
-        return plainly_matters(self.site, self.fault)
 
     def as_survivor(self) -> Survivor:
         """The fault as a person reads it: in the smallest expression that says something."""

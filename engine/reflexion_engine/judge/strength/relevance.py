@@ -2,10 +2,12 @@
 
 import ast
 import re
+from collections.abc import Sequence
 
-from reflexion_engine.code.syntax import Function, last_name, stored
+from reflexion_engine.code.syntax import Function, last_name, names_in, stored
 from reflexion_engine.mutation.code.site import Site
 from reflexion_engine.mutation.faults import Fault, Kind
+from reflexion_sandbox.behaviour import Result
 
 _LOG_LEVELS = ("debug", "info", "warning", "warn", "error", "exception", "critical", "log")
 _REPORTS = ("print", "pprint", "echo", "secho", "warn", "getLogger", "get_logger", "isEnabledFor")
@@ -17,6 +19,7 @@ _EXCUSED = re.compile(
 )
 _REFUSALS = ("abort", "exit")
 _HTTP_ERRORS = range(400, 600)
+_CACHE = re.compile(r"cache|memo", re.IGNORECASE)
 _WRITE = re.compile(
     r"_?(add|append|extend|insert|update|remove|discard|delete|pop|save|commit|execute|write|put"
     r"|create|store|record|send|publish|emit|notify|enqueue)(_\w+|many)?"
@@ -43,19 +46,36 @@ def is_left_alone(site: Site, node: ast.AST) -> bool:
     return False
 
 
-def plainly_matters(site: Site, fault: Fault) -> bool:
-    """Whether the fault weakens a check that refuses something, or drops a write."""
+def matters(site: Site, fault: Fault, agreeing: Sequence[Result]) -> bool:
+    """Whether a fault for which no call differs plainly matters all the same: it weakens a check
+    that refuses something, or drops a write, and the calls that agree could not have shown it."""
     statement = site.statement
-    if isinstance(statement, ast.If):
-        return fault.kind in (Kind.BOUNDARY, Kind.DROPPED_CHECK) and _refuses(statement.body[-1])
+    if isinstance(statement, ast.If) and _refuses(statement.body[-1]):
+        if not agreeing:
+            return fault.kind in (Kind.BOUNDARY, Kind.DROPPED_CHECK)
+        refusal = site.module.path, statement.body[0].lineno
+        return fault.node is statement and not any(refusal in each.lines for each in agreeing)
     if fault.kind is not Kind.DROPPED_STATEMENT:
         return False
+    if _refuses(statement):
+        return not agreeing
+    target = _written_by(statement)
+    if target is None or _CACHE.search(ast.unparse(target)):
+        return False
+    # A call shows what becomes of its arguments, and of nothing else.
+    return not agreeing or site.scope.bound.isdisjoint(names_in(target))
+
+
+def _written_by(statement: ast.stmt) -> ast.expr | None:
+    """The object that a statement stores something in, or the function that does so for it."""
     match statement:
         case ast.Expr(ast.Call(function) | ast.Await(ast.Call(function))):
-            return _refuses(statement) or bool(_WRITE.fullmatch(last_name(function)))
+            return function if _WRITE.fullmatch(last_name(function)) else None
         case ast.Assign([target, *_]) | ast.AugAssign(target) | ast.Delete([target, *_]):
-            return isinstance(target, ast.Attribute | ast.Subscript)
-    return _refuses(statement)
+            if isinstance(target, ast.Subscript):
+                return target.value
+            return target if isinstance(target, ast.Attribute) else None
+    return None
 
 
 def _refuses(statement: ast.stmt) -> bool:

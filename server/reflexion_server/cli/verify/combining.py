@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, replace
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any, TypeVar
 
 from reflexion_engine.findings import Finding, Remedy, SetSetting
-from reflexion_engine.records import Doubt, Outcome, Status, Verification
+from reflexion_engine.records import MOST_SURVIVORS, Doubt, Outcome, Status, Verification
 from reflexion_server.cli.verify.reach import Project
 from reflexion_server.display.wording import some
 
@@ -34,9 +35,12 @@ def combined(
     outranked = (outcome for outcome in each if outcome.status != worst.status)
     unjudged = (outcome.reason or "" for outcome in outranked if outcome.status == "cannot_run")
     total = _added_up(worst, each)
+    in_turn = zip_longest(*(outcome.survivors for outcome in each))
     return replace(
         total,
         reason=Finding.joined(*dict.fromkeys(reasons)),
+        survivors=tuple(islice(filter(None, chain(*in_turn)), MOST_SURVIVORS)),
+        survivors_note=" ".join(filter(None, (outcome.survivors_note for outcome in each))),
         unknowns=(*total.unknowns, *(Doubt("unchecked", reason) for reason in unjudged)),
         verification=_added_up(worst.verification, [outcome.verification for outcome in each]),
     )
@@ -89,6 +93,8 @@ def _seen_from(
         doubts=doubts([doubt for doubt in outcome.doubts if doubt not in foreign]),
         objections=doubts(outcome.objections),
         unknowns=doubts(outcome.unknowns),
+        survivors=tuple(replace(each, file=path(each.file)) for each in outcome.survivors),
+        survivors_note=outcome.survivors_note and str(text(outcome.survivors_note)),
         verification=_renamed(outcome.verification, path),
     )
 

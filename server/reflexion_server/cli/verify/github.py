@@ -19,7 +19,9 @@ def annotations(outcome: Outcome, root: Path) -> Iterator[str]:
     if outcome.status == "cannot_run":
         errors.insert(0, Doubt("other", outcome.reason or ""))
     warnings = [doubt for doubt in outcome.doubts if doubt not in errors]
-    for level, doubts in (("error", errors), ("warning", warnings)):
+    gaps = (Doubt("survivor", each.text, each.file, each.line) for each in outcome.survivors)
+    notices = [gap for gap in gaps if gap not in errors]
+    for level, doubts in (("error", errors), ("warning", warnings), ("notice", notices)):
         for doubt in doubts[:_MOST_OF_A_LEVEL]:
             file = doubt.file and _from_the_checkout(root / doubt.file)
             given = {"file": file, "line": file and doubt.line, "title": f"reflexion: {doubt.kind}"}

@@ -10,7 +10,7 @@ from reflexion_engine.store.stops import digest
 from reflexion_engine.workspace.node_ids import file_of
 from reflexion_server.cli.verify.agent_hosts import Answer, Stop, tell
 from reflexion_server.cli.verify.checkout import change_digest, version_at_base
-from reflexion_server.display.verdict import as_text, placed
+from reflexion_server.display.verdict import as_text, placed, survivors
 from reflexion_server.display.wording import changed_call
 
 _MOST_REJECTIONS = 3
@@ -31,6 +31,7 @@ _QUESTIONS = (
     "you did and why it is right. You will not be asked again."
 )
 _UNTESTED = "Your change also alters these results, which no test covers. Check that you meant it."
+_SURVIVORS = "The tests would miss these faults in your change. Add the checks that they lack."
 _AS_WELL = "Tell the user this as well, since they cannot see it."
 _PASS_ON = (
     "This is for the user, who cannot see it. Change nothing. Tell the user plainly what "
@@ -76,13 +77,14 @@ def _reason(outcome: Outcome, blocks: int, questions: list[str], has_news: bool)
     """What to send the agent back with. Empty if it may stop."""
     asked = _section(_QUESTIONS, questions)
     untested = _section(_UNTESTED, _untested_results(outcome))
+    weak = _section(_SURVIVORS, survivors(outcome))
     if outcome.status == "rejected":
         if blocks >= _MOST_REJECTIONS:
             return ""
         opening = f"{_REJECTED} {_LAST_TIME}" if blocks + 1 == _MOST_REJECTIONS else _REJECTED
-        parts = [_section(opening, list(map(placed, outcome.objections))), asked, untested]
+        parts = [_section(opening, list(map(placed, outcome.objections))), asked, untested, weak]
     elif questions:
-        parts = [asked, untested, _passing_on(outcome, _AS_WELL) if has_news else ""]
+        parts = [asked, untested, weak, _passing_on(outcome, _AS_WELL) if has_news else ""]
     else:
         parts = [_passing_on(outcome) if has_news else ""]
     return "\n\n".join(filter(None, parts))
@@ -121,6 +123,7 @@ def _news(stop: Stop, outcome: Outcome, memory: stops.Memory) -> list[str]:
     doubts = (d for d in (*outcome.unknowns, *outcome.doubts) if d.kind not in _TO_ANSWER_FOR)
     items: list[object] = [(doubt.kind, doubt.file) for doubt in doubts]
     items += _untested_results(outcome)
+    items += [(each.file, each.original) for each in outcome.survivors]
     if outcome.status in ("inconclusive", "cannot_run"):
         # Silence would pass for a verdict, so each turn that changes the tree ends with a word.
         items.append((outcome.status, memory.let_through[-1:]))
@@ -128,7 +131,7 @@ def _news(stop: Stop, outcome: Outcome, memory: stops.Memory) -> list[str]:
 
 
 def _is_plain_pass(outcome: Outcome) -> bool:
-    has_remarks = outcome.doubts or _untested_results(outcome)
+    has_remarks = outcome.doubts or outcome.survivors or _untested_results(outcome)
     return outcome.status in ("verified", "nothing_to_verify") and not has_remarks
 
 
