@@ -1,0 +1,232 @@
+"""Survivors are true, come with their calls, and leave alone what no test need check."""
+
+import sys
+from dataclasses import replace
+
+import pytest
+
+from reflexion_engine.code.project import Project
+from reflexion_engine.judge.strength import changed_lines, find_survivors
+from reflexion_engine.judge.strength.mutants import mutants_of
+from reflexion_engine.mutation.code.module import Modules
+from reflexion_engine.patch import FileChange, Patch
+from reflexion_sandbox.request import RunRequest
+from tests.support.judging import open_environment
+from tests.support.projects import read_tree
+
+
+def strength_of(root, path="rules.py", **settings):
+    """Every survivor of a file, as if the suite were too slow to run whole for each."""
+    before = read_tree(root)
+    lines = {path: range(1, len(before[path].splitlines()) + 1)}
+    with open_environment(root, python=sys.executable, **settings) as environment:
+        run = environment.run(RunRequest(cover=(path,), as_user=True))
+        assert run.results and not run.failed
+        found = find_survivors(environment, lines, replace(run, seconds=100), seconds=120)
+    assert read_tree(root) == before
+    return found
+
+
+def calls_of(found):
+    survivors = (mutant.survivor for mutant in found.mutants)
+    return {s.mutant: (s.call, s.result, s.mutant_result) for s in survivors}
+
+
+def mutated(source):
+    modules = Modules(Project({"a.py": source.encode()}))
+    mutants = mutants_of(modules, {"a.py": range(1, 100)}, is_isolated=True)
+    for mutant in mutants:
+        compile(mutant.patch.changes[0].after, "a.py", "exec")
+    return [mutant.as_survivor() for mutant in mutants]
+
+
+@pytest.mark.slow
+def test_every_form_of_code_is_mutated_and_each_survivor_has_its_call(project):
+    found = strength_of(
+        project("""
+        --- rules.py
+        import functools
+
+        LIMIT = 50
+
+        def wrapped(function):
+            @functools.wraps(function)
+            def inner(*values):
+                return function(*values)
+            return inner
+
+        @wrapped
+        def is_adult(age):
+            return age >= 18
+
+        async def is_heavy(grams):
+            return grams == LIMIT
+
+        class Box:
+            SIDES = 6
+
+            def __init__(self, size):
+                self.size = size
+
+            @property
+            def is_big(self):
+                return self.size > 100
+
+            def sides(self):
+                return self.SIDES
+
+        def larger(first, second):
+            return first if first > second else second
+        --- test_rules.py
+        import asyncio
+        from rules import *
+
+        def test_all():
+            assert is_adult(40) and not is_adult(5)
+            assert not asyncio.run(is_heavy(3))
+            assert Box(500).is_big and not Box(1).is_big
+            assert Box(1).sides() > 0
+            assert larger(1, 2) == larger(2, 1) == 2
+        """)
+    )
+    calls = calls_of(found)
+    assert calls["age > 18"] == ("is_adult(18)", "True", "False")
+    assert calls["LIMIT = 51"][0] in ("await is_heavy(50)", "await is_heavy(51)")
+    assert calls["self.size >= 100"] == ("Box(100).is_big", "False", "True")
+    assert calls["SIDES = 7"][1:] == ("6", "7")
+    assert "first >= second" not in calls
+    assert len(found.shown) == len({survivor.line for survivor in found.shown}) == 3
+    assert found.is_complete and f"{found.noticed} of {found.tried} mutants" in found.note
+
+
+@pytest.mark.slow
+def test_a_test_that_notices_without_running_the_line_counts(project):
+    """Each function has a weak test that runs it, and a strong one that gets its result otherwise."""
+    found = strength_of(
+        project("""
+        --- rules.py
+        import functools
+
+        @functools.cache
+        def cached(n):
+            return n + 7
+
+        def shared(n):
+            return n + 7
+
+        def imported(n):
+            return n + 7
+
+        def spawned(n):
+            return n + 7
+
+        def counted(n):
+            while n > 0:
+                n -= 1
+            return n
+        --- table.py
+        import rules
+        VALUE = rules.imported(1)
+        --- conftest.py
+        import pytest, rules
+
+        @pytest.fixture(scope="session")
+        def value():
+            return rules.shared(1)
+        --- test_a.py
+        import time, rules
+
+        def test_weak(value):
+            rules.cached(1), rules.imported(1), rules.spawned(1)
+            assert rules.counted(3) == 0
+            time.sleep(0.11)
+        --- test_b.py
+        import subprocess, sys, rules, table
+
+        def test_cached():
+            assert rules.cached(1) == 8
+
+        def test_shared(value):
+            assert value == 8
+
+        def test_imported():
+            assert table.VALUE == 8
+
+        def test_spawned():
+            code = "import rules; assert rules.spawned(1) == 8"
+            subprocess.run([sys.executable, "-S", "-c", code], check=True, env={})
+        """)
+    )
+    assert not found.mutants and found.is_complete and found.noticed > 20
+
+
+@pytest.mark.slow
+def test_with_no_call_only_a_dropped_check_or_write_is_shown(project):
+    found = strength_of(
+        project("""
+        --- rules.py
+        def archive(database, user):
+            if user == "guest":
+                raise PermissionError
+            database.execute("insert into archive values (1)")
+            return database.total_changes * 2
+        --- test_rules.py
+        import sqlite3, unittest, rules
+
+        class Archive(unittest.TestCase):
+            @classmethod
+            def setUpClass(cls):
+                cls.database = sqlite3.connect(":memory:")
+                cls.database.execute("create table archive (id)")
+
+            def test_archive(self):
+                rules.archive(self.database, "admin")
+        """),
+        runner="unittest",
+    )
+    assert [(s.line, s.mutant, s.call) for s in found.shown] == [(2, "False", None), (4, "pass", None)]
+    assert len(found.mutants) == 2
+
+
+def test_logging_messages_and_metadata_are_left_alone():
+    assert not mutated(
+        """
+import logging, typing, warnings
+__version__ = "1.2"
+log = logging.getLogger(__name__ + ".a")
+T = typing.TypeVar("T", covariant=True)
+if typing.TYPE_CHECKING:
+    SIZE = 3
+
+@retry(times=3)
+def report(n: typing.Literal[1], /) -> tuple[int, 2]:
+    '''Says n + 1.'''
+    log.info("n %s", n + 1)
+    if n > 3:
+        warnings.warn("big", stacklevel=2)
+        print(n - 1)
+    assert n > 0
+    n += 1  # pragma: no mutate
+
+class Box(Base, frozen=True):
+    def __repr__(self):
+        return f"Box({self.size + 1})"
+"""
+    )
+    [dropped] = mutated("def f(n):\n    raise ValueError(f'{n + 1} is too big', 3)\n")
+    assert dropped.mutant == "pass"
+
+
+def test_the_likeliest_fault_of_every_line_comes_first():
+    found = mutated("def f(a, b):\n    if a >= 18 and b:\n        a.total += 2\n    return a.strip()\n")
+    assert [(s.line, s.original, s.mutant) for s in found[:3]] == [
+        (2, "a >= 18", "a > 18"),
+        (3, "a.total += 2", "a.total -= 2"),
+        (4, "a.strip()", "a"),
+    ]
+
+
+def test_a_statement_that_is_only_moved_or_laid_out_anew_is_no_change():
+    before = "def f(a):\n    return g(a, 1)\n"
+    after = "def f(a):\n    if a:\n        return g(\n            a, 1\n        )\n"
+    assert changed_lines(Patch((FileChange("a.py", before, after),))) == {"a.py": {2}}
