@@ -25,6 +25,7 @@ def private_user_folders(tmp_path_factory, monkeypatch):
         ours = name.startswith("REFLEXION_") and not name.startswith("REFLEXION_TEST_")
         if ours or name.endswith(("_API_KEY", "_PROJECT_DIR")) or name.startswith("PYTEST_XDIST"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("REFLEXION_MUTATION_SECONDS", "0")  # Only tests of survivors pay for them.
     return home
 
 

@@ -53,6 +53,7 @@ DoubtKind = Literal[
     "untested_lines",
     "test_setup",
     "regression",
+    "survivor",
     "other",
 ]
 CauseKind = Literal[
@@ -158,6 +159,10 @@ class MarkedResult:
         return f"`{self.row.call}` must {verb} `{self.right.text}`, not `{self.row.after}`."
 
 
+MOST_SURVIVORS = 3
+"""How many a verdict shows."""
+
+
 @dataclass(frozen=True)
 class Survivor:
     """A fault in a changed line that no test would notice."""
@@ -171,6 +176,15 @@ class Survivor:
     result: str | None = None
     mutant_result: str | None = None
     """A call that tells the two apart, and what each gives, if one was found."""
+
+    @property
+    def text(self) -> str:
+        original, mutant = (" ".join(code.split()) for code in (self.original, self.mutant))
+        fault = f"with `{mutant}` for `{original}`" if mutant != "pass" else f"without `{original}`"
+        if self.call is None:
+            return f"No test fails {fault}."
+        results = f"{self.call} gives {self.result}; {fault} it would give {self.mutant_result}"
+        return f"{results}, and no test notices."
 
     @property
     def text(self) -> str:

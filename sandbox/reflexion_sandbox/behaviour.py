@@ -33,7 +33,17 @@ from reflexion_sandbox.request import Files
 from reflexion_sandbox.sandbox import Channel, Sandbox
 from reflexion_sandbox.workers.time_limits import GRACE_SECONDS, IMPORT_SECONDS
 
-__all__ = ["SECRET", "Call", "Evaluator", "Line", "Recording", "Result", "Spans", "Trial", "Version"]
+__all__ = [
+    "SECRET",
+    "Call",
+    "Evaluator",
+    "Line",
+    "Recording",
+    "Result",
+    "Spans",
+    "Trial",
+    "Version",
+]
 
 SECRET = "<secret>"
 _Report = TypeVar("_Report", bound=Report)

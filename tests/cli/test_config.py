@@ -14,6 +14,11 @@ from reflexion_server.roots import find_root
 from tests.support.checkouts import checkout, environment, git, shop_in
 
 
+@pytest.fixture(autouse=True)
+def no_setting_from_variables(private_user_folders, monkeypatch):
+    monkeypatch.delenv("REFLEXION_MUTATION_SECONDS")
+
+
 @pytest.fixture
 def load(tmp_path):
     def load(user=b"", project="", **overrides):

@@ -112,7 +112,7 @@ class Case:
 def cases_of(seed, root, changes):
     chance = random.Random(seed)
     described, known = make_repository(chance, root)
-    settings = Settings(python=sys.executable, known_failures=known)
+    settings = Settings(python=sys.executable, known_failures=known, mutation_seconds=0)
     with (
         mock.patch.dict(os.environ, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1"),
         # The table decides no status, and would take most of the time.

@@ -30,7 +30,7 @@ def run(session, project):
                 settings = {"search": False} | server.settings | settings
             outcome = fix(
                 Task(root, tests, **(task or {})),
-                Settings(**settings),
+                Settings(**{"mutation_seconds": 0} | settings),
                 emit=events.append,
                 cancel=cancel or threading.Event(),
                 session=session,

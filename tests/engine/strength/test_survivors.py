@@ -184,7 +184,10 @@ def test_with_no_call_only_a_dropped_check_or_write_is_shown(project):
         """),
         runner="unittest",
     )
-    assert [(s.line, s.mutant, s.call) for s in found.shown] == [(2, "False", None), (4, "pass", None)]
+    assert [(s.line, s.mutant, s.call) for s in found.shown] == [
+        (2, "False", None),
+        (4, "pass", None),
+    ]
     assert len(found.mutants) == 2
 
 
@@ -218,7 +221,9 @@ class Box(Base, frozen=True):
 
 
 def test_the_likeliest_fault_of_every_line_comes_first():
-    found = mutated("def f(a, b):\n    if a >= 18 and b:\n        a.total += 2\n    return a.strip()\n")
+    found = mutated(
+        "def f(a, b):\n    if a >= 18 and b:\n        a.total += 2\n    return a.strip()\n"
+    )
     assert [(s.line, s.original, s.mutant) for s in found[:3]] == [
         (2, "a >= 18", "a > 18"),
         (3, "a.total += 2", "a.total -= 2"),

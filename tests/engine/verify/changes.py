@@ -36,7 +36,7 @@ class Case:
 
 
 def judged(root, *tests, emit=id, **settings):
-    chosen = Settings(python=sys.executable, **settings)
+    chosen = Settings(python=sys.executable, **{"mutation_seconds": 0} | settings)
     return verify(Task(root, tests), chosen, emit=emit, cancel=Event())
 
 

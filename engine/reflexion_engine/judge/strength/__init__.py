@@ -165,14 +165,18 @@ class _Search:
         while waiting and len(self._found) != most:
             wanted = None if most is None else most - len(self._found)
             # Calls are made for several at once, since each run ends the process that makes them.
-            batch = list(islice(self._worth_showing(waiting, most is not None), wanted or MOST_SURVIVORS))
+            batch = list(
+                islice(self._worth_showing(waiting, most is not None), wanted or MOST_SURVIVORS)
+            )
             self._end_calls()
             for mutant, pairs in batch:
                 self._results[mutant] = run_with(self._environment, self._reach, mutant)
                 if self._results[mutant] == "passed":
                     self._found.append(self._described(mutant, pairs))
                     if most is not None:
-                        waiting[:] = [other for other in waiting if not _share_a_line(other, mutant)]
+                        waiting[:] = [
+                            other for other in waiting if not _share_a_line(other, mutant)
+                        ]
 
     def _worth_showing(
         self, waiting: list[Mutant], is_one_a_line: bool

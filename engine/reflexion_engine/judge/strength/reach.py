@@ -94,7 +94,9 @@ class Reach:
         name = f"{mutant.path}::{mutant.function.name}"
         if name not in self._users:
             usage = self._run.usage
-            others = {t for u in usage if not u.is_partial and name not in u.functions for t in u.tests}
+            others = {
+                t for u in usage if not u.is_partial and name not in u.functions for t in u.tests
+            }
             is_used_on_import = any(not each.tests and name in each.functions for each in usage)
             self._users[name] = [t for t in self._ranked if is_used_on_import or t not in others]
         return self._users[name]

@@ -28,9 +28,7 @@ class Screening:
     """Surveys the likeliest tests, and tries the mutants on those that reach them. Each round
     takes twice as many tests as the last, for the mutants that are left."""
 
-    def __init__(
-        self, environment: Environment, reach: Reach, swaps: SwapBuilder
-    ) -> None:
+    def __init__(self, environment: Environment, reach: Reach, swaps: SwapBuilder) -> None:
         self._environment, self._reach, self._swaps = environment, reach, swaps
         self.noticed: set[Mutant] = set()
         self.passed: dict[Mutant, set[str]] = {}
@@ -125,4 +123,6 @@ def run_with(environment: Environment, reach: Reach, mutant: Mutant) -> Result:
         return "unknown"  # A test was skipped, or has another name now.
     witness = failed.node_id if failed else tests[0]
     control = run([witness], NO_PATCH)
-    return "noticed" if any(map(control.passed, control.results)) and not control.failed else "unknown"
+    return (
+        "noticed" if any(map(control.passed, control.results)) and not control.failed else "unknown"
+    )
