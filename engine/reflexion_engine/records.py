@@ -186,15 +186,6 @@ class Survivor:
         results = f"{self.call} gives {self.result}; {fault} it would give {self.mutant_result}"
         return f"{results}, and no test notices."
 
-    @property
-    def text(self) -> str:
-        if self.call is None:
-            return f"With `{self.mutant}` in place of `{self.original}`, no test fails."
-        return (
-            f"{self.call} gives {self.result}; with `{self.mutant}` it would give "
-            f"{self.mutant_result}, and no test notices."
-        )
-
 
 @dataclass(frozen=True)
 class Cause:

@@ -114,6 +114,10 @@ class Terminal:
         for index, each in enumerate(outcome.expectations):
             self._line("" if index else "Expects", wording.expectation(each))
         self._evidence(outcome.behaviour, outcome.doubts, outcome.behaviour_note)
+        for text in survivors(outcome):
+            self._line("Survivor", text, "yellow")
+        if outcome.survivors_note:
+            self._line("Mutants", outcome.survivors_note)
         for number, lead in enumerate(outcome.leads, 1):
             self._lead(number, lead)
         verification = outcome.verification

@@ -101,7 +101,7 @@ def test_every_form_of_code_is_mutated_and_each_survivor_has_its_call(project):
 
 @pytest.mark.slow
 def test_a_test_that_notices_without_running_the_line_counts(project):
-    """Each function has a weak test that runs it, and a strong one that gets its result otherwise."""
+    """A weak test runs each function, and a strong one gets its result in another way."""
     found = strength_of(
         project("""
         --- rules.py

@@ -33,7 +33,7 @@ class SmallEdit:
 
 
 class EditComparison(Comparison):
-    """The calls are recorded once, and made in one process. In each pair, `before` is the edit's."""
+    """Records the calls once, and makes them in one process. A pair's `before` is the edit's."""
 
     def __init__(
         self, environment: Environment, patches: Sequence[Patch], tests: Sequence[str]

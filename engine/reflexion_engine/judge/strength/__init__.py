@@ -128,28 +128,33 @@ class _Search:
         self._results: dict[Mutant, Result] = {}
         self._without_effect: set[Mutant] = set()
         """Those for which no call shows a difference, and that do not plainly matter."""
+        self._has_passed_some: set[Mutant] = set()
+        self._is_late = False
         self._found: list[SurvivingMutant] = []
         self._comparison: EditComparison | None = None
 
     def run(self, most: int | None) -> Strength:
-        is_late = True
         try:
-            with suppress(Cancelled):
-                self._screen()
-                self._confirm_the_best(most)
-                is_late = False
+            self._screen()
+            self._confirm_the_best(most)
+        except Cancelled:
+            self._is_late = True
         finally:
             self._end_calls()
         if self._unhurried.cancel.is_set():
             raise Cancelled
-        return self._summary(is_late)
+        return self._summary()
+
+    @property
+    def _seconds_left(self) -> float:
+        return self._began + self._seconds - monotonic()
 
     def _screen(self) -> None:
-        reach, seconds = self._reach, _SHARE_FOR_SCREENING * self._seconds
-        screening = Screening(self._until(seconds), reach, self._swaps)
+        reach, environment = self._reach, self._until(_SHARE_FOR_SCREENING * self._seconds)
+        screening = Screening(environment, reach, self._swaps)
         with suppress(Cancelled):
             if self._mutants:
-                screening.run(self._mutants, seconds)
+                screening.run(self._mutants, self._seconds)
         self._mutants = list(filter(reach.may_run, self._mutants))
         for mutant, passed in screening.passed.items():
             if mutant in screening.noticed:
@@ -181,10 +186,14 @@ class _Search:
     def _worth_showing(
         self, waiting: list[Mutant], is_one_a_line: bool
     ) -> Iterator[tuple[Mutant, list[Pair]]]:
-        """Takes mutants from `waiting`, and gives each that matters, with the calls that show it."""
+        """Takes mutants from `waiting`, and gives each that matters, with calls that show it."""
         given: list[Mutant] = []
         for mutant in list(waiting):
             if is_one_a_line and any(_share_a_line(mutant, other) for other in given):
+                continue
+            if self._reach.seconds(self._reach.must_pass(mutant)) > self._seconds_left:
+                waiting.remove(mutant)
+                self._is_late = True
                 continue
             self._comparison = comparison = self._comparison or self._record(waiting)
             edit = self._as_edit(mutant)
@@ -223,7 +232,7 @@ class _Search:
         tests = tuple(self._reach.seen_tests(mutant) or self._reach.tests(mutant))
         return SurvivingMutant(survivor, mutant.candidate, mutant.patch, tests, proof)
 
-    def _summary(self, is_late: bool) -> Strength:
+    def _summary(self) -> Strength:
         results = list(self._results.values())
         noticed, tried = results.count("noticed"), len(results) - results.count("unknown")
         confirmed = {found.candidate for found in self._found}
@@ -237,8 +246,10 @@ class _Search:
         sentences = [f"{noticed:,} of {count(tried, 'mutant')} {verb} noticed."]
         if idle := sum(self._results.get(m) == "passed" for m in self._without_effect):
             sentences.append(f"For {idle:,} of the rest, no call shows a difference.")
-        if is_late:
-            sentences.append(f"The {self._seconds:.0f} s for mutants ran out (`mutation_seconds`).")
+        if self._is_late:
+            sentences.append(
+                f"The others need more than {self._seconds:.0f} s (`mutation_seconds`)."
+            )
         elif left := len(self._mutants) - tried:
             sentences.append(f"{left:,} more {'was' if left == 1 else 'were'} not judged.")
         note = " ".join(sentences) if self._mutants else _NOTHING_TO_MUTATE

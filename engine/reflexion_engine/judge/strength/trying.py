@@ -38,7 +38,7 @@ class Screening:
         self._screen: Screen
 
     def run(self, mutants: Sequence[Mutant], seconds: float) -> None:
-        """Raises Cancelled. `seconds` limits only how many tests are collected."""
+        """`seconds` is the whole budget, past which no test is of use. Raises Cancelled."""
         environment, reach = self._environment, self._reach
         tests = reach.within(reach.candidates(mutants), seconds)
         paths = tuple(dict.fromkeys(mutant.path for mutant in mutants))
@@ -54,14 +54,16 @@ class Screening:
                 self._survey(tests, mutants)
                 for mutant in left:
                     self._try(mutant)
-                left = [mutant for mutant in left if self._gains_from_more(mutant)]
+                left = [mutant for mutant in left if self._gains_from_more(mutant, seconds)]
                 share *= 2
 
-    def _gains_from_more(self, mutant: Mutant) -> bool:
-        """False once it is noticed, or if the whole suite has to run with it anyway."""
+    def _gains_from_more(self, mutant: Mutant, seconds: float) -> bool:
+        """False once it is noticed, or if too many tests have to run with it anyway."""
         reach = self._reach
         is_open = reach.is_direct(mutant) or not reach.seen_tests(mutant)
-        return mutant not in self.noticed and is_open
+        return (
+            mutant not in self.noticed and is_open and reach.seconds(reach.tests(mutant)) < seconds
+        )
 
     def _survey(self, tests: Sequence[str], mutants: Sequence[Mutant]) -> None:
         lines = {line for mutant in mutants for line in mutant.lines}
