@@ -28,6 +28,7 @@ from reflexion_engine.records import (
 from reflexion_sandbox.report import TestResult
 from reflexion_sandbox.secrets import clip
 from reflexion_server.display.markdown import calls_table, code, fenced, prose, table
+from reflexion_server.display.verdict import survivors
 from reflexion_server.display.wording import (
     GUESS_WARNING,
     ORIGINS,
@@ -74,6 +75,7 @@ def render_report(outcome: Outcome, events: Sequence[Event] = (), prompts: bool 
     numbers = {attempt.number for attempt in attempts}
     closing = [n for n in notes if n.kind in ("fix", "diagnosis") or n.attempt not in numbers]
     on_attempts = [note for note in notes if note not in closing]
+    gaps = filter(None, [*survivors(outcome), outcome.survivors_note])
     blocks = [
         f"# Reflexion {_job(outcome)}: {_TITLES[outcome.status]}",
         prose(outcome.reason or ""),
@@ -83,6 +85,7 @@ def render_report(outcome: Outcome, events: Sequence[Event] = (), prompts: bool 
         *_section("Patch", fenced(outcome.patch.diff(), "diff")),
         *_section("Expectations", _expectations(outcome.expectations)),
         *_section("What changes", calls_table(outcome.behaviour), prose(outcome.behaviour_note)),
+        *_section("Survivors", _bullets(map(prose, gaps))),
         *_section("Unproved leads", *_leads(outcome.leads)),
         *_section("Notes", _bullets(map(_note, closing))),
         *_section("Failure", *map(_failure, failures[:_MOST_LISTED])),

@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 from types import UnionType
 from typing import Any
 
-from reflexion_engine.code.syntax import Function, last_name, names_in
+from reflexion_engine.code.syntax import Function, Located, last_name, names_in
 from reflexion_engine.mutation.candidate import Edit, Guess
 from reflexion_engine.mutation.code.precedence import SYMBOLS
 from reflexion_engine.mutation.code.site import Site
@@ -104,7 +104,8 @@ def _lost_word(site: Site, node: ast.Constant) -> Iterator[Guess]:
 
 
 def _dropped_option(site: Site, node: ast.Call) -> Iterator[Guess]:
-    arguments = sorted([*node.args, *node.keywords], key=site.module.start)
+    arguments: list[Located] = [*node.args, *node.keywords]
+    arguments.sort(key=site.module.start)
     for keyword in node.keywords if len(arguments) > 1 else ():
         yield 0, site.module.drop(arguments, arguments.index(keyword))
 

@@ -15,6 +15,7 @@ from reflexion_engine.records import Attempt, ChangedCall, Doubt, Lead, Outcome,
 from reflexion_sandbox.secrets import clip
 from reflexion_server.cli.text import printable, say
 from reflexion_server.display import wording
+from reflexion_server.display.verdict import survivors
 from reflexion_server.display.wording import some
 
 if TYPE_CHECKING:

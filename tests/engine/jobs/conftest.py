@@ -39,7 +39,7 @@ def run(session):
             model = {"search": False, **server.settings} if replies else {}
             outcome = job(
                 Task(root, **task),
-                Settings(**model, **dict(settings)),
+                Settings(**model, **{"mutation_seconds": 0} | dict(settings)),
                 emit=lambda event: None,
                 cancel=threading.Event(),
                 session=session,

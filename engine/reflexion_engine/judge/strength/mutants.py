@@ -101,7 +101,8 @@ def changed_lines(patch: Patch) -> dict[str, frozenset[int]]:
 
 def mutants_of(modules: Modules, lines: LinesByFile, is_isolated: bool) -> list[Mutant]:
     """The likeliest fault of each line, then the second of each, and so on."""
-    hazards, found = Hazards(modules), {}
+    hazards = Hazards(modules)
+    found: dict[object, Mutant] = {}
     for path, numbers in lines.items():
         for site in _sites(modules[path], frozenset(numbers)):
             for fault in faults_at(site):
@@ -126,7 +127,7 @@ def _sites(module: Module, lines: frozenset[int]) -> Iterator[Site]:
     scopes: dict[ast.stmt, Scope] = {}
     for statement in module.statements:
         if not lines.isdisjoint(_own_lines(statement)) and not is_docstring(statement):
-            root = (module.functions_around(statement) or [statement])[-1]
+            root = [statement, *module.functions_around(statement)][-1]
             if not isinstance(root, ast.ClassDef):
                 scopes[root] = scopes.get(root) or Scope(module, root, {})
                 yield Site(module, statement, scopes[root], Hints())
