@@ -58,7 +58,8 @@ def test_a_stop_hooks_memory(tmp_path):
 def test_waiting_reviews():
     folder = files.user_folder("state") / "reviews"
     shutil.copytree(SAMPLES / "reviews-1", folder, copy_function=shutil.copyfile)
-    [saved] = SavedWork(enabled=True).take_abandoned(lambda root: root.name == "project")
+    [(_, saved)] = SavedWork(enabled=True).records.adopt(lambda root: root.name == "project")
+    assert not saved.is_settled
     assert saved.tests == ("test_calc.py::test_add",)
     assert "+    return a + b" in saved.proof.outcome.patch.diff()
     assert "calc.py" in saved.proof.state.stamps

@@ -21,8 +21,13 @@ class EditorModel(Protocol):
     def window(self, check: CancelCheck) -> int | None:
         """The most tokens that the model takes in, if the editor knows."""
 
-    def reply(self, messages: list[dict[str, str]], max_tokens: int, check: CancelCheck) -> str:
-        """Each message has a `role` (system, user or assistant) and a `content`."""
+    def reply(
+        self, messages: list[dict[str, str]], max_tokens: int, check: CancelCheck
+    ) -> str | CallFailure:
+        """Each message has a `role` (system, user or assistant) and a `content`.
+
+        A failure that may pass is returned, and the call is then tried again.
+        """
 
 
 class EditorClient:
@@ -40,6 +45,8 @@ class EditorClient:
             if is_overflow(str(error)):
                 return CallFailure("Overflow", str(error))
             raise
+        if isinstance(text, CallFailure):
+            return text
         return Completion(text, cut_off=_breaks_off(text))
 
     def _lent(self) -> EditorModel:

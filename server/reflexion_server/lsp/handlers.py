@@ -18,7 +18,7 @@ from reflexion_server.lsp.editor.workspace import SECTION
 from reflexion_server.lsp.notes.hover import hover
 from reflexion_server.lsp.services import Services
 from reflexion_server.lsp.targets.actions import code_actions, code_lenses
-from reflexion_server.lsp.workflows.resuming import resume
+from reflexion_server.lsp.workflows.resuming import Resuming
 from reflexion_server.lsp.workflows.setup import use_key
 from reflexion_server.lsp.workflows.testing import file_saved
 
@@ -30,6 +30,7 @@ class Handlers:
         self._board = board = services.board
         self._jobs = services.jobs
         self._commands = Commands(services)
+        self._resuming = Resuming(services, self._commands.delivery)
         self._background_tasks: set[asyncio.Task[Any]] = set()
 
         handle = connection.take_over
@@ -45,11 +46,12 @@ class Handlers:
         handle(types.TEXT_DOCUMENT_CODE_LENS, self._code_lenses)
         handle(types.TEXT_DOCUMENT_CODE_ACTION, lambda params: code_actions(params, editor, board))
         handle("reflexion/key", lambda params: use_key(getattr(params, "key", None)))
+        handle("reflexion/deleted", self._deleted)
         # pygls' own dispatch leaves a command running when its request is cancelled.
-        handle(types.WORKSPACE_EXECUTE_COMMAND, self._commands.execute)
+        handle(types.WORKSPACE_EXECUTE_COMMAND, self._execute)
 
     async def wind_down(self) -> None:
-        self._commands.delivery.saved.enabled = False
+        self._resuming.leave()
         await self._jobs.close(ANSWER_SECONDS)
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._services.engine.close(), ANSWER_SECONDS)
@@ -59,11 +61,17 @@ class Handlers:
             method = types.WORKSPACE_DID_CHANGE_CONFIGURATION
             wanted = types.Registration(method, method, register_options={"section": SECTION})
             self._tell(types.CLIENT_REGISTER_CAPABILITY, types.RegistrationParams([wanted]))
-        self._in_background(resume(self._services, self._commands.delivery))
+        self._in_background(self._resuming.keep_looking())
+
+    async def _execute(self, params: types.ExecuteCommandParams) -> object:
+        await self._resuming.look()
+        return await self._commands.execute(params)
 
     def _opened(self, params: types.DidOpenTextDocumentParams) -> None:
         item = params.text_document
         self._put(Document(item.uri, item.text, item.version))
+        if path := path_of(item.uri):  # Neovim may open a patched file only after it has saved it.
+            self._commands.delivery.applied.follow_save(path)
 
     def _changed(self, params: types.DidChangeTextDocumentParams) -> None:
         if params.content_changes:
@@ -81,7 +89,12 @@ class Handlers:
         self._editor.workspace.forget_settings()
         if path := path_of(params.text_document.uri):
             self._editor.documents.look_at_disk(path)
+            self._commands.delivery.applied.follow_save(path)
             self._in_background(file_saved(self._services, path))
+
+    def _deleted(self, params: object) -> None:
+        if path := path_of(str(getattr(params, "uri", ""))):
+            self._editor.documents.note_deleted(path, getattr(params, "unsaved", None) is True)
 
     def _closed(self, params: types.DidCloseTextDocumentParams) -> None:
         if path := path_of(params.text_document.uri):
@@ -101,7 +114,7 @@ class Handlers:
         for folder in params.event.added:
             workspace.add_folder(folder.uri)
         if params.event.added:
-            self._in_background(resume(self._services, self._commands.delivery))
+            self._in_background(self._resuming.keep_looking())
         gone = [path for folder in params.event.removed if (path := path_of(folder.uri))]
         self._jobs.stop(lambda job: workspace.folder_of(job.target.root) in gone)
         self._commands.reviews.supersede(lambda target: workspace.folder_of(target.root) in gone)

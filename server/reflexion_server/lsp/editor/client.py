@@ -32,10 +32,13 @@ class Abilities:
     dialogs: bool
     models: bool
     settings: bool
+    keys: bool
     status: bool
     progress: bool
     apply_edit: bool
     document_changes: bool
+    create_files: bool
+    delete_files: bool
     configuration: bool
     configuration_registration: bool
     lens_refresh: bool
@@ -52,16 +55,21 @@ class Abilities:
         ours = experimental.get("reflexion") if isinstance(experimental, dict) else None
         flags = ours if isinstance(ours, dict) else {}
         review = flags.get("review") is True
+        edits = "workspace.workspace_edit.resource_operations"
+        operations = get_capability(params.capabilities, edits) or ()
         return cls(
             review=review,
             previews=review and flags.get("previews") is True,
             dialogs=flags.get("dialogs") is True,
             models=flags.get("models") is True,
             settings=flags.get("settings") is True,
+            keys=flags.get("keys") is True,
             status=flags.get("status") is True,
             progress=has("window.work_done_progress") and flags.get("progress") is not False,
             apply_edit=review or has("workspace.apply_edit"),
             document_changes=review or has("workspace.workspace_edit.document_changes"),
+            create_files=review or "create" in operations,
+            delete_files=review or "delete" in operations,
             configuration=has("workspace.configuration"),
             configuration_registration=has(
                 "workspace.did_change_configuration.dynamic_registration"

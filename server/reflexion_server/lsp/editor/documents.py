@@ -5,7 +5,7 @@ import re
 import time
 import weakref
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reflexion_engine.errors import CannotRun
@@ -24,6 +24,8 @@ class Document:
     text: str
     version: int
     typed_at: float | None = None
+    earlier: str | None = None
+    """Its text before the last change."""
 
 
 @dataclass(eq=False)
@@ -37,19 +39,26 @@ class Baseline:
 class Documents:
     def __init__(self) -> None:
         self._open: dict[Path, Document] = {}
-        self._last_on_disk: dict[Path, SourceText] = {}
-        """What each open file held when it was last seen. A new buffer has no entry."""
+        self._last_on_disk: dict[Path, SourceText | None] = {}
+        """What each open file held when it was last seen, if known. A new buffer has no entry."""
         self._baselines: weakref.WeakSet[Baseline] = weakref.WeakSet()
 
     def put(self, path: Path, document: Document) -> None:
         for baseline in self._baselines:
             self.watch(baseline, [path])
+        if old := self._open.get(path):
+            document = replace(document, earlier=old.text)
         self._open[path] = document
         self.look_at_disk(path)
 
     def look_at_disk(self, path: Path) -> None:
         if path in self._open and (disk := _read(path)) is not None:
             self._last_on_disk[path] = disk
+
+    def note_deleted(self, path: Path, unsaved: bool) -> None:
+        """Takes the editor's word that a buffer had a file, even if we never saw that file."""
+        if document := self._open.get(path):
+            self._last_on_disk.setdefault(path, None if unsaved else SourceText(document.text))
 
     def close(self, path: Path, uri: str) -> None:
         # The same file may also be open through a symbolic link.
@@ -104,7 +113,7 @@ class Documents:
                     f"{name} was deleted or renamed, but its buffer has unsaved edits. "
                     "Save it to keep the file, or close it."
                 )
-            if path.suffix != ".py" and _UNDECODED_BYTE.search(disk.text):
+            if disk and path.suffix != ".py" and _UNDECODED_BYTE.search(disk.text):
                 raise CannotRun(f"{name} has unsaved edits, and is not UTF-8. Save it first.")
 
     def _recall_from_git(self, root: Path) -> None:
@@ -119,7 +128,7 @@ class Documents:
         if path not in self._last_on_disk or os.path.exists(path):
             return False
         # Text that was typed into an empty file has never been saved, so it is a new buffer.
-        return bool(self._last_on_disk[path].text) or not self._is_edited(path)
+        return self._last_on_disk[path] != SourceText("") or not self._is_edited(path)
 
     def _is_edited(self, path: Path) -> bool:
         return FileText.of(self._open[path].text, self._last_on_disk[path]).unsaved

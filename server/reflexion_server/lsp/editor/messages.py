@@ -118,6 +118,7 @@ class Applied:
     level: Level
     message: str
     needed: list[str] = field(default_factory=list)
+    undone: bool = False
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from concurrent.futures import wait
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any, TypeVar
 
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import NameModel
+from reflexion_engine.models.base import CallFailure
 from reflexion_engine.time_limits import ANSWER_SECONDS, POLL_SECONDS
 from reflexion_sandbox.secrets import clip
 from reflexion_server.lsp.editor.client import Client
@@ -65,7 +67,7 @@ class EditorModels:
 
     def reply(
         self, messages: list[dict[str, str]], max_tokens: int, check: Callable[[], None]
-    ) -> str:
+    ) -> str | CallFailure:
         return self._from_thread(self._complete(messages, max_tokens), check)
 
     async def _current(self) -> LentModel:
@@ -82,7 +84,7 @@ class EditorModels:
             "The editor's model is not chosen." if models else _FAILURES["missing"], _ANOTHER
         )
 
-    async def _complete(self, messages: list[dict[str, str]], max_tokens: int) -> str:
+    async def _complete(self, messages: list[dict[str, str]], max_tokens: int) -> str | CallFailure:
         params = {
             "id": (await self._current()).id,
             "messages": messages,
@@ -93,6 +95,8 @@ class EditorModels:
         if isinstance(text := answer.get("text"), str):
             return text
         said = clip(str(answer.get("message") or "no answer came"), 160).rstrip(".")
+        if answer.get("failure") == "busy":
+            return CallFailure("Busy", said, HTTPStatus.TOO_MANY_REQUESTS.value)
         other = f"The editor's model failed ({said}). Try again, or choose another."
         raise CannotRun(_FAILURES.get(str(answer.get("failure")), other), _ANOTHER)
 

@@ -1,6 +1,6 @@
 """Publishes notes and failures as diagnostics, and keeps them on their lines."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,6 +37,23 @@ class Board:
         """The text that the pins in each file refer to."""
         self._published_as: dict[Path, str] = {}
         self._findings: list[_Findings] = []
+        self.on_change: Callable[[], None] = lambda: None
+
+    @property
+    def marks(self) -> list[Mark]:
+        return list(self._marks)
+
+    def files_of(self, marks: Sequence[Mark]) -> set[Path]:
+        """The files that these marks point to, and those whose edits would date them."""
+        baselines = (it.baseline for it in self._findings if not it.marks.isdisjoint(marks))
+        pinned = {pin.path for mark in marks for pin in mark.pins}
+        return pinned.union(*(baseline.texts for baseline in baselines))
+
+    def watch(self, marks: Iterable[Mark], true_of: Baseline) -> None:
+        """Has these marks out of date for as long as a file differs from `true_of`."""
+        self._findings.append(found := _Findings(true_of, set(marks)))
+        for path in true_of.texts:
+            self._date(found, path)
 
     @property
     def notes(self) -> list[Note]:
@@ -85,9 +102,7 @@ class Board:
             if remove(mark) or (mark.pin.path, mark.pin.line, mark.message) in said
         }
         if true_of and added:
-            self._findings.append(found := _Findings(true_of, set(added)))
-            for path in true_of.texts:
-                self._date(found, path)
+            self.watch(added, true_of)
         marks = [mark for mark in self._marks if mark not in removed] + added
         self._marks, oldest = marks[-_MOST_MARKS:], marks[:-_MOST_MARKS]
         self._publish({mark.pin.path for mark in (*removed, *added, *oldest)})
@@ -165,6 +180,7 @@ class Board:
         return bare_lines(self._editor.documents.shown(path) or "")
 
     def _publish(self, paths: set[Path]) -> None:
+        self.on_change()
         for path in sorted(paths):
             uri = self._editor.workspace.uri_of(path)
             diagnostics = [self.diagnostic(mark) for mark in self._marks if mark.pin.path == path]

@@ -39,7 +39,7 @@ class Delivery:
         self._editor = editor = services.editor
         self.saved = SavedWork(enabled=editor.client.can.previews)
         self.reviews = Reviews(editor, self.saved)
-        self.applied = AppliedFixes(services)
+        self.applied = AppliedFixes(services, self.saved)
 
     async def read_project(self, run: FixRun) -> tuple[Task, ProjectState]:
         """The project as it is now. The buffers are read last, so none is a keystroke behind."""
@@ -64,8 +64,8 @@ class Delivery:
                 self.reviews.open(offer)
                 return replace(ending, message=f"{ending.message} The command is reflexion.apply.")
             return ending
-        earlier = self.reviews.find(None)
         self.reviews.open(offer)
+        earlier = self.reviews.find(None)
         message = f"A {target.noun} for {target.label} is ready for review."
         if earlier and earlier.run is not offer.run:
             message += f" The review for {earlier.run.target.label} is waiting too."
@@ -80,6 +80,12 @@ class Delivery:
         if offer.applying:
             return Ending("declined", "The fix is being applied.", "quiet")
         offer.applying = True
+        run = offer.run
+        # The user has chosen this patch over that of a later run for the same tests.
+        self._services.jobs.stop(
+            lambda job: (job.kind, job.target) == ("fix", run.target) and job.id != run.id,
+            quietly=True,
+        )
         try:
             return await self._apply_proved(offer, None)
         finally:
@@ -116,6 +122,8 @@ class Delivery:
             text = edits.text_to_edit(path, self._editor)
             if is_read_only(path):
                 raise NotYet(f"{path.name} is read-only.")
+            if text is None and not self._editor.client.can.create_files:
+                raise NotYet(f"This editor cannot create files. Create {path}, and leave it empty.")
             if text and text.misread:
                 raise NotYet(
                     f"The editor has misread {path.name}, and saving it would lose characters. "
@@ -184,7 +192,8 @@ class Delivery:
         ending = edits.ask_to_save(self._editor, offer.run.id, ending, paths, unsaved, needed)
         if offer.applying:
             self._say(ending, None)
-        await self.applied.add(offer)
+        self.reviews.supersede(lambda earlier: earlier == target)
+        await self.applied.add(offer, unsaved)
         return ending
 
     async def _wait_for_pause(self, offer: Offer) -> None:

@@ -67,7 +67,8 @@ def ask_to_save(
         return ending
     save = [path for path in edited if path not in unsaved]
     uris = [list(map(editor.workspace.uri_of, paths)) for paths in (save, unsaved, needed)]
-    client.send(Applied(run_id, uris[0], uris[1], ending.level, one_line(ending.message), uris[2]))
+    message, undone = one_line(ending.message), ending.status == "undone"
+    client.send(Applied(run_id, uris[0], uris[1], ending.level, message, uris[2], undone))
     return replace(ending, level="quiet")
 
 

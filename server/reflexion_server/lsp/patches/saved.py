@@ -1,30 +1,19 @@
-"""Runs and reviews on disk, so that a server that restarts can take them up again.
+"""Runs on disk, with their reviews and their undo, so that a restart loses none."""
 
-A record is locked for as long as its server lives, which keeps other windows away from it.
-"""
-
-import logging
-import time
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
-
-from filelock import BaseFileLock, FileLock
 
 from reflexion_engine.hiding.records import hidden
-from reflexion_engine.records import Task
+from reflexion_engine.patch import Patch
+from reflexion_engine.records import Rejected, Task
 from reflexion_engine.reporting.project_secrets import redactor_for
-from reflexion_engine.store import files
 from reflexion_server.applying.proof import Proof
 from reflexion_server.applying.state import ProjectState
+from reflexion_server.lsp.editor.leftovers import Leftovers
 from reflexion_server.lsp.runs.history import FixRun
 from reflexion_server.lsp.runs.target import JobName
 
-log = logging.getLogger(__name__)
-_VERSION = 1
-_KEPT_SECONDS = 24 * 3600
+_VERSION = 2
+_MOST_SETTLED = 20
 
 
 @dataclass(frozen=True)
@@ -33,78 +22,74 @@ class SavedFix:
     tests: tuple[str, ...]
     hint: str = ""
     proof: Proof | None = None
-    """The proof of its patch, or None while the run is going."""
+    """Its outcome, or None while the run is going."""
     job: JobName = "fix"
     traceback: str | None = None
+    base: str | None = None
+    with_tests: bool = False
+    survivor: tuple[str, int] | None = None
+    feedback: tuple[str, ...] = ()
+    is_settled: bool = False
+    """Whether nothing waits for the user. It is then kept for its notes, a retry and an undo."""
+    way_back: Patch = Patch()
+    """The patch that undoes it, if it is applied."""
 
 
 class SavedWork:
+    """Each record is named by its run's id."""
+
     def __init__(self, enabled: bool) -> None:
         self.enabled = enabled
         """Whether records may change. Shutting down turns it off, so that they stay."""
-        self._held: dict[FixRun, tuple[Path, BaseFileLock]] = {}
+        self.records = Leftovers("reviews", SavedFix, _VERSION)
 
     def keep(self, run: FixRun, proof: Proof | None = None) -> None:
+        """Stores a run that is going, or that waits for review with this proof."""
         if not self.enabled:
             return
-        target, lean = run.target, proof and _lean(proof)
-        hint, traceback = run.hint, target.traceback
-        if hint or traceback:  # The user's own words have not passed through the engine.
-            hint, traceback = hidden((hint, traceback), redactor_for(Task(target.root)))
-        record = SavedFix(str(target.root), target.tests, hint, lean, target.job, traceback)
-        try:
-            if run not in self._held:
-                path = _folder() / f"{uuid.uuid4().hex}.json"
-                files.make_private_folder(path.parent)
-                self._held[run] = path, _lock(path)
-            files.write_record(self._held[run][0], record, _VERSION)
-        except OSError as error:
-            log.warning("The review will not survive a restart: %s", error)
+        target = run.target
+        words = run.hint, target.traceback, run.feedback
+        if any(words):  # The user's own words have not passed through the engine.
+            words = hidden(words, redactor_for(Task(target.root)))
+        hint, traceback, feedback = words
+        record = SavedFix(
+            str(target.root),
+            target.tests,
+            hint,
+            proof and _lean(proof),
+            target.job,
+            traceback,
+            target.base,
+            target.with_tests,
+            target.survivor,
+            feedback,
+        )
+        self.records.put(run.id, record)
 
-    def drop(self, run: FixRun) -> None:
-        if self.enabled and run in self._held:
-            with suppress(OSError):
-                _remove(*self._held.pop(run))
-
-    def take_abandoned(self, is_ours: Callable[[Path], bool]) -> Iterator[SavedFix]:
-        """The records of servers that have gone, oldest first, for the roots that are ours."""
-        paths = []
-        with suppress(OSError):
-            paths = sorted(_folder().glob("*.json"), key=lambda path: path.stat().st_mtime)
-        for path in paths if self.enabled else ():
-            with suppress(OSError):
-                lock = _lock(path)
-                record = files.read_record(path, SavedFix, _VERSION)
-                if time.time() - path.stat().st_mtime > _KEPT_SECONDS:
-                    _remove(path, lock)
-                elif record and is_ours(Path(record.root)):
-                    _remove(path, lock)
-                    yield record
-                else:
-                    lock.release()
+    def drop(self, run: FixRun, way_back: Patch | None = None) -> None:
+        """Settles a run. Its `way_back` stays as it is, unless one is given."""
+        if not (self.enabled and (record := self.records.held.get(run.id))):
+            return
+        proof = record.proof
+        if proof is None and run.outcome:
+            proof = _lean(Proof(run.outcome, ProjectState()))
+        way_back = record.way_back if way_back is None else way_back
+        self.records.put(run.id, replace(record, proof=proof, is_settled=True, way_back=way_back))
+        settled = [name for name, it in self.records.held.items() if it.is_settled]
+        for name in settled[:-_MOST_SETTLED]:
+            self.records.remove(name)
 
 
 def _lean(proof: Proof) -> Proof:
-    """The proof without the bulk that a review does not need."""
+    """The proof without the bulk that neither a review nor a note needs."""
     state, outcome = proof.state, proof.outcome
     stamps = {path: state.stamps[path] for path in proof.rests_on(set(state.stamps))}
     failures = tuple(replace(result, lines={}) for result in outcome.failures)
-    outcome = replace(outcome, attempts=(), failures=failures)
+    attempts = tuple(
+        replace(it, verdict=replace(it.verdict, failures=()))
+        if isinstance(it.verdict, Rejected)
+        else it
+        for it in outcome.attempts
+    )
+    outcome = replace(outcome, attempts=attempts, failures=failures)
     return Proof(outcome, ProjectState(stamps, state.buffers))
-
-
-def _folder() -> Path:
-    return files.user_folder("state") / "reviews"
-
-
-def _lock(path: Path) -> BaseFileLock:
-    """Locks a record. Raises OSError if a live server holds it."""
-    lock = FileLock(path.with_suffix(".lock"), timeout=0, mode=0o600)
-    lock.acquire()
-    return lock
-
-
-def _remove(path: Path, lock: BaseFileLock) -> None:
-    path.unlink(missing_ok=True)
-    lock.release()
-    path.with_suffix(".lock").unlink(missing_ok=True)

@@ -59,8 +59,5 @@ class History:
             return next((run for run in reversed(self._runs) if run.outcome), None)
         return next((run for run in reversed(self._runs) if run.id == run_id), None)
 
-    def has_run(self, target: Target) -> bool:
-        return any(run.target == target for run in self._runs)
-
     def was_turned_down(self, target: Target) -> bool:
         return any(run.turned_down and run.target.root == target.root for run in self._runs)

@@ -1,11 +1,12 @@
 """Long work as tasks that the server owns: one at a time in each project, and cancellable."""
 
 import asyncio
-import itertools
 import logging
 import threading
 import time
+import uuid
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import TypeVar
 
 from lsprotocol import types
@@ -24,6 +25,8 @@ from reflexion_server.lsp.runs.wording import cannot_run
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
+_WITHOUT_MODEL = ("run", "changes")
+"""The kinds of job that a change of model leaves alone."""
 
 
 Work = Callable[["Job"], Awaitable[Ending]]
@@ -45,6 +48,10 @@ class Job:
         self.progress = progress
         self.cancel = threading.Event()
         self.started = False
+        self.is_interrupted = False
+        """Whether it was stopped only to start again."""
+        self.ends_quietly = False
+        self.attempt: asyncio.Future[Ending] | None = None
         self.ending: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
         self._stopped = asyncio.Event()
         self._jobs = jobs
@@ -59,8 +66,18 @@ class Job:
             self.report(str(self.activity))
 
     def stop(self) -> None:
+        self.is_interrupted = False
         self.cancel.set()
         self._stopped.set()
+
+    def interrupt(self) -> None:
+        self.stop()
+        self.is_interrupted = True
+
+    def reset(self) -> None:
+        self.is_interrupted = self.started = False
+        self.cancel.clear()
+        self._stopped.clear()
 
     async def wait(self) -> Ending:
         """The job's ending. Cancelling the wait stops the job, which then winds down by itself."""
@@ -89,31 +106,31 @@ class Jobs:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._tasks: dict[Job, asyncio.Task[None]] = {}
-        self._numbers = itertools.count(1)
         self._closed = False
 
     @property
     def active(self) -> list[Job]:
-        return [job for job in self._tasks if not job.cancel.is_set()]
+        return [job for job in self._tasks if job.is_interrupted or not job.cancel.is_set()]
 
     def start(
         self, kind: RunKind, target: Target, work: Work, token: types.ProgressToken | None = None
     ) -> Job:
-        job = Job(str(next(self._numbers)), kind, target, Progress(self._client, token), self)
-        # Trying a model changes the API key, which every project shares.
-        ahead = [
-            other.ending
-            for other in self._tasks
-            if other.target.root == target.root or "model" in (kind, other.kind)
-        ]
+        # The id names the run after a restart too.
+        job = Job(uuid.uuid4().hex[:12], kind, target, Progress(self._client, token), self)
+        if kind == "model":
+            ahead = self._make_way_for_model()
+        else:
+            others = (other for other in self._tasks if other.kind != "model")
+            ahead = [other.ending for other in others if other.target.root == target.root]
         self._tasks[job] = asyncio.create_task(self._run(job, work, ahead))
         if self._closed:
             job.stop()
         return job
 
-    def stop(self, chosen: Callable[[Job], bool]) -> int:
+    def stop(self, chosen: Callable[[Job], bool], quietly: bool = False) -> int:
         jobs = [job for job in self.active if chosen(job)]
         for job in jobs:
+            job.ends_quietly = quietly
             job.stop()
         return len(jobs)
 
@@ -128,27 +145,62 @@ class Jobs:
         if self._client.can.status:
             self._client.send(Running(job.id, job.kind, job.title, message, len(self._tasks)))
 
+    def announce(self, job_id: str, kind: RunKind, target: Target, ending: Ending) -> None:
+        message = one_line(ending.message)
+        if self._client.can.status:
+            about = job_id, kind, one_line(_title(kind, target)), message, len(self._tasks)
+            end = ending.status, ending.level, list(ending.actions)
+            self._client.send(Ended(*about, *end, setting=ending.setting))
+        elif not self._closed:
+            self._client.say(ending.level, message)
+
+    def _make_way_for_model(self) -> list[asyncio.Future[Ending]]:
+        """Interrupts the jobs that may call a model, since its key is about to change.
+
+        The futures end when none of them is at work.
+        """
+        self.stop(lambda job: job.kind == "model", quietly=True)
+        for job in self.active:
+            if job.kind not in _WITHOUT_MODEL:
+                job.interrupt()
+        return [
+            job.attempt for job in self._tasks if job.attempt and job.kind not in _WITHOUT_MODEL
+        ]
+
     async def _run(self, job: Job, work: Work, ahead: list[asyncio.Future[Ending]]) -> None:
         ticking = asyncio.create_task(self._tick(job))
+        await job.unless_cancelled(job.progress.begin(job.title))
+        while True:
+            job.attempt = asyncio.create_task(self._attempt(job, work, ahead))
+            ending = await job.attempt
+            if not (job.is_interrupted and ending.status == "cancelled"):
+                break
+            job.reset()
+        ticking.cancel()
+        del self._tasks[job]
+        job.ending.set_result(ending)
+        job.progress.end(ending.status.replace("_", " ").capitalize())
+        ending = replace(ending, level="quiet") if job.ends_quietly else ending
+        self.announce(job.id, job.kind, job.target, ending)
+
+    async def _attempt(self, job: Job, work: Work, ahead: list[asyncio.Future[Ending]]) -> Ending:
+        if job.kind not in (*_WITHOUT_MODEL, "model"):
+            ahead = [*ahead, *(other.ending for other in self._tasks if other.kind == "model")]
         try:
-            await job.unless_cancelled(job.progress.begin(job.title))
+            ahead = [future for future in ahead if not future.done()]
             job.report("Waiting for another run" if ahead else "Starting")
             if ahead:
                 await job.unless_cancelled(asyncio.wait(ahead))
             job.started = True
-            ending = CANCELLED if job.cancel.is_set() else await work(job)
+            return CANCELLED if job.cancel.is_set() else await work(job)
         except Cancelled:
-            ending = CANCELLED
+            return CANCELLED
         except CannotRun as error:
-            ending = cannot_run(error.finding, self._client.can)
+            return cannot_run(error.finding, self._client.can)
         except Exception as error:
             log.exception("%s failed", job.title)
             message = f"Internal error: {error!r}. Please report it, with the server's log."
-            ending = Ending("cannot_run", message, "error")
-        ticking.cancel()
-        del self._tasks[job]
-        job.ending.set_result(ending)
-        self._announce(job, ending)
+            return Ending("cannot_run", message, "error")
 
     async def _tick(self, job: Job) -> None:
         """Shows the time passing while a model's call or a slow test sends no event."""
@@ -156,16 +208,6 @@ class Jobs:
             await asyncio.sleep(SILENCE_SECONDS)
             if (silence := time.monotonic() - job.reported_at) >= SILENCE_SECONDS:
                 self.report(job, f"{job.message} ({silence:.0f} s)")
-
-    def _announce(self, job: Job, ending: Ending) -> None:
-        message = one_line(ending.message)
-        job.progress.end(ending.status.replace("_", " ").capitalize())
-        if self._client.can.status:
-            about = job.id, job.kind, job.title, message, len(self._tasks)
-            end = ending.status, ending.level, list(ending.actions)
-            self._client.send(Ended(*about, *end, setting=ending.setting))
-        elif not self._closed:
-            self._client.say(ending.level, message)
 
 
 def _title(kind: RunKind, target: Target) -> str:
