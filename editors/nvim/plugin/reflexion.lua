@@ -31,9 +31,26 @@ end
 
 vim.keymap.set("x", "<Plug>(reflexion-traceback)", ":Reflexion traceback<CR>", { silent = true })
 
+local group = vim.api.nvim_create_augroup("reflexion", {})
+
+vim.api.nvim_create_autocmd({ "BufReadPost", "BufWritePost", "BufFilePost" }, {
+  group = group,
+  callback = function(event)
+    vim.b[event.buf].reflexion_had_file = vim.uv.fs_stat(vim.api.nvim_buf_get_name(event.buf)) ~= nil
+  end,
+})
+
+vim.api.nvim_create_autocmd("UIEnter", {
+  group = group,
+  once = true,
+  callback = vim.schedule_wrap(function()
+    require("reflexion.server").resume()
+  end),
+})
+
 -- Neovim passes over a missing server in silence.
 vim.api.nvim_create_autocmd("FileType", {
-  group = vim.api.nvim_create_augroup("reflexion", {}),
+  group = group,
   pattern = "python",
   once = true,
   callback = vim.schedule_wrap(function()

@@ -2,8 +2,21 @@
 
 import * as vscode from "vscode";
 import { showMessage } from "./messages";
+import type { ModelChoice } from "./protocol";
 
 export const API_KEY = "apiKey";
+const EARLIER = "earlierModels-1";
+
+/** The models that were used before, each with its address and key, as the server gave them. */
+export async function earlierModels(secrets: vscode.SecretStorage): Promise<unknown[]> {
+  return JSON.parse((await secrets.get(EARLIER)) ?? "[]");
+}
+
+export async function storeKeys(secrets: vscode.SecretStorage, choice: ModelChoice): Promise<void> {
+  if (choice.earlier) await secrets.store(EARLIER, JSON.stringify(choice.earlier));
+  // The last provider's key must not go to the next one.
+  await (choice.key ? secrets.store(API_KEY, choice.key) : secrets.delete(API_KEY));
+}
 
 export async function keyEnvironment(secrets: vscode.SecretStorage): Promise<NodeJS.ProcessEnv> {
   const key = await secrets.get(API_KEY);
@@ -24,5 +37,6 @@ export async function askForKey(secrets: vscode.SecretStorage): Promise<void> {
 
 export async function forgetKey(secrets: vscode.SecretStorage): Promise<void> {
   await secrets.delete(API_KEY);
-  void showMessage("info", "The API key is cleared.");
+  await secrets.delete(EARLIER);
+  void showMessage("info", "The API key is cleared, and so are those of earlier models.");
 }

@@ -4,7 +4,7 @@ import * as vscode from "vscode";
 import { askForKey, forgetKey } from "./apiKey";
 import { showMessage } from "./messages";
 import type { Note, Review, Target } from "./protocol";
-import { type ReviewView, revealChange } from "./review";
+import { type ReviewView, revealChange, showLine } from "./review";
 import type { Server } from "./server";
 import { fromServerUri, toServerUri } from "./uris";
 
@@ -25,10 +25,10 @@ export function registerCommands(
     review: (which) => showReview(server, review, which),
     apply: (which) => apply(server, review, which ?? shown()),
     discard: (which) => server.execute("discard", which ?? shown()),
-    undo: () => server.execute("undo"),
+    undo: (which) => server.execute("undo", which),
     chooseModel: (run) => server.execute("chooseModel", run),
     allow: (run) => server.execute("allow", run),
-    showPlace: (place) => showPlace(place ?? {}),
+    showPlace: ({ uri, line }: Target = {}) => uri && showLine(uri, line ?? 0),
     retry: (which) => retry(server, which ?? shown()),
     notes: () => pickNote(server),
     dismiss: (note) => server.execute("dismiss", note ?? cursorTarget()),
@@ -69,7 +69,7 @@ async function selectedOrCopied(): Promise<string> {
   const editor = vscode.window.activeTextEditor;
   const selected = editor?.document.getText(editor.selection) ?? "";
   // A word that happens to be selected is no traceback.
-  return selected.trim().includes("\n") ? selected : vscode.env.clipboard.readText();
+  return /\s/.test(selected.trim()) ? selected : vscode.env.clipboard.readText();
 }
 
 /** Runs a command on the project of the open file. */
@@ -94,11 +94,6 @@ async function apply(server: Server, review: ReviewView, which: object): Promise
 async function showReview(server: Server, view: ReviewView, which?: object): Promise<void> {
   const review = await server.execute<Review | null>("review", which);
   if (review) await view.offer(review, true);
-}
-
-async function showPlace({ uri, line }: Target): Promise<void> {
-  const selection = new vscode.Range(line ?? 0, 0, line ?? 0, 0);
-  if (uri) await vscode.window.showTextDocument(fromServerUri(uri), { selection });
 }
 
 async function retry(server: Server, which: object): Promise<void> {

@@ -1,7 +1,7 @@
 /** The server's questions, and keeping what the user chose. The server leads the set-up. */
 
 import * as vscode from "vscode";
-import { API_KEY } from "./apiKey";
+import { storeKeys } from "./apiKey";
 import { CHOSEN_MODEL } from "./models";
 import type { Input, ModelChoice, Pick } from "./protocol";
 
@@ -29,7 +29,6 @@ export async function storeModel(
   await settings.update("model", choice.model, vscode.ConfigurationTarget.Global);
   await settings.update("apiBase", choice.api_base ?? undefined, vscode.ConfigurationTarget.Global);
   if (choice.editor_model) await globalState.update(CHOSEN_MODEL, choice.editor_model);
-  // The last provider's key must not go to the next one.
-  await (choice.key ? secrets.store(API_KEY, choice.key) : secrets.delete(API_KEY));
+  await storeKeys(secrets, choice);
   return true;
 }

@@ -10,6 +10,8 @@ import { showMessage } from "./messages";
 import type { Applied, CheckedEdit, Expected } from "./protocol";
 import { fromServerUri } from "./uris";
 
+const UNDO = "Undo";
+
 /** Versions protect open files only, so every file's text is compared too. */
 export async function applyChecked(
   params: CheckedEdit,
@@ -34,14 +36,25 @@ export async function applyChecked(
 export async function saveApplied(applied: Applied): Promise<void> {
   const left = [...applied.unsaved, ...(applied.needed ?? [])];
   const [only] = left;
-  const buttons = only
-    ? [left.length > 1 ? "Save These Files" : `Save ${basename(fromServerUri(only).path)}`]
-    : [];
-  if (
-    (await save(applied.save)) &&
-    (await showMessage(applied.level, applied.message, ...buttons))
-  ) {
-    await save(left);
+  const saveTitle =
+    only && (left.length > 1 ? "Save These Files" : `Save ${basename(fromServerUri(only).path)}`);
+  const buttons = [...(saveTitle ? [saveTitle] : []), ...(applied.undone ? [] : [UNDO])];
+  if (applied.undone) await saveUnformatted(applied.save);
+  if (!(await save(applied.save))) return;
+  const chosen = await showMessage(applied.level, applied.message, ...buttons);
+  if (chosen === UNDO) await vscode.commands.executeCommand("reflexion.undo", { id: applied.id });
+  else if (chosen) await save(left);
+}
+
+/** So that the files are as they were. VS Code can do this only for the active editor. */
+async function saveUnformatted(uris: string[]): Promise<void> {
+  for (const uri of uris) {
+    const document = await open(fromServerUri(uri));
+    if (!document?.isDirty) continue;
+    await vscode.window.showTextDocument(document);
+    if (vscode.window.activeTextEditor?.document === document) {
+      await vscode.commands.executeCommand("workbench.action.files.saveWithoutFormatting");
+    }
   }
 }
 
@@ -49,6 +62,7 @@ async function save(uris: string[]): Promise<boolean> {
   const failed: string[] = [];
   const saveOne = async (uri: string) => {
     const document = await open(fromServerUri(uri));
+    if (document && !document.isDirty) return;
     // `save` also answers false for a file that auto-save has written already.
     if (!document || (!(await document.save()) && document.isDirty)) failed.push(nameOf(uri));
   };

@@ -1,6 +1,7 @@
 /** Wires the parts together. All repair logic is in the server. */
 
 import type * as vscode from "vscode";
+import { earlierModels } from "./apiKey";
 import { registerCommands } from "./commands";
 import { input, pick, storeModel } from "./dialogs";
 import { saveApplied } from "./edits";
@@ -18,7 +19,6 @@ export function activate(context: vscode.ExtensionContext): void {
     connect(client) {
       client.onNotification(protocol.statusChanged, (run) => {
         status.update(run);
-        review.showProgress(run);
         if (run.state === "finished") void announceEnd(run);
       });
       client.onNotification(protocol.reviewOffered, (offered) => review.offer(offered));
@@ -27,6 +27,7 @@ export function activate(context: vscode.ExtensionContext): void {
       client.onRequest(protocol.pickAsked, pick);
       client.onRequest(protocol.inputAsked, input);
       client.onRequest(protocol.modelChosen, (choice) => storeModel(context, choice));
+      client.onRequest(protocol.earlierAsked, () => earlierModels(context.secrets));
       client.onRequest(protocol.modelsAsked, () => listModels(context.globalState));
       client.onRequest(protocol.replyAsked, complete);
     },
@@ -36,5 +37,5 @@ export function activate(context: vscode.ExtensionContext): void {
     },
   });
   context.subscriptions.push(status, review, server, ...registerCommands(context, server, review));
-  void server.restart();
+  server.startIfWanted();
 }

@@ -5,9 +5,12 @@ import type { Completion, CompletionRequest, EditorModel } from "./protocol";
 
 export const CHOSEN_MODEL = "editorModel";
 
+/** By the error's name or code. `Blocked` is a throttle that passes. */
 const FAILURES: Record<string, Completion["failure"]> = {
   NoPermissions: "consent",
-  Blocked: "quota",
+  Blocked: "busy",
+  ChatRateLimited: "busy",
+  ChatQuotaExceeded: "quota",
   NotFound: "missing",
 };
 
@@ -46,7 +49,8 @@ export async function complete(
     }
     return { text };
   } catch (error) {
-    const { code, message } = error as Partial<vscode.LanguageModelError>;
-    return { failure: FAILURES[code ?? ""] ?? "other", message: message ?? String(error) };
+    const { name, code, message } = error as Partial<vscode.LanguageModelError>;
+    const failure = FAILURES[name ?? ""] ?? FAILURES[code ?? ""] ?? "other";
+    return { failure, message: message ?? String(error) };
   }
 }

@@ -44,6 +44,7 @@ export interface Review {
   title: string;
   summary: string[];
   note: string | null;
+  diff: string;
   state: "proved" | "checking" | "leads";
   folder: string;
   doubts: Doubt[];
@@ -51,13 +52,15 @@ export interface Review {
   behaviour: Row[];
   behaviour_note: string;
   expectations: string[];
-  leads: { title: string; doubts: Doubt[]; behaviour: Row[] }[];
+  leads: { title: string; diff: string; doubts: Doubt[]; behaviour: Row[] }[];
   actions: string[];
   others: { id: string; title: string; folder: string }[];
   files: { uri: string; path: string; before: string | null; after: string }[];
 }
 
 export interface Applied {
+  id: string;
+  undone?: boolean;
   save: string[];
   unsaved: string[];
   needed?: string[];
@@ -98,6 +101,7 @@ export interface ModelChoice {
   api_base: string | null;
   key: string | null;
   editor_model: string | null;
+  earlier?: unknown[];
 }
 
 export interface EditorModel {
@@ -116,18 +120,22 @@ export interface CompletionRequest {
 
 export interface Completion {
   text?: string;
-  failure?: "consent" | "quota" | "missing" | "other";
+  failure?: "consent" | "busy" | "quota" | "missing" | "other";
   message?: string;
 }
 
 export const pickAsked = new RequestType<Pick, number | null, void>("reflexion/pick");
 export const inputAsked = new RequestType<Input, string | null, void>("reflexion/input");
 export const modelChosen = new RequestType<ModelChoice, boolean, void>("reflexion/storeModel");
+export const earlierAsked = new RequestType<object, unknown[], void>("reflexion/earlierModels");
 export const modelsAsked = new RequestType<object, EditorModel[], void>("reflexion/models");
 export const replyAsked = new RequestType<CompletionRequest, Completion, void>(
   "reflexion/complete",
 );
 export const keyChanged = new NotificationType<{ key: string | null }>("reflexion/key");
+export const fileDeleted = new NotificationType<{ uri: string; unsaved: boolean }>(
+  "reflexion/deleted",
+);
 export const statusChanged = new NotificationType<Status>("reflexion/status");
 export const reviewOffered = new NotificationType<Review>("reflexion/review");
 export const reviewClosed = new NotificationType<{ id: string }>("reflexion/reviewClosed");

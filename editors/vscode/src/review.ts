@@ -1,25 +1,24 @@
-/** The review: a diff, with the summary and its buttons in the side bar. */
+/**
+ * The review: one tab beside the user's work. It is no view, since showing a view would hide the
+ * Search, chat or terminal that has the keyboard.
+ */
 
 import * as vscode from "vscode";
-import { showMessage } from "./messages";
-import type { Review, Status } from "./protocol";
+import type { Review } from "./protocol";
 import { SUMMARY_COMMANDS, summaryPage } from "./summary";
 import { fromServerUri } from "./uris";
 
 const SCHEME = "reflexion-review";
-const SUMMARY_VIEW = "reflexion.summary";
-const TAB_PREFIX = "Reflexion: ";
+const DIFF_PREFIX = "Reflexion diff: ";
 
 export class ReviewView implements vscode.Disposable {
   current: Review | undefined;
-  private summary: vscode.WebviewView | undefined;
+  private panel: vscode.WebviewPanel | undefined;
   private readonly subscriptions = vscode.Disposable.from(
     vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
       provideTextDocumentContent: (uri) => this.text(uri),
     }),
-    vscode.window.registerWebviewViewProvider(SUMMARY_VIEW, {
-      resolveWebviewView: (view) => this.attachSummary(view),
-    }),
+    vscode.commands.registerCommand("reflexion.compare", () => this.inTurn(() => this.openDiff())),
     vscode.window.tabGroups.onDidChangeTabs(markDiffActive),
     vscode.window.tabGroups.onDidChangeTabGroups(markDiffActive),
   );
@@ -35,28 +34,26 @@ export class ReviewView implements vscode.Disposable {
   offer(review: Review, asked = false): Promise<void> {
     return this.inTurn(async () => {
       const isNew = await this.replace(review);
-      if (isNew || asked) {
-        await vscode.commands.executeCommand(`${SUMMARY_VIEW}.open`, { preserveFocus: true });
-        await this.openDiff(review, asked);
-      }
+      if (isNew || asked) this.reveal(asked);
+      if (!this.panel) return;
+      this.panel.title = `Reflexion: ${review.title}`;
+      this.panel.webview.html = summaryPage(review);
     });
   }
 
   /** Closes the review with this id, or whichever is shown. */
   close(id?: string): Promise<void> {
     return this.inTurn(async () => {
-      if (this.current && (id ?? this.current.id) === this.current.id)
-        await this.replace(undefined);
+      if (!this.current || (id ?? this.current.id) !== this.current.id) return;
+      const nextFollows = id !== undefined && this.current.others.length > 0;
+      await this.replace(undefined);
+      if (!nextFollows) this.panel?.dispose();
+      else if (this.panel) this.panel.webview.html = "";
     });
   }
 
-  showProgress(run: Status): void {
-    if (this.summary && run.id === this.current?.id) {
-      this.summary.description = run.state === "finished" ? undefined : run.message;
-    }
-  }
-
   dispose(): void {
+    this.panel?.dispose();
     this.subscriptions.dispose();
   }
 
@@ -67,12 +64,11 @@ export class ReviewView implements vscode.Disposable {
     return done;
   }
 
-  /** Whether the diff is another one now. */
+  /** Whether the patch is another one now. */
   private async replace(review: Review | undefined): Promise<boolean> {
-    const diffOf = (each?: Review) => JSON.stringify([each?.id, each?.title, each?.files]);
-    const isNew = diffOf(review) !== diffOf(this.current);
+    const patchOf = (each?: Review) => JSON.stringify([each?.id, each?.title, each?.files]);
+    const isNew = patchOf(review) !== patchOf(this.current);
     this.current = review;
-    this.drawSummary();
     this.changed(review);
     await vscode.commands.executeCommand("setContext", "reflexion.reviewing", review !== undefined);
     await vscode.commands.executeCommand(
@@ -87,51 +83,53 @@ export class ReviewView implements vscode.Disposable {
     return isNew;
   }
 
-  private async openDiff(review: Review, asked: boolean): Promise<void> {
+  private reveal(takeFocus: boolean): void {
+    const { Beside } = vscode.ViewColumn;
+    if (!this.panel) {
+      this.panel = vscode.window.createWebviewPanel(
+        "reflexion.review",
+        "Reflexion",
+        { viewColumn: Beside, preserveFocus: !takeFocus },
+        { enableCommandUris: SUMMARY_COMMANDS, localResourceRoots: [] },
+      );
+      this.panel.onDidDispose(() => {
+        this.panel = undefined;
+      });
+    } else if (takeFocus) {
+      this.panel.reveal();
+    } else if (!this.panel.visible) {
+      this.panel.reveal(Beside, true); // The tab that hides it may be the one being typed in.
+    }
+  }
+
+  /** VS Code's own diff of the whole files. */
+  private async openDiff(): Promise<void> {
+    if (!this.current) return;
     const side = (path: string, name: string) =>
       vscode.Uri.from({ scheme: SCHEME, path: `/${path}`, query: `${name}-${this.revision}` });
-    const title = TAB_PREFIX + review.title;
-    const [first, ...more] = review.files;
-    if (first && !more.length) {
-      const group = vscode.window.tabGroups.all.find(({ tabs }) => tabs.some(isDiff));
-      const viewColumn = group?.viewColumn ?? vscode.ViewColumn.Beside;
-      const options = { viewColumn, preserveFocus: !asked, preview: false };
-      const sides = [side(first.path, "before"), side(first.path, "after")];
-      await vscode.commands.executeCommand("vscode.diff", ...sides, title, options);
-    } else if (asked) {
-      const changes = review.files.map(({ uri, path, before }) => [
+    const { files } = this.current;
+    const title = DIFF_PREFIX + this.current.title;
+    await closeDiffs();
+    // Not over the review, whose buttons should stay in view.
+    if (this.panel?.active) {
+      await vscode.commands.executeCommand("workbench.action.focusPreviousGroup");
+    }
+    if (files[0] && files.length === 1) {
+      const sides = [side(files[0].path, "before"), side(files[0].path, "after")];
+      await vscode.commands.executeCommand("vscode.diff", ...sides, title, { preview: false });
+    } else {
+      const changes = files.map(({ uri, path, before }) => [
         fromServerUri(uri),
         before === null ? undefined : side(path, "before"),
         side(path, "after"),
       ]);
-      await closeDiffs();
       await vscode.commands.executeCommand("vscode.changes", title, changes);
-    } else if (review.state === "proved") {
-      // A diff of several files cannot open without taking the keyboard.
-      void showMessage("info", `${review.title} is ready.`, "Review").then(
-        (chosen) => chosen && vscode.commands.executeCommand("reflexion.review", { id: review.id }),
-      );
     }
   }
 
   private text(uri: vscode.Uri): string {
     const file = this.current?.files.find(({ path }) => `/${path}` === uri.path);
     return (uri.query.startsWith("before") ? file?.before : file?.after) ?? "";
-  }
-
-  private attachSummary(view: vscode.WebviewView): void {
-    this.summary = view;
-    view.webview.options = { enableCommandUris: SUMMARY_COMMANDS, localResourceRoots: [] };
-    view.onDidDispose(() => {
-      if (this.summary === view) this.summary = undefined;
-    });
-    this.drawSummary();
-  }
-
-  private drawSummary(): void {
-    if (!this.summary || !this.current) return;
-    this.summary.webview.html = summaryPage(this.current);
-    if (this.current.state !== "checking") this.summary.description = undefined;
   }
 }
 
@@ -140,14 +138,25 @@ export async function revealChange({ files: [file] }: Review): Promise<void> {
   if (!file) return;
   const before = (file.before ?? "").split("\n");
   const changed = file.after.split("\n").findIndex((text, index) => text !== before[index]);
-  const start = new vscode.Position(Math.max(changed, 0), 0);
-  const selection = new vscode.Range(start, start);
-  await vscode.window.showTextDocument(fromServerUri(file.uri), { selection, preview: false });
+  await showLine(file.uri, Math.max(changed, 0));
+}
+
+/** Shows a line of a file, in a group where it does not hide the review. */
+export async function showLine(uri: string, line: number): Promise<void> {
+  const { activeTabGroup, all } = vscode.window.tabGroups;
+  const group = [activeTabGroup, ...all].find(
+    ({ activeTab }) => !(activeTab?.input instanceof vscode.TabInputWebview),
+  );
+  await vscode.window.showTextDocument(fromServerUri(uri), {
+    selection: new vscode.Range(line, 0, line, 0),
+    viewColumn: group?.viewColumn ?? vscode.ViewColumn.Beside,
+    preview: false,
+  });
 }
 
 // The stable API has no type for a multi-file diff's tab, so ours is known by its label.
 function isDiff(tab: vscode.Tab | undefined): boolean {
-  return !!tab?.label.startsWith(TAB_PREFIX) && !(tab.input instanceof vscode.TabInputText);
+  return !!tab?.label.startsWith(DIFF_PREFIX) && !(tab.input instanceof vscode.TabInputText);
 }
 
 async function closeDiffs(): Promise<void> {

@@ -1,5 +1,6 @@
 /** The language server's life: when it may start, what it is told, and why it is not running. */
 
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import * as vscode from "vscode";
 import {
@@ -18,10 +19,13 @@ import { DataFiles } from "./dataFiles";
 import { applyChecked } from "./edits";
 import { findServer, offerInstall } from "./install";
 import { showMessage } from "./messages";
-import { keyChanged } from "./protocol";
+import { fileDeleted, keyChanged } from "./protocol";
 import { onInterpreterChange } from "./python";
 import { chosenSettings } from "./settings";
 import { fromServerUri, toServerUri } from "./uris";
+
+const USED_HERE = "used";
+const DOUBLE_CLICK_MS = 500;
 
 export type Problem = "untrusted" | "missing" | "stopped";
 
@@ -35,6 +39,8 @@ export class Server implements vscode.Disposable {
   private client: LanguageClient | undefined;
   private dataFiles: DataFiles | undefined;
   private started = Promise.resolve();
+  private isWanted = false;
+  private lastCommand = { what: "", at: 0 };
   private readonly subscriptions: vscode.Disposable[];
 
   constructor(
@@ -42,9 +48,10 @@ export class Server implements vscode.Disposable {
     private readonly listener: Listener,
   ) {
     this.subscriptions = [
-      vscode.workspace.onDidGrantWorkspaceTrust(() => this.restart()),
+      vscode.workspace.onDidGrantWorkspaceTrust(() => this.isWanted && this.restart()),
+      vscode.workspace.onDidOpenTextDocument(() => this.startIfWanted()),
       vscode.workspace.onDidChangeConfiguration((change) => {
-        if (change.affectsConfiguration("reflexion.path")) void this.restart();
+        if (this.isWanted && change.affectsConfiguration("reflexion.path")) void this.restart();
         else if (change.affectsConfiguration("reflexion")) this.settingsChanged();
       }),
       context.secrets.onDidChange(({ key }) => key === API_KEY && this.sendKey()),
@@ -55,14 +62,23 @@ export class Server implements vscode.Disposable {
     ];
   }
 
+  /** Starts for a Python file, or where an earlier window may have left notes and reviews. */
+  startIfWanted(): void {
+    if (this.isWanted) return;
+    const hasPython = vscode.workspace.textDocuments.some((it) => it.languageId === "python");
+    if (hasPython || this.context.workspaceState.get(USED_HERE)) void this.restart();
+  }
+
   /** Restarts take turns, so that there is never a second server. */
   restart(): Promise<void> {
+    this.isWanted = true;
     this.started = this.started.then(() => this.stop()).then(() => this.start());
     return this.started;
   }
 
   /** Runs a server command. If that is not possible, the user is told why. */
   async execute<Result>(name: string, argument: object = {}): Promise<Result | undefined> {
+    if (this.isSecondClick(name, argument)) return undefined;
     await this.started;
     if (!vscode.workspace.isTrusted) {
       void askForTrust();
@@ -72,7 +88,9 @@ export class Server implements vscode.Disposable {
     const client = this.client;
     if (!client?.isRunning()) return undefined;
     try {
+      void this.context.workspaceState.update(USED_HERE, true);
       await this.dataFiles?.sync();
+      await reportDeletedFiles(client);
       const command = `reflexion.${name}`;
       return await client.sendRequest(ExecuteCommandRequest.type, {
         command,
@@ -87,6 +105,14 @@ export class Server implements vscode.Disposable {
   dispose(): void {
     for (const subscription of this.subscriptions) subscription.dispose();
     void this.stop().then(() => this.log.dispose());
+  }
+
+  /** The id is not compared, since a second click may land on the next review's button. */
+  private isSecondClick(name: string, argument: object): boolean {
+    const last = this.lastCommand;
+    const what = JSON.stringify([name, { ...argument, id: undefined }]);
+    this.lastCommand = { what, at: Date.now() };
+    return what === last.what && this.lastCommand.at - last.at < DOUBLE_CLICK_MS;
   }
 
   private async start(): Promise<void> {
@@ -185,6 +211,7 @@ class ReviewingClient extends LanguageClient {
         dialogs: true,
         models: true,
         settings: true,
+        keys: true,
         status: true,
         progress: false,
       },
@@ -195,6 +222,15 @@ class ReviewingClient extends LanguageClient {
   override registerFeature(feature: StaticFeature | DynamicFeature<unknown>): void {
     const method = "registrationType" in feature && feature.registrationType.method;
     if (method !== ExecuteCommandRequest.method) super.registerFeature(feature);
+  }
+}
+
+/** A new buffer is `untitled:`, so a `file:` document with no file has lost it. */
+async function reportDeletedFiles(client: LanguageClient): Promise<void> {
+  for (const { uri, isDirty } of vscode.workspace.textDocuments) {
+    if (uri.scheme === "file" && !existsSync(uri.fsPath)) {
+      await client.sendNotification(fileDeleted, { uri: toServerUri(uri), unsaved: isDirty });
+    }
   }
 }
 

@@ -16,4 +16,14 @@ function M.catch_up()
   end
 end
 
+--- Tells the server of each buffer that had a file and has lost it. A new buffer never had one.
+---@param client vim.lsp.Client
+function M.report_deleted(client)
+  for buffer in pairs(client.attached_buffers) do
+    if vim.b[buffer].reflexion_had_file and not vim.uv.fs_stat(vim.api.nvim_buf_get_name(buffer)) then
+      client:notify("reflexion/deleted", { uri = vim.uri_from_bufnr(buffer), unsaved = vim.bo[buffer].modified })
+    end
+  end
+end
+
 return M

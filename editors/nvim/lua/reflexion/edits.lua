@@ -89,15 +89,21 @@ function M.apply(params)
 end
 
 --- Says what went wrong, if anything.
+---@param as_they_are boolean? Whether to skip the hooks that format a file.
 ---@return boolean saved
-local function write(uris)
+local function write(uris, as_they_are)
   local failures = {}
   for _, uri in ipairs(uris) do
     local buffer = vim.uri_to_bufnr(uri)
     local fixes_ending, backup = vim.bo[buffer].fixendofline, vim.bo[buffer].backupcopy
     vim.bo[buffer].backupcopy = "yes" -- Write the file itself, so that its links and owner stay.
     vim.bo[buffer].fixendofline = false -- A missing final newline is not ours to add.
+    local ignored = vim.o.eventignore
+    if as_they_are then
+      vim.opt.eventignore:append("BufWritePre")
+    end
     local failure = run_in(buffer, "silent write ++p")
+    vim.o.eventignore = ignored
     vim.bo[buffer].fixendofline, vim.bo[buffer].backupcopy = fixes_ending, backup
     if vim.bo[buffer].modified then
       local reason = failure and failure:match("E%d+: (.*)") or "the write was refused"
@@ -114,8 +120,12 @@ local left_unsaved = {}
 
 function M.save(applied)
   left_unsaved = vim.list_extend(applied.unsaved, applied.needed or {})
-  if write(applied.save) then
-    messages.show(applied.message .. messages.next_steps({ left_unsaved[1] and "save" }), applied.level)
+  local steps = left_unsaved[1] and { "save" } or {}
+  if not applied.undone then
+    table.insert(steps, "undo")
+  end
+  if write(applied.save, applied.undone) then
+    messages.show(applied.message .. messages.next_steps(steps), applied.level)
   end
 end
 

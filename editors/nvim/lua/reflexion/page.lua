@@ -38,26 +38,27 @@ return function(review)
   for _, remark in ipairs(review.remarks) do
     add("Warning: " .. remark, "DiagnosticWarn")
   end
-  add(table.concat(review.summary, " "), "Comment")
-  add(vim.trim(messages.next_steps(review.actions)), "DiagnosticInfo")
-  for _, other in ipairs(review.others) do
-    add(("Also waiting (:Reflexion next): %s, in %s"):format(other.title, other.folder), "DiagnosticInfo")
+  -- The patch comes early, since a small window shows only the top.
+  if review.diff ~= "" then
+    add_diff(review.diff)
+    table.insert(lines, { text = "" })
   end
   for _, expectation in ipairs(review.expectations) do
     add("Expects: " .. expectation, "Normal")
   end
   add_changes(review.behaviour)
   add(review.behaviour_note, "Comment")
-  if review.diff ~= "" then
-    table.insert(lines, { text = "" })
-    add_diff(review.diff)
+  add(table.concat(review.summary, " "), "Comment")
+  add(vim.trim(messages.next_steps(review.actions)), "DiagnosticInfo")
+  for _, other in ipairs(review.others) do
+    add(("Also waiting (:Reflexion next): %s, in %s"):format(other.title, other.folder), "DiagnosticInfo")
   end
   for _, lead in ipairs(review.leads) do
     table.insert(lines, { text = "" })
     add(lead.title .. " (unproved)", "Title")
     add_doubts(lead.doubts)
-    add_changes(lead.behaviour)
     add_diff(lead.diff)
+    add_changes(lead.behaviour)
   end
   return lines
 end

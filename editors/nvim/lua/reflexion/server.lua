@@ -4,6 +4,7 @@ local messages = require("reflexion.messages")
 local M = {}
 
 local START_MS = 20000
+local REMEMBERED_SECONDS = 24 * 3600 -- As long as the server keeps notes and reviews.
 
 M.root_markers = { "pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg", "setup.py", ".git" }
 
@@ -59,6 +60,31 @@ function M.client()
   return vim.lsp.get_clients({ name = "reflexion" })[1]
 end
 
+local function current_root()
+  return vim.fs.root(0, M.root_markers) or vim.fn.getcwd()
+end
+
+--- An empty file whose date says when a command last ran in this project.
+local function sign_of_use(root)
+  return vim.fs.joinpath(vim.fn.stdpath("state"), "reflexion", vim.fn.sha256(root))
+end
+
+local function launch()
+  local config = vim.deepcopy(vim.lsp.config.reflexion)
+  config.root_dir = current_root()
+  return vim.lsp.start(config, { attach = false, reuse_client = config.reuse_client })
+end
+
+--- Starts the server with no Python file open, where it may have notes and reviews to bring back.
+function M.resume()
+  local sign = vim.uv.fs_stat(sign_of_use(current_root()))
+  local is_recent = sign and os.time() - sign.mtime.sec < REMEMBERED_SECONDS
+  -- Nobody wants a review beside a commit message.
+  if is_recent and not vim.bo.filetype:find("^git") and not M.problem() then
+    launch()
+  end
+end
+
 --- Runs `reflexion.NAME`, and passes its result on unless that is null.
 ---@param name string
 ---@param argument table?
@@ -69,7 +95,11 @@ function M.execute(name, argument, on_result)
     return
   end
   require("reflexion.disk").catch_up()
+  require("reflexion.disk").report_deleted(client)
   require("reflexion.data_files").sync(client)
+  local sign = sign_of_use(current_root())
+  pcall(vim.fn.mkdir, vim.fs.dirname(sign), "p")
+  pcall(vim.fn.writefile, {}, sign)
   local arguments = { next(argument or {}) and argument or vim.empty_dict() }
   local params = { command = "reflexion." .. name, arguments = arguments }
   -- With no buffer named, Neovim first sends the pending changes of every buffer.
@@ -91,9 +121,7 @@ function M.start()
   if M.warn_if_missing() then
     return nil
   end
-  local config = vim.deepcopy(vim.lsp.config.reflexion)
-  config.root_dir = vim.fs.root(0, M.root_markers) or vim.fn.getcwd()
-  local id = vim.lsp.start(config, { attach = false, reuse_client = config.reuse_client })
+  local id = launch()
   local function settled()
     return M.client() ~= nil or vim.lsp.get_client_by_id(id) == nil
   end
