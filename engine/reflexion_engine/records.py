@@ -201,6 +201,10 @@ class Cause:
     seed: int | None = None
     command: str | None = None
     """What the user can run to see it."""
+    failing: str = ""
+    """The test whose failure it explains."""
+    diff: str | None = None
+    """The hunks of `file` that broke the test."""
 
 
 @dataclass(frozen=True)

@@ -114,6 +114,7 @@ private_key = "/etc/keys/shop.pem"
 digest = "9f86d081884c7d659a2feaa0c55ad015"
 if not password:⏎    raise_missing_field
 max_tokens = 100000
+ACCESS_TOKEN_EXPIRE_SECONDS=360000
 if not password: return None
 marker = "-----BEGIN PRIVATE KEY-----"⏎total = price * count⏎end = "-----END PRIVATE KEY-----"
 """
@@ -243,3 +244,11 @@ def test_no_piece_escapes_and_nothing_else_changes(seed):
         assert len(twice) <= limit
         for sent in (hidden, Redactor().hide(twice), Redactor().hide(value)):
             assert not any(leaks(secret, sent, 8) for secret in secrets), text
+
+
+def test_a_plain_number_is_hidden_only_if_it_is_a_secret_itself():
+    redactor = Redactor()
+    redactor.remember(["sk-1234567890123456", "5678abcdEFGH1234zz", "4829173650128844"])
+    plain = "assert 1234567890123456 == 99995678...0\n- 5678"
+    assert redactor.hide(plain) == plain
+    assert redactor.hide("'sk-1234...3456', 4829173...8844").count("[secret-") == 4

@@ -1,12 +1,20 @@
 """What the actor may do besides editing. Each action is a line of plain text."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from reflexion_engine.code.project import Project
+from reflexion_engine.diagnose.definitions import (
+    LIBRARY_FOLDER,
+    Libraries,
+    Span,
+    defined_in,
+    imported_as,
+    locate,
+)
 from reflexion_engine.diagnose.evidence import Evidence
-from reflexion_engine.diagnose.localise import assignments
 from reflexion_engine.hiding.records import hidden
 from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.judge.guards.safety import unsafe_calls
@@ -15,6 +23,7 @@ from reflexion_engine.prompts.failure import describe_failure, describe_values, 
 from reflexion_engine.prompts.hiding import HiddenProject, hidden_result, may_show
 from reflexion_engine.time_limits import INQUIRY_SECONDS
 from reflexion_engine.workspace.environment import Environment
+from reflexion_engine.workspace.node_ids import file_of
 from reflexion_sandbox.request import Watch
 from reflexion_sandbox.secrets import clip
 
@@ -77,30 +86,55 @@ class LookUps:
         return clip(steady(self._redactor.hide(result.strip())), room) or "(no output)"
 
     def read(self, argument: str, room: int) -> str:
-        project = self._project
         name, part = [*re.split(r"\s*:+\s*|\s+(?=[\w.-]+$)", argument, maxsplit=1), ""][:2]
-        path = _find_file(project, name)
-        if path and (span := re.fullmatch(r"(\d+)(?:\s*-\s*(\d+))?", part)):
-            first = int(span[1])
-            start, end = (first, int(span[2])) if span[2] else (first - 15, first + 25)
-            spans = [(path, start, min(end, len(project.lines(path))))]
-        elif path and not part:
-            spans, room = [(path, 1, len(project.lines(path)))], min(room, _LONGEST_FILE)
-        else:
-            files, wanted = [path] if path else project.python_files, part or name
-            spans = list(_definitions(project, files, wanted.partition("[")[0].replace("::", ".")))
-        excerpt = Excerpt(project, self._evidence.targets[0].lines, room - 100, _LONGEST_LINE)
+        project, spans = self._find(name, part) or (self._project, [])
+        is_installed = project is not self._project
+        ran = {} if is_installed else self._evidence.targets[0].lines
+        room = room if part else min(room, _LONGEST_FILE)
+        excerpt = Excerpt(project, ran, room - 150, _LONGEST_LINE)
+        note = "This is installed code, which no patch can change.\n" if is_installed else ""
         for file, start, end in spans[:_MOST_DEFINITIONS]:
             if not excerpt.add(file, range(start, end + 1)):
                 inside = [s.node.lineno for s in project.symbols(file) if start < s.start <= end]
                 if not re.match(r"\d", part):
                     excerpt.add_nearest(file, inside, [start], excerpt.room * 2 // 3)
                 excerpt.add_nearest(file, range(start, end + 1), [start], excerpt.room)
-                return f"{excerpt}\nToo long to show whole. READ a name or a range of lines in it."
+                return f"{note}{excerpt}\nToo long to show whole. READ a name or some lines in it."
         more = ", ".join(f"{file}:{start}" for file, start, _ in spans[_MOST_DEFINITIONS:])
         if not str(excerpt):
             return f"The project has no {argument}. Try GREP."
-        return f"{excerpt}\nAlso defined at {more}" if more else str(excerpt)
+        return f"{note}{excerpt}\nAlso defined at {more}" if more else f"{note}{excerpt}"
+
+    def _find(self, name: str, part: str) -> tuple[Project, list[Span]] | None:
+        """What READ means. A file or module that is named is the only place to look."""
+        home: Project = self._project
+        wanted = (part or name).partition("[")[0].replace("::", ".").removesuffix("()")
+        path = _find_file(home, name)
+        if not path and name.endswith(".py"):
+            inner = LIBRARY_FOLDER.sub("", name)
+            if inner not in self._libraries.files:
+                return None
+            home, path = self._libraries, inner
+        if path and (span := re.fullmatch(r"(\d+)(?:\s*-\s*(\d+))?", part)):
+            first = int(span[1])
+            start, end = (first, int(span[2])) if span[2] else (first - 15, first + 25)
+            return home, [(path, start, min(end, len(home.lines(path))))]
+        if path and not part:
+            return home, [(path, 1, len(home.lines(path)))]
+        if part and not path:
+            wanted = f"{name}.{wanted}"
+        if spans := list(defined_in(home, [path] if path else home.python_files, wanted)):
+            return home, spans
+        target = self._evidence.targets[0]
+        users = [*(suspect.file for suspect in self._evidence.suspects), file_of(target.node_id)]
+        origins = (imported_as(home, user, wanted) for user in ([path] if path else users))
+        dotted = next(filter(None, origins), None if path else wanted)
+        return locate((self._project, self._libraries), dotted) if dotted else None
+
+    @cached_property
+    def _libraries(self) -> Project:
+        sandbox = self._environment.sandbox
+        return HiddenProject(Project(Libraries(sandbox.python, sandbox.root)), self._redactor)
 
     def grep(self, argument: str, room: int) -> str:
         project = self._project
@@ -181,22 +215,6 @@ def _find_file(project: Project, name: str) -> str | None:
     ending = [path for path in project.files if path.endswith(f"/{name}")]
     path = name if name in project.files else ending[0] if len(ending) == 1 else None
     return path if path and may_show(project, path) else None
-
-
-def _definitions(
-    project: Project, paths: Sequence[str], name: str
-) -> Iterator[tuple[str, int, int]]:
-    name = name.removesuffix("()")
-    last = name.rpartition(".")[2]
-    for path in paths:
-        if last.encode("utf-8", "replace") in project.files[path]:
-            module = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-            for symbol in project.symbols(path):
-                if f".{module}.{symbol.name}".endswith(f".{name}"):
-                    yield path, symbol.start, symbol.end
-            for assigned, start, end in assignments(project.tree(path)):
-                if assigned == last:
-                    yield path, start, end
 
 
 _ACTIONS: dict[str, Callable[[LookUps, str, int], str]] = {

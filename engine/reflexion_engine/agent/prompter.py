@@ -15,7 +15,7 @@ from reflexion_engine.prompts.templates import Templates
 from reflexion_engine.records import Task
 from reflexion_engine.settings import Role
 from reflexion_engine.store import lessons
-from reflexion_engine.workspace.history import recent_changes
+from reflexion_engine.workspace.history import RecentChanges, recent_changes
 from reflexion_engine.workspace.node_ids import file_of
 from reflexion_sandbox.secrets import clip
 
@@ -99,7 +99,12 @@ def _background(problem: Problem, task: Task, redactor: Redactor) -> Background:
     relevant += sorted(evidence.import_lines)
     sandbox = environment.sandbox
     changes = recent_changes(sandbox.root, Project(sandbox.snapshot), relevant)
-    return Background(advice, problem.found.failures, changes, environment.base, problem.goal.task)
+    causes = [it for it in problem.log.so_far.causes if it.failing in evidence.target_ids]
+    # Only a test that is to follow the code needs a last commit that nothing has shown to matter.
+    if any(it.diff for it in causes) or (changes.is_committed and not problem.goal.edits_tests):
+        changes = RecentChanges()
+    failures, goal = problem.found.failures, problem.goal
+    return Background(advice, failures, changes, environment.base, goal.task, causes)
 
 
 def _continued(prompt: Prompt, turns: Sequence[Turn]) -> Prompt:

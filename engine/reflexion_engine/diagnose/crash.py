@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.python_file import Symbol
+from reflexion_engine.diagnose.definitions import LIBRARY_FOLDER
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.ranking import Ranking, Subject
 from reflexion_engine.diagnose.related import nearest_tests, tests_in
@@ -18,7 +19,6 @@ from reflexion_engine.workspace.node_ids import file_of
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.report import Failure, Frame, Place, TestResult
 
-_LIBRARY = re.compile(r".*/(?:(?:site|dist)-packages|(?i:lib)/python[\d.]+|Python\d+/Lib)/")
 _ALIKE = 0.7
 """How much of a line must be left for an edited one to count as the same."""
 _MOST_STEPS = 200
@@ -114,14 +114,14 @@ def _function(project: Project, frame: Frame) -> str:
 
 def _frame(project: Project, step: Step) -> Frame:
     path = re.sub(r"\\+", "/", step.path)
-    parts, inner = path.lower().split("/"), _LIBRARY.sub("", path).lower()
+    parts, inner = path.lower().split("/"), LIBRARY_FOLDER.sub("", path).lower()
     options = []
     for file in (it for it in project.python_files if f"/{it}".lower().endswith(f"/{parts[-1]}")):
         own = file.lower().split("/")
         pairs = list(zip(reversed(parts), reversed(own), strict=False))
         shared = next((i for i, (a, b) in enumerate(pairs) if a != b), len(pairs))
         # An installed copy of the project counts, but not a library's file of the same name.
-        if _LIBRARY.match(path) and not f"/{file}".lower().endswith(f"/{inner}"):
+        if LIBRARY_FOLDER.match(path) and not f"/{file}".lower().endswith(f"/{inner}"):
             continue
         if found := _line_in(project, file, step, is_whole=shared >= min(len(own), 2)):
             options.append((found[0], shared, -abs(found[1] - step.line), file, found[1]))

@@ -6,7 +6,6 @@ they share with the test, and with what changed lately.
 
 import ast
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +14,8 @@ from pathlib import PurePosixPath
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.python_file import Symbol
 from reflexion_engine.diagnose.evidence import Evidence
-from reflexion_engine.diagnose.mentions import Mentions, module_file
+from reflexion_engine.diagnose.mentions import Mentions
+from reflexion_engine.diagnose.neighbours import lacking_module
 from reflexion_engine.diagnose.wording import IDENTIFIER, rarity, stems, terms
 from reflexion_engine.records import Suspect
 from reflexion_engine.workspace.environment import Environment
@@ -66,9 +66,6 @@ _TOPIC_FACTOR = 2
 _NAMED_AT_FAILURE = 0.5
 """A constant that only the failing assertion names, against one that the first suspect reads."""
 _MOST_SUSPECTS = 60
-_MISSING_IN_MODULE = re.compile(
-    r"cannot import name '\w+' from '([\w.]+)'|module '([\w.]+)' has no"
-)
 
 
 @dataclass
@@ -198,12 +195,9 @@ def _add_traceback(found: _Candidates, target: TestResult) -> None:
 def _add_unexecuted(found: _Candidates, evidence: Evidence, mentions: Mentions) -> None:
     """Adds code that the tracer did not see: it ran in a subprocess, or has yet to be written."""
     project, target = found.project, evidence.targets[0]
-    message = target.failure.message if target.failure else ""
-    if match := _MISSING_IN_MODULE.search(message):
-        path = module_file(project, match[1] or match[2], file_of(target.node_id))
-        if path and (candidate := found.at(path, 0)):
-            candidate.lines.setdefault(max(len(project.lines(path)), 1), 1.0)
-            candidate.signals |= {"spectrum": 1.0, "traceback": 1.0, "name": 1.0, "wording": 1.0}
+    if (home := lacking_module(project, target)) and (candidate := found.at(home, 0)):
+        candidate.lines.setdefault(max(len(project.lines(home)), 1), 1.0)
+        candidate.signals |= {"spectrum": 1.0, "traceback": 1.0, "name": 1.0, "wording": 1.0}
     if not found.saw_no_source:
         return
     named = (p for p in project.python_files if p.rpartition("/")[2][:-3] in mentions.names)

@@ -7,12 +7,19 @@ from itertools import islice
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.python_file import Symbol
+from reflexion_engine.diagnose.causes import missing_name
+from reflexion_engine.diagnose.mentions import imported_files, module_file
+from reflexion_engine.diagnose.wording import terms
+from reflexion_engine.workspace.node_ids import file_of
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.report import TestResult
 
 _MOST_FILES = 30
 """The most files to parse for one name. A name in more files is too common to follow."""
-_CLASS_IN_REPR = re.compile(r"<(?:\w+\.)*([A-Z_]\w+)|\b([A-Z_]\w+)\(")
+_CLASS_IN_MESSAGE = re.compile(r"(?:(?<=[<'.])|\b(?=\w+\())_*[A-Z]\w+")
+_MISSING_IN_MODULE = re.compile(
+    r"cannot import name '\w+' from '([\w.]+)'|module '([\w.]+)' has no"
+)
 
 
 def owners(project: Project, method: Symbol) -> Iterator[Symbol]:
@@ -36,26 +43,40 @@ def overrides(project: Project, method: Symbol) -> Iterator[Symbol]:
         yield from (s for s in project.symbols(member.path) if s.name == name)
 
 
-def callers(project: Project, function: Symbol) -> Iterator[Symbol]:
-    """The functions that call one of this name."""
+def calls_of(project: Project, function: Symbol) -> Iterator[tuple[str, int]]:
+    """The lines that call a function of this name."""
     name = function.node.name
-    call = re.compile(rf"(?<!def )\b{name}\(")
-    for path in () if name.startswith("__") else _sources_with(project, f"{name}("):
-        others = (s for s in project.symbols(path) if not s.is_class and s != function)
-        yield from (symbol for symbol in others if call.search(project.text_of(symbol)))
+    for path, line in () if name.startswith("__") else uses_of(project, name):
+        if re.search(rf"(?<!def )\b{name}\(", project.lines(path)[line - 1]):
+            yield path, line
 
 
-def classes_of_values(project: Project, result: TestResult) -> Iterator[Symbol]:
-    """The project's classes that the failure's values belong to, the innermost first."""
-    failure = result.failure
-    frames = [frame for frame in failure.frames if frame.in_project] if failure else []
-    texts = [value for frame in reversed(frames[-2:]) for value in frame.values.values()]
-    texts += [failure.message] if failure else []
-    texts += [value for call in result.calls[-2:] for value in call.arguments.values()]
-    names = [one or other for text in texts for one, other in _CLASS_IN_REPR.findall(text)]
-    names += re.findall(r"'(\w+)' object", failure.message) if failure else []
-    for name in dict.fromkeys(names):
+def classes_in_failure(project: Project, result: TestResult) -> Iterator[Symbol]:
+    """The project's classes that the failure's message names, or shows an instance of."""
+    message = result.failure.message if result.failure else ""
+    for name in dict.fromkeys(_CLASS_IN_MESSAGE.findall(message)):
         yield from islice(classes_named(project, name), 1)
+
+
+def siblings(project: Project, result: TestResult) -> list[Symbol]:
+    """The definitions beside a name that is yet to be written, the most alike first."""
+    if not (name := missing_name(result)):
+        return []
+    if home := lacking_module(project, result):
+        # A package's `__init__.py` may only export what its modules define.
+        paths = [home] if project.symbols(home) else dict.fromkeys(imported_files(project, home))
+        beside = [it for path in paths for it in project.symbols(path) if "." not in it.name]
+    else:
+        classes = islice(classes_in_failure(project, result), 1)
+        beside = [it for c in classes for it in project.symbols(c.path) if it.node in c.node.body]
+    # New code tends to follow the last of its kind.
+    return sorted(beside, key=lambda it: len(terms(it.node.name) & terms(name)))[::-1]
+
+
+def lacking_module(project: Project, result: TestResult) -> str | None:
+    """The project's file that lacks a name, as the failure says."""
+    match = _MISSING_IN_MODULE.search(result.failure.message if result.failure else "")
+    return module_file(project, match[1] or match[2], file_of(result.node_id)) if match else None
 
 
 def classes_named(project: Project, name: str) -> Iterator[Symbol]:

@@ -16,6 +16,8 @@ _SHORTEST_PIECE = 8
 _SHORTEST_PIECE_AT_A_CUT = 4
 _ONE_WORD = re.compile(r"[A-Za-z]{1,13}|[A-Za-z]*_[A-Za-z_]*|\d{1,7}")
 _WORDS_AND_NUMBERS = re.compile(r"[\W_]*+(?:(?:(?:[A-Z]?[a-z]++)++|[A-Z]++|\d++)(?:[\W_]++|$))*+")
+_NUMBER = re.compile(r"[-+]?\d[\d_.]*(?:e[-+]?\d+)?")
+_OUTSIDE_A_VALUE = r"""[\s,:=()\[\]{}'"]"""
 _ELLIPSIS = re.compile(r" ?\.\.\. ?")
 _DIFFED_LINE = re.compile(r"^E? *[-+] (.+)$", re.M)
 """A line of pytest's diff. It may be cut at both ends, since equal parts are left out."""
@@ -50,7 +52,18 @@ class KnownSecrets:
                 self._by_piece.setdefault(piece, []).append((lowered, at))
 
     def spans(self, text: str) -> list[Span]:
-        return [*self._whole(text), *self._pieces(text), *self._at_cuts(text)] if self else []
+        if not self:
+            return []
+        parts = (*self._pieces(text), *self._at_cuts(text))
+        return [*self._whole(text), *(it for it in parts if not self._is_chance(text, *it))]
+
+    def _is_chance(self, text: str, start: int, end: int) -> bool:
+        """Whether the span lies in a plain number, and shares digits with no secret number."""
+        before = re.split(_OUTSIDE_A_VALUE, text[max(start - 100, 0) : start])[-1]
+        after = re.split(_OUTSIDE_A_VALUE, text[end : end + 100])[0]
+        numbers = (spelling for spelling in self._spellings if spelling.isdecimal())
+        is_number = _NUMBER.fullmatch(before + text[start:end] + after)
+        return bool(is_number) and not any(text[start:end] in number for number in numbers)
 
     def _whole(self, text: str) -> Iterator[Span]:
         for spelling, pattern in list(self._spellings.items()):

@@ -22,7 +22,7 @@ class Redactor:
         is_ordinary: Callable[[str], bool] = lambda word: False,
         look_up: Callable[[str], Iterable[str]] = lambda text: (),
     ) -> None:
-        """`is_ordinary` tells a password that is an everyday word too, such as `postgres`.
+        """`is_ordinary` tells a password that is also an everyday word or number, as `postgres`.
         `look_up` gives the secrets from which the values in a text may come."""
         self._is_ordinary, self._look_up = is_ordinary, look_up
         self._known = KnownSecrets()
@@ -72,7 +72,7 @@ class Redactor:
         return PLACEHOLDER.sub(lambda match: self._secrets.get(match[0], match[0]), text)
 
     def _is_private(self, value: str) -> bool:
-        return not (is_a_word(value) and self._is_ordinary(value))
+        return not ((is_a_word(value) or value.isdecimal()) and self._is_ordinary(value))
 
     def _find(self, text: str, path: str | None) -> list[Span]:
         """The secrets that their name, place or shape marks."""

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from reflexion_engine.code.project import Project
-from reflexion_engine.code.python_file import Symbol
 from reflexion_engine.diagnose.causes import group_by_cause, missing_name
 from reflexion_engine.diagnose.evidence import Evidence
-from reflexion_engine.diagnose.localise import MODULE, assignments
+from reflexion_engine.diagnose.localise import MODULE
 from reflexion_engine.diagnose.mentions import Mentions
 from reflexion_engine.diagnose.neighbours import uses_of
 from reflexion_engine.diagnose.wording import terms
@@ -17,7 +16,7 @@ from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.judge.goal import FIX
 from reflexion_engine.patch import Patch
 from reflexion_engine.prompts.changes import fitted_diff
-from reflexion_engine.prompts.excerpt import Excerpt, code_lines, import_lines
+from reflexion_engine.prompts.excerpt import Excerpt
 from reflexion_engine.prompts.failure import describe_failure, describe_values, headline, steady
 from reflexion_engine.prompts.hiding import (
     HiddenProject,
@@ -26,13 +25,16 @@ from reflexion_engine.prompts.hiding import (
     hidden_result,
     may_show,
 )
+from reflexion_engine.prompts.specification import specification
 from reflexion_engine.prompts.suspects import LEADING_SUSPECTS, suspect_code
+from reflexion_engine.records import Cause
 from reflexion_engine.workspace.history import RecentChanges
+from reflexion_engine.workspace.node_ids import function_of
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.report import TestResult
 from reflexion_sandbox.secrets import clip
 
-_LONGEST_BRIEFING = 32_000
+_LONGEST_BRIEFING = 24_000
 """The most characters, however large the window. More is better looked up than sent."""
 _WHOLE_WINDOW = 14_000
 """The room up to which the briefing takes all of it. Past it, half is left for look-ups."""
@@ -40,10 +42,11 @@ _WHOLE_WINDOW = 14_000
 _SHARES = {
     "task": 1 / 6,  # with the user's hint and lessons
     "failure": 1 / 6,
-    "test": 1 / 5,  # the specification
+    "test": 1 / 4,  # the specification
     "others": 1 / 7,  # a line for each cause, so that one patch can mend several
     "changes": 1 / 6,  # a test that has just begun to fail usually does so for these
     "fixed": 1 / 12,  # the code shows these already, so a reminder will do
+    "causes": 1 / 6,
     "uses": 1 / 5,  # after a rename, every use needs the same edit
     "data": 1 / 5,  # a template's lines are not traced, so it comes whole if it can
     "calls": 1 / 30,
@@ -66,6 +69,7 @@ class Background:
     changes: RecentChanges = field(default_factory=RecentChanges)
     fixed: Patch = field(default_factory=Patch)
     task: str = FIX.task
+    causes: Sequence[Cause] = ()
 
 
 class Briefing:
@@ -81,6 +85,9 @@ class Briefing:
         self._background = background
         self._target = self.evidence.targets[0]
         self._mentions = Mentions.of(project, evidence.targets)
+        siblings = (evidence.baseline[sibling] for sibling in evidence.siblings)
+        failures = (*evidence.targets, *siblings, *evidence.companions, *background.failures)
+        self._by_cause = group_by_cause(project, {it.node_id: it for it in failures}.values())
 
     def __call__(self, room: int) -> str:
         room = min(room, max(room // 2, _WHOLE_WINDOW), _LONGEST_BRIEFING)
@@ -91,6 +98,7 @@ class Briefing:
         spare = room * 2 // 3 - len(opening)
         extras = {}
         for name, section in {
+            "causes": self._causes,
             "uses": self._uses,
             "data": self._data,
             "changes": self._changes,
@@ -106,7 +114,7 @@ class Briefing:
         code = suspect_code(self._project, self.evidence, self._mentions, left)
         return _join(
             opening,
-            *(extras[name] for name in ("others", "changes", "fixed")),
+            *(extras[name] for name in ("causes", "others", "changes", "fixed")),
             f"{heading}{code}" if str(code) else "",
             *(extras[name] for name in ("data", "uses", "calls")),
             self._outline(code, most["outline"]),
@@ -116,52 +124,33 @@ class Briefing:
         test = clip(self._target.node_id, 300)
         lines = [f"# Task\n{self._background.task}: {test}"]
         lines += self._background.advice
-        if prelude := self.evidence.prelude:
+        if (prelude := self.evidence.prelude) and not self._background.causes:
             lines.append(f"It fails like this only after these have run: {', '.join(prelude[-3:])}")
         return clip("\n".join(lines), room)
 
     def _test(self, room: int) -> str:
-        project, target = self._project, self._target
-        excerpt = Excerpt(project, {}, room - 35)
-        frames = target.failure.frames if target.failure else ()
-        places = [(place.path, place.line) for place in (target.place,) if place]
-        places += [(frame.path, frame.line) for frame in frames if frame.in_project]
-        places += [(place.path, place.line) for place in target.fixtures]
-        places += [(path, n) for path, lines in sorted(target.lines.items()) for n in sorted(lines)]
-        own = {path for path, _ in places[:1]} | {p for p, _ in places if is_read_only(project, p)}
-        seen: set[Symbol | None] = set()
-        for path, line in (place for place in places if place[0] in own):
-            function = project.function_at(path, line)
-            if function is None and not seen:
-                excerpt.add_nearest(path, range(line - 10, line + 20), [line], room // 2)
-            elif function and function not in seen and is_read_only(project, path):
-                lines = code_lines(project, function)
-                if not excerpt.add(path, lines):
-                    failing = [f.line for f in frames if f.path == path and f.line in lines]
-                    focus = [function.node.lineno, *failing]
-                    excerpt.add_nearest(path, lines, focus, excerpt.room * 3 // 4)
-            seen.add(function)
-        for path, _ in places[:1]:
-            names = self._mentions.names
-            excerpt.add(path, import_lines(project, path, names), 300)
-            for name, start, end in assignments(project.tree(path)):
-                if name in names:
-                    excerpt.add(path, range(start, end + 1), room // 6)
-        # Failing tests of the same code are the rest of its specification.
-        alone = str(excerpt)
-        for place in [other.place for other in self.evidence.companions if other.place][:3]:
-            function = project.function_at(place.path, place.line)
-            if function and is_read_only(project, place.path):
-                excerpt.add(place.path, code_lines(project, function), room // 6)
-        heading = "# The test" if str(excerpt) == alone else "# The test, and others that fail"
-        return f"{heading}\n{excerpt}" if str(excerpt) else ""
+        # Failing tests of the same cause or code are the rest of the specification.
+        alike = (*self._by_cause[0], *self.evidence.companions)
+        proved = [test for cause in self._background.causes for test in cause.tests]
+        earlier = map(self.evidence.baseline.get, (proved or self.evidence.prelude)[-_MOST_NAMED:])
+        results = [self._target, *filter(None, earlier), *alike[:_MOST_CAUSES]]
+        by_function = {function_of(result.node_id): result for result in reversed(results)}
+        distinct = [it for it in results if by_function[function_of(it.node_id)] is it]
+        excerpt = specification(self._project, distinct, room - 35)
+        return f"# The tests\n{excerpt}" if str(excerpt) else ""
+
+    def _causes(self, room: int) -> str:
+        lines = []
+        for cause in self._background.causes:
+            lines.append(self._redactor.hide(cause.text))
+            if cause.diff and cause.file and may_show(self._project, cause.file):
+                lines.append(self._redactor.hide(cause.diff.rstrip(), cause.file))
+            if cause.kind in ("polluted", "hash_seed", "chance"):
+                lines.append("Remove that cause. A sleep or a retry is no fix.")
+        return clip("\n".join(["# Cause, proved by experiment", *lines]), room) if lines else ""
 
     def _others(self, room: int) -> str:
-        evidence = self.evidence
-        siblings = (evidence.baseline[sibling] for sibling in evidence.siblings)
-        failures = (*evidence.targets, *siblings, *evidence.companions, *self._background.failures)
-        unique = {result.node_id: result for result in failures}
-        own, *groups = group_by_cause(self._project, unique.values())
+        own, *groups = self._by_cause
         lines = []
         if alike := own[1:]:
             lines.append(f"{len(alike)} more, likely for the same cause, such as:")

@@ -2,10 +2,16 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.python_file import Symbol
+from reflexion_engine.code.syntax import Import, imported
+from reflexion_engine.diagnose.localise import assignments
+from reflexion_engine.diagnose.mentions import imported_files
+from reflexion_engine.diagnose.wording import IDENTIFIER
+from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.report import Lines
 from reflexion_sandbox.secrets import clip
 
@@ -26,11 +32,11 @@ class Excerpt:
         self._longest_line = longest_line
         self._project = project
         self._executed = executed
-        self._chosen: dict[str, set[int]] = {}
+        self.chosen: dict[str, set[int]] = {}
 
     def add(self, path: str, lines: Iterable[int], most: int | None = None) -> bool:
         """Adds all of the lines if they fit, in `most` characters too, and else none."""
-        chosen = self._chosen.get(path, set())
+        chosen = self.chosen.get(path, set())
         source = self._project.lines(path)
         new = {line for line in lines if 1 <= line <= len(source)} - chosen
         if not new:
@@ -44,7 +50,7 @@ class Excerpt:
         if cost > min(self.room, self.room if most is None else most):
             return False
         self.room -= cost
-        self._chosen[path] = chosen | new
+        self.chosen[path] = chosen | new
         return True
 
     def add_nearest(
@@ -56,12 +62,46 @@ class Excerpt:
             if not self.add(path, [line], self.room - floor):
                 break
 
+    @contextmanager
+    def within(self, most: int) -> Iterator[None]:
+        """Lets what is added meanwhile take at most so many characters."""
+        spare = max(self.room - most, 0)
+        self.room -= spare
+        yield
+        self.room += spare
+
+    def add_constants(self, readers: Mapping[str, Iterable[int]], most: int) -> None:
+        """Adds the constants that these lines read, each in at most `most` characters.
+
+        Tests bring only those of tests, and source only those of the source.
+        """
+        project = self._project
+        for reader, names in [(path, self.names({path: readers[path]})) for path in readers]:
+            foreign = {it for it in names if it.isupper() or it in project.view(reader).imports}
+            for path in dict.fromkeys([reader, *imported_files(project, reader)]):
+                if is_read_only(project, path) == is_read_only(project, reader):
+                    for name, start, end in assignments(project.tree(path)):
+                        if name in (names if path == reader else foreign):
+                            self.add_nearest(path, range(start, end + 1), [start], most)
+
+    def add_imports(self, most: int = 0) -> None:
+        """Adds each file's imports: all if they fit in `most`, else those that its lines use."""
+        for path, lines in self.chosen.items():
+            if not self.add(path, import_lines(self._project, path), most):
+                self.add(path, import_lines(self._project, path, self.names({path: lines})))
+
+    def names(self, lines: Mapping[str, Iterable[int]] | None = None) -> set[str]:
+        """The identifiers in these lines, or else in the chosen ones."""
+        places = ((path, n) for path, numbers in (lines or self.chosen).items() for n in numbers)
+        texts = (text for path, n in places for text in self._project.lines(path)[n - 1 : n])
+        return set(IDENTIFIER.findall("".join(texts)))
+
     def shows(self, path: str, line: int | None = None) -> bool:
-        return path in self._chosen and (line is None or line in self._chosen[path])
+        return path in self.chosen and (line is None or line in self.chosen[path])
 
     def __str__(self) -> str:
         blocks = []
-        for path, chosen in self._chosen.items():
+        for path, chosen in self.chosen.items():
             source, shown, last = self._project.lines(path), [], min(chosen) - 1
             for line in sorted(chosen):
                 if "".join(source[last : line - 1]).strip():
@@ -100,9 +140,10 @@ def import_lines(project: Project, path: str, names: Collection[str] | None = No
     """The file's imports, or only those that bind one of the names."""
     tree = project.tree(path)
     lines: list[int] = []
-    for node in tree.body if tree else ():
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            bound = ((alias.asname or alias.name).partition(".")[0] for alias in node.names)
-            if names is None or any(name in names for name in bound):
-                lines += range(node.lineno, (node.end_lineno or node.lineno) + 1)
+    for statement in tree.body if tree else ():
+        # An import may stand under `try` or `if TYPE_CHECKING`.
+        parts = statement.body if isinstance(statement, ast.If | ast.Try) else [statement]
+        for node in (part for part in parts if isinstance(part, Import)):
+            if names is None or any(local in names for local, _ in imported(node)):
+                lines += [statement.lineno, *range(node.lineno, (node.end_lineno or 0) + 1)]
     return lines

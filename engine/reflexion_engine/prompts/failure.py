@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from itertools import groupby
 
+from reflexion_engine.diagnose.definitions import LIBRARY_FOLDER
 from reflexion_sandbox.report import Failure, Frame, TestResult
 from reflexion_sandbox.secrets import clip
 
@@ -65,6 +66,12 @@ def _message(failure: Failure) -> str:
     return f"{failure.exception}: {text}" if text else failure.exception
 
 
+def _library_path(path: str) -> str:
+    """The path that READ takes for an installed file. Of any other, only the end is told."""
+    inner = LIBRARY_FOLDER.sub("", path)
+    return inner if inner != path else "/".join(path.split("/")[-2:])
+
+
 def _traceback(frames: tuple[Frame, ...], room: int) -> str:
     """The project's frames and the one that raised, with recursion folded."""
     kept = [frame for frame in frames if frame.in_project or frame is frames[-1]]
@@ -77,7 +84,7 @@ def _traceback(frames: tuple[Frame, ...], room: int) -> str:
     seen: set[tuple[str, str]] = set()
     for run in runs:
         frame = run[-1]
-        path = frame.path if frame.in_project else "/".join(frame.path.split("/")[-2:])
+        path = frame.path if frame.in_project else _library_path(frame.path)
         times = f" (x{len(run)})" if len(run) > 1 else ""
         source = clip(frame.source.strip().partition("\n")[0], 120)
         lines.append(f"  {path}:{frame.line} in {frame.function}{times}: {source}")

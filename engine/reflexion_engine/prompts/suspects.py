@@ -1,9 +1,8 @@
 """Chooses the lines of source that a prompt shows: the suspects, and the code around them."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import accumulate, islice
+from itertools import islice
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.python_file import Symbol
@@ -17,76 +16,78 @@ from reflexion_engine.records import Suspect
 from reflexion_engine.workspace.scope import is_read_only
 
 LEADING_SUSPECTS = 5
-_ODDS = 5
-"""The log-odds of holding the fault that separate a score of 1 from a score of 0."""
-_LIKELY = 0.95
-"""Suspects are shown until they hold the fault with these odds, so a clear case stays short."""
-_LEAST_SCORE = 0.2
-"""The least score of a suspect that is shown. Below it, a function has merely run."""
 # The most of the room for code that each part may take.
 _SHARES = {
-    "first": 0.5,  # the fault is here three times in four
+    "first": 0.75,  # the fault is here three times in four
     "second": 0.3,
-    "leading": 0.1,  # each of the next few, to come whole and not as its gist
-    "imports": 1 / 40,  # so that an edit uses names that exist
+    "leading": 1 / 8,  # each of the next few
+    "imports": 1 / 16,  # so that an edit uses names that exist
+    "constant": 1 / 25,
     "neighbours": 1 / 8,  # they seldom hold the fault, but show what a fix must keep
+    "others": 1 / 6,  # the suspects beyond the leading ones
     "docstring": 1 / 5,  # often the only specification
 }
 _SHORT = 1500
 """A file, class or method of so few characters is cheaper to show than to look up."""
+_FEW_IMPORTS = 300
 _MOST_NEIGHBOURS = 4
+_MOST_SIBLINGS = 2
 _GIST_REACH = 3
 _MOST_DATA_LINES = 25
 
 
 def suspect_code(project: Project, evidence: Evidence, mentions: Mentions, room: int) -> Excerpt:
-    """The suspects' code: first the lines that ran in each likely one, and then the rest."""
+    """The leading suspects with what they rest on. Of the others, only what is unusual."""
     executed: dict[str, frozenset[int]] = defaultdict(frozenset)
     for target in evidence.targets:
         for path, numbers in target.lines.items():
             executed[path] |= numbers
     excerpt = Excerpt(project, executed, room)
     most = {part: int(room * share) for part, share in _SHARES.items()}
-    suspects = _likely(evidence.suspects)
-    lines = {suspect: _lines_of(project, evidence, suspect) for suspect in suspects}
-    gist = {suspect: _gist(project, suspect.file, *lines[suspect]) for suspect in suspects}
-    functions = [f for s in suspects[:2] if (f := project.function_at(s.file, s.line))]
+    leading = evidence.suspects[:LEADING_SUSPECTS]
+    functions = [f for s in leading[:2] if (f := project.function_at(s.file, s.line))]
 
-    for suspect, limit in zip(suspects, (most["first"], most["second"]), strict=False):
-        (whole, focus), path = lines[suspect], suspect.file
-        if not (excerpt.add(path, whole, limit) or excerpt.add(path, gist[suspect], limit)):
-            excerpt.add_nearest(path, gist[suspect], focus, limit)
-    for suspect in suspects[:1]:
+    limits = (most["first"], most["second"], *[most["leading"]] * LEADING_SUSPECTS)
+    for suspect, limit in zip(leading, limits, strict=False):
+        (whole, focus), path = _lines_of(project, evidence, suspect), suspect.file
+        if not excerpt.add(path, whole, limit):
+            excerpt.add_nearest(path, _gist(project, path, whole, focus), [suspect.line], limit)
+    for sibling in islice(neighbours.siblings(project, evidence.targets[0]), _MOST_SIBLINGS):
+        excerpt.add(sibling.path, code_lines(project, sibling), most["leading"])
+    ran = {path: lines & executed.get(path, lines) for path, lines in excerpt.chosen.items()}
+    for suspect in leading[:1]:
         excerpt.add(suspect.file, import_lines(project, suspect.file), most["imports"])
-    # Further down the list, several short functions are a better bet than one long one.
-    by_worth = sorted(gist, key=lambda s: math.log(len(gist[s]) + 4) - _ODDS * s.score)
-    excerpt.room -= most["neighbours"]
-    for suspect in by_worth:
-        whole = lines[suspect][0] if suspect in suspects[:LEADING_SUSPECTS] else gist[suspect]
-        if not excerpt.add(suspect.file, whole, most["leading"]):
-            excerpt.add(suspect.file, gist[suspect])
-    spare, excerpt.room = excerpt.room, most["neighbours"]
-    _add_named(excerpt, project, mentions)
-    _add_neighbours(excerpt, project, evidence, functions)
-    excerpt.room += spare
-    for suspect in suspects[: 2 * LEADING_SUSPECTS]:
-        excerpt.add(suspect.file, lines[suspect][0])
+    excerpt.add_imports(_FEW_IMPORTS)
+    excerpt.add_constants(ran, most["constant"])
+    with excerpt.within(most["neighbours"]):
+        _add_named(excerpt, project, mentions)
+        _add_neighbours(excerpt, project, evidence, functions[:1])
+    with excerpt.within(most["others"]):
+        _add_unusual(excerpt, project, evidence)
     for function in functions:
         excerpt.add(function.path, _span(function), most["docstring"])
-    for path in dict.fromkeys([*(s.file for s in suspects[:LEADING_SUSPECTS]), *mentions.modules]):
+    for path in dict.fromkeys([*(suspect.file for suspect in leading), *mentions.modules]):
         is_short = len(project.source(path).text) < _SHORT
         only_exports = path.endswith("__init__.py") and not project.symbols(path)
         is_wanted = not only_exports or missing_name(evidence.targets[0])
         if is_short and is_wanted and not is_read_only(project, path):
             excerpt.add(path, range(1, len(project.lines(path)) + 1))
+    excerpt.add_imports(_FEW_IMPORTS)
     return excerpt
 
 
-def _likely(suspects: Sequence[Suspect]) -> Sequence[Suspect]:
-    odds = list(accumulate(math.exp(_ODDS * suspect.score) for suspect in suspects))
-    count = sum(so_far < _LIKELY * odds[-1] for so_far in odds) + 1
-    related = sum(suspect.score >= _LEAST_SCORE for suspect in suspects)
-    return suspects[: max(min(count, related), LEADING_SUSPECTS)]
+def _add_unusual(excerpt: Excerpt, project: Project, evidence: Evidence) -> None:
+    """Adds other suspects' lines that no passing test ran, the likeliest for their length first."""
+    passing = [result for result in evidence.baseline.values() if result.outcome == "passed"]
+    gists = []
+    for suspect in evidence.suspects[LEADING_SUSPECTS:]:
+        path = suspect.file
+        whole, focus = _lines_of(project, evidence, suspect)
+        unusual = set(focus[1:]).difference(*(result.lines.get(path, ()) for result in passing))
+        if unusual and suspect.function != MODULE:
+            gists.append((path, _gist(project, path, whole, [focus[0], *unusual]), suspect.score))
+    for path, lines, _ in sorted(gists, key=lambda gist: -gist[2] / len(gist[1])):
+        excerpt.add(path, lines)
 
 
 def _add_named(excerpt: Excerpt, project: Project, mentions: Mentions) -> None:
@@ -100,18 +101,17 @@ def _add_named(excerpt: Excerpt, project: Project, mentions: Mentions) -> None:
 def _add_neighbours(
     excerpt: Excerpt, project: Project, evidence: Evidence, functions: Sequence[Symbol]
 ) -> None:
-    """Adds the code around the suspects: whole if it is short, and else as an outline."""
+    """Adds the code around the first suspect, whole or as an outline, and the calls of it."""
     groups = [neighbours.overrides(project, function) for function in functions]
-    groups += [neighbours.callers(project, function) for function in functions[:1]]
     groups += [neighbours.owners(project, function) for function in functions]
-    groups.append(neighbours.classes_of_values(project, evidence.targets[0]))
+    groups.append(neighbours.classes_in_failure(project, evidence.targets[0]))
     for symbol in (each for group in groups for each in islice(group, _MOST_NEIGHBOURS)):
         if not excerpt.add(symbol.path, code_lines(project, symbol), _SHORT):
-            called = tuple(f"{function.node.name}(" for function in functions)
-            source = project.lines(symbol.path)
-            calls = [n for n in _span(symbol) if any(name in source[n - 1] for name in called)]
             members = [each.lineno for each in symbol.node.body if symbol.is_class]
-            excerpt.add(symbol.path, [symbol.node.lineno, *calls, *members], _SHORT)
+            excerpt.add(symbol.path, [symbol.node.lineno, *members], _SHORT)
+    for function in functions:
+        for path, line in islice(neighbours.calls_of(project, function), _MOST_NEIGHBOURS):
+            excerpt.add(path, [line])
 
 
 def _gist(project: Project, path: str, lines: list[int], focus: list[int]) -> list[int]:

@@ -1,8 +1,10 @@
+import venv
 from itertools import pairwise
 
 import pytest
 
 from reflexion_engine.agent.actions import LookUps, read_actions
+from reflexion_engine.diagnose.definitions import Libraries
 from reflexion_engine.hiding.redactor import Redactor
 from tests.support.judging import evidence_for, open_environment
 from tests.support.projects import write_project
@@ -13,7 +15,7 @@ PROJECT = (
     + """\
 --- lib/weights.py
 SCALE = 12
-
+from fractions import Fraction
 
 class Table:
     def weigh(self, value):
@@ -47,6 +49,14 @@ def finding(done):
         ("READ test_stats.py::test_spread[a]", "|def test_spread():"),
         ("READ ../outside.py", "The project has no"),
         ("READ .env.local", "The project has no"),
+        ("READ json.JSONDecoder.decode", "json/decoder.py"),
+        ("READ /venv/lib/python3.9/site-packages/_pytest/outcomes.py:Skipped", "|class Skipped("),
+        ("READ pytest.approx", "no patch can change"),
+        ("READ weights.py:Fraction", "|class Fraction("),
+        ("READ Fraction", "The project has no"),
+        ("READ other/weights.py:Table", "The project has no"),
+        ("READ stats.py:Table", "The project has no"),
+        ("READ other.SCALE", "The project has no"),
         ("GREP * SCALE", "lib/weights.py:6: return value * SCALE"),
         ("TEST test_stats.py::test_spread", "1 passed, 0 failed"),
         ("TEST --collect-only", "Give a node id"),
@@ -71,6 +81,23 @@ def test_many_look_ups_are_answered_at_once_within_one_attempt(run):
     done = run(PROJECT, TEST_MEAN, replies=[asked, RIGHT])
     assert finding(done).count("\n## ") == 5
     assert (done.outcome.status, len(done.outcome.attempts)) == ("fixed", 1)
+
+
+def test_only_source_inside_the_libraries_can_be_read(tmp_path):
+    venv.create(tmp_path / "env", symlinks=True)
+    (site,) = tmp_path.glob("env/lib/*/site-packages")
+    for file in (site / "kit.py", site / "kit.json", tmp_path / "private.py"):
+        file.write_text("A = 1")
+    (site / "link.py").symlink_to(tmp_path / "private.py")
+    libraries = Libraries(tmp_path / "env/bin/python", tmp_path / "project")
+    others = [
+        "kit.json",
+        "link.py",
+        "../../../../private.py",
+        str(tmp_path / "private.py"),
+        "\0.py",
+    ]
+    assert [path for path in ["kit.py", *others] if path in libraries] == ["kit.py"]
 
 
 def test_a_script_leaves_nothing_for_the_next_run(answer):

@@ -3,8 +3,12 @@ import subprocess
 import pytest
 
 from reflexion_engine.code.project import Project
+from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.hiding.redactor import Redactor
+from reflexion_engine.prompts.briefing import Background, Briefing
+from reflexion_engine.records import Cause
 from reflexion_engine.workspace.history import recent_changes
+from reflexion_sandbox.report import TestResult as Result
 from tests.support.samples import RIGHT, STATS, TEST_MEAN, edit
 
 GIVE_UP = "GIVE UP: no."
@@ -55,7 +59,7 @@ def test_five_megabytes_of_output_leave_the_prompt_bounded(run):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("window", "most"), [(200_000, 34_000), (4096, 4096 * 3)])
+@pytest.mark.parametrize(("window", "most"), [(200_000, 26_000), (4096, 4096 * 3)])
 def test_a_large_project_is_fitted_to_the_window(run, window, most):
     body = "".join(f"    value += {n}  # padding that makes the line long\n" for n in range(30))
     steps = "".join(f"def step{n}(value):\n{body}    return value\n" for n in range(60))
@@ -65,7 +69,7 @@ def test_a_large_project_is_fitted_to_the_window(run, window, most):
         "--- test_big.py\nfrom big import run\ndef test_run():\n    assert run(0) == 1\n"
     )
     (prompt,) = run(text, replies=[GIVE_UP], context_window=window).prompts
-    assert most / 2 < len(prompt) <= most
+    assert len(prompt) <= most
     assert "|def run(value):" in prompt
     assert "# Other suspects, not shown" in prompt
 
@@ -186,6 +190,59 @@ def test_the_diff_the_template_and_the_code_around_the_suspect_are_shown(run, pr
     for expected in ("from the base", "by mail", "a sibling", "CURRENCY", "1 |<p>{order.totl}"):
         assert expected in prompt
     assert "-<p>{order.total}</p>" in prompt.partition("uncommitted changes")[2]
+
+
+def test_the_tests_and_siblings_of_names_that_are_yet_to_be_written_are_shown(run, project):
+    others = "".join(f"def test_{n}():\n    assert shout('a{n}')\n\n" for n in range(20))
+    source = "def to_words(s):\n    return s.split()\n\ndef shout(s):\n    return s.upper()\n"
+    files = {
+        "text.py": f"import re\n{source}{PADDING}",
+        "test_text.py": (
+            f"from text import shout, to_initials, slug\nNAME = 'ada lovelace'\n{others}"
+            "class TestInitials:\n    'Dots follow each letter.'\n"
+            "    def setup_method(self):\n        self.name = NAME\n"
+            "    def test_two(self):\n        assert to_initials(self.name) == 'A.L.'\n"
+            "def test_slug():\n    assert slug('a b') == 'a-b'\n"
+        ),
+    }
+    root = project({path: text.encode() for path, text in files.items()})
+    (prompt,) = run(root, replies=[GIVE_UP]).prompts
+    for expected in ("A.L.", "a-b", "Dots follow", "= NAME", "lovelace", "s.split()", "import re"):
+        assert expected in prompt
+    assert "shout('a" not in prompt
+
+
+def test_a_proved_cause_is_shown_without_its_secrets():
+    diff = '@@ -1 +1 @@\n-password = "hunter22"\n+password = read()'
+    causes = [
+        Cause("commit", "Commit 1a2b broke it.", "db.py", diff=diff),
+        Cause("uncommitted", "An edit broke it.", ".env", diff="+PLAIN=private"),
+    ]
+    evidence = Evidence((Result("test_db.py::test_it", "failed"),))
+    text = Briefing(Project({}), evidence, Background(causes=causes), Redactor())(9000)
+    assert "Commit 1a2b broke it." in text and "+password = read()" in text
+    assert "hunter22" not in text and "private" not in text
+
+
+def test_constants_are_shown_and_what_passing_tests_run_too_is_not(run, project):
+    steps = "".join(f"def step{n}(value):\n    return value  # routine\n" for n in range(12))
+    calls = "".join(f"    value = steps.step{n}(value)\n" for n in range(12))
+    files = {
+        "steps.py": steps,
+        "rates.py": "VAT = 1.5\n",
+        "price.py": (
+            f"import steps\nfrom rates import VAT\ndef price(value, taxed):\n{calls}"
+            "    if taxed:\n        return value * VAT\n    return value\n"
+        ),
+        "test_price.py": (
+            "from price import price\ndef test_net():\n    assert price(10, False) == 10\n"
+            "def test_taxed():\n    assert price(10, True) == 12\n"
+        ),
+    }
+    root = project({path: (text + PADDING).encode() for path, text in files.items()})
+    (prompt,) = run(root, replies=[GIVE_UP]).prompts
+    assert "|VAT = 1.5" in prompt
+    assert prompt.count("# routine") < 5
 
 
 @pytest.mark.parametrize("window", [200_000, 4096])

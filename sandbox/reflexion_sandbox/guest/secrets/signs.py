@@ -28,7 +28,8 @@ _DESCRIBING = (
     r"_(field|name|file(name)?|path|dir|ur[il]|endpoint|label|title|text|help|hint|prompt|error"
     r"|message|msg|type|kind|mode|method|class|format|pattern|re|regex|template|len(gth)?|size"
     r"|count|env|var(iable)?|param(eter)?|arg|attr|column|prefix|suffix|id|arn|version|provider"
-    r"|source|manager|backend|policy|algorithm|encoding|chars|scope|hasher|validator|reset)s?_"
+    r"|source|manager|backend|policy|algorithm|encoding|chars|scope|hasher|validator|reset"
+    r"|age|ttl|timeout|lifetime|seconds|minutes|hours|days|iterations)s?_"
 )
 _PUBLIC = r"_(public|pub|primary|foreign|sort|cache|partition|idempotency|page|next)_(key|token)"
 _WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+"
