@@ -13,6 +13,8 @@ from reflexion_engine.agent.replies.scanning import prose
 from reflexion_engine.diagnose.dependencies import how_to_add
 from reflexion_engine.diagnose.surroundings import missing_file
 from reflexion_engine.events import ActionTaken
+from reflexion_engine.findings import Finding, InTerminal
+from reflexion_engine.judge.edits import is_test_code
 from reflexion_engine.judge.problem import Problem
 from reflexion_engine.patch import Patch
 from reflexion_engine.prompts.excerpt import without_gutter
@@ -63,6 +65,7 @@ class Actor:
         values = {
             "may_act": budget.calls_left() > 1,
             "example_path": next(iter(self._suspect_files()), "path/to/file.py"),
+            "ports_tests": self._problem.goal.ports_tests,
             "next_step": prompter.memory.next_step,
         }
         while True:
@@ -101,17 +104,22 @@ class Actor:
             return Proposal(edits, "model", note)
         has_no_edit = edits.fault == "no_edit" or edits is ALREADY_KEPT
         reason = reason_to_give_up(words)
+        remedies = []
         if package := needed_package(words):
-            remedy = how_to_add(project, environment.sandbox.python, package)
-            reason = f"The fix needs `{package}`. Check that name, then add it: `{remedy}`"
+            command = how_to_add(project, environment.sandbox.python, package)
+            reason = f"The fix needs `{package}`."
+            remedies.append(InTerminal(f"Check that name, then add it: `{command}`"))
         if reason is not None:
-            return Surrender(*rule_notes.on_surrender(reason, self._evidence, language))
+            note, whole = rule_notes.on_surrender(reason, self._evidence, language)
+            return Surrender(note, Finding.of(whole, *remedies))
         if has_no_edit and read_actions(reply):
             return None
         return edits if has_no_edit else self._unusable_reply(reply, edits)
 
     def _may_rename_in(self, path: str) -> bool:
         environment = self._problem.environment
+        if self._problem.goal.ports_tests and is_test_code(environment.project, path):
+            return True
         return not is_read_only(environment.project, path, environment.settings.read_only)
 
     def _unusable_reply(self, reply: str, verdict: Rejected) -> Rejected:

@@ -26,6 +26,7 @@ class Reflector:
         self._environment = problem.environment
         self._evidence = prompter.briefing.evidence
         self._log = problem.log
+        self._ports_tests = problem.goal.ports_tests
 
     def reflect(self, findings: str, has_next_trial: bool) -> Iterator[Reflection]:
         """Notes on the latest attempt. The caller remembers each before it takes the next."""
@@ -71,7 +72,11 @@ class Reflector:
         self._log.stage("reflect")
         try:
             reply = self._prompter.ask(
-                "reflector", findings=findings, strategic=blank.kind == "strategic", untried=untried
+                "reflector",
+                findings=findings,
+                strategic=blank.kind == "strategic",
+                untried=untried,
+                ports_tests=self._ports_tests,
             )
         except LimitReached:
             # The next attempt meets the same limit, and ends the run with this one's note kept.

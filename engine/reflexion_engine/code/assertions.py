@@ -27,6 +27,24 @@ _METHODS = {
     "assertGreater": ("Gt", 2),
     "assertGreaterEqual": ("GtE", 2),
 }
+# The names that unittest has removed, and nose's.
+_OLD_NAMES = {
+    "assertTrue": "assert_ failUnless ok_ assert_true",
+    "assertFalse": "failIf assert_false",
+    "assertEqual": "failUnlessEqual eq_ assert_equals",
+    "assertNotEqual": "assertNotEquals failIfEqual assert_not_equal assert_not_equals",
+    "assertAlmostEqual": "assertAlmostEquals failUnlessAlmostEqual",
+    "assertNotAlmostEqual": "assertNotAlmostEquals failIfAlmostEqual",
+    "assertCountEqual": "assertItemsEqual",
+    "assertRaises": "failUnlessRaises assert_raises",
+    "assertRegex": "assertRegexpMatches",
+    "assertNotRegex": "assertNotRegexpMatches",
+    "assertQuerySetEqual": "assertQuerysetEqual",
+    "assertIn": "assert_in",
+    "assertNotIn": "assert_not_in",
+    "assertIsNone": "assert_is_none",
+}
+_TODAYS_NAMES = {old: new for new, olds in _OLD_NAMES.items() for old in olds.split()}
 
 
 @dataclass(frozen=True)
@@ -52,6 +70,12 @@ def assertions(scope: ast.AST, helpers: Collection[str] = ()) -> list[Assertion]
     return sorted(found, key=lambda it: (it.node.lineno, it.node.col_offset))
 
 
+def method_name(function: ast.expr) -> str:
+    """The last part of a function's name, or what unittest calls that assertion today."""
+    name = last_name(function)
+    return _TODAYS_NAMES.get(name, name)
+
+
 def _claims(test: ast.expr) -> Iterator[Assertion]:
     match test:
         case ast.BoolOp(ast.And(), values):
@@ -66,7 +90,7 @@ def _claims(test: ast.expr) -> Iterator[Assertion]:
 
 
 def _from_call(call: ast.Call, helpers: Collection[str]) -> Assertion | None:
-    name = last_name(call.func)
+    name = method_name(call.func)
     if _RAISES.fullmatch(name) or _WARNS.fullmatch(name):
         patterns = [keyword.value for keyword in call.keywords if keyword.arg == "match"]
         patterns += call.args[1:2] if re.search("Regex|Message", name) else []

@@ -10,7 +10,7 @@ from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.mentions import imported_files
 from reflexion_engine.diagnose.wording import IDENTIFIER
 from reflexion_engine.workspace.node_ids import file_of
-from reflexion_engine.workspace.scope import is_read_only
+from reflexion_engine.workspace.scope import is_documentation, is_read_only, why_read_only
 from reflexion_sandbox.report import Reading, RunReport, TestResult
 
 HELPER, DATA = "a helper that only the tests use", "test data"
@@ -47,7 +47,12 @@ def mark_oracle(project: Project, report: RunReport) -> tuple[TestResult, ...]:
 
 def fixable_readings(project: Project, readings: Iterable[Reading]) -> tuple[Reading, ...]:
     present = (reading for reading in readings if reading.path in project.files)
-    return tuple(reading for reading in present if not is_read_only(project, reading.path))
+    return tuple(reading for reading in present if _may_change(project, reading.path))
+
+
+def _may_change(project: Project, path: str) -> bool:
+    kind = why_read_only(project, path)
+    return kind is None or (kind == DATA and is_documentation(path))
 
 
 def test_data(project: Project, readings: Sequence[Reading]) -> list[str]:

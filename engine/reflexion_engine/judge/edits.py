@@ -7,12 +7,21 @@ from typing import Protocol
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.python_file import PythonFile, versions
 from reflexion_engine.diagnose.evidence import Evidence
-from reflexion_engine.diagnose.oracle import checking_names, is_named_test_data, why_an_oracle
+from reflexion_engine.diagnose.oracle import (
+    DATA,
+    HELPER,
+    checking_names,
+    is_named_test_data,
+    why_an_oracle,
+)
 from reflexion_engine.judge.guards.doctests import keep_examples
 from reflexion_engine.patch import FileChange, Patch
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import file_of
-from reflexion_engine.workspace.scope import why_read_only
+from reflexion_engine.workspace.scope import is_documentation, leaves_workspace, why_read_only
+from reflexion_sandbox.globs import matches
+
+OF_THE_TESTS = ("a test", "part of the tests", DATA, HELPER)
 
 
 class EditPolicy(Protocol):
@@ -36,6 +45,9 @@ class SourceOnly:
         kind = kind or why_an_oracle(project, path)
         if not kind and is_named_test_data(project, path, evidence.targets):
             kind = "test data"
+        is_listed = matches(path, environment.settings.read_only, anywhere=True)
+        if kind == DATA and is_documentation(path) and not is_listed:
+            return None
         if kind:
             reason = f"{path} is {kind}, so it is read-only."
         elif _changes_what_judges(project, evidence, change):
@@ -48,7 +60,31 @@ class SourceOnly:
         return keep_examples(patch), "Existing doctest examples are tests, and read-only"
 
 
+class SourceAndTests(SourceOnly):
+    """The edit policy of a fix that may port the tests. Their data and settings stay read-only."""
+
+    def objection(
+        self, environment: Environment, evidence: Evidence, change: FileChange
+    ) -> str | None:
+        path = change.path
+        if not is_test_code(environment.project, path):
+            return super().objection(environment, evidence, change)
+        if matches(path, environment.settings.read_only, anywhere=True):
+            return f"{path} is listed in the setting `read_only`."
+        if change.before is None and not path.endswith("conftest.py"):
+            return (
+                f"{path} is new. The only file that a port may add to the tests is a conftest.py."
+            )
+        return None
+
+
 SOURCE_ONLY = SourceOnly()
+
+
+def is_test_code(project: Project, path: str) -> bool:
+    """Whether it is a Python file of tests, of their fixtures or of their helpers."""
+    is_conftest = path.rpartition("/")[2] == "conftest.py" and not leaves_workspace(path)
+    return is_conftest or (path.endswith(".py") and why_read_only(project, path) in OF_THE_TESTS)
 
 
 def _changes_what_judges(project: Project, evidence: Evidence, change: FileChange) -> bool:

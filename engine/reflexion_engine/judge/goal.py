@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from reflexion_engine.judge.checks import FIXING
+from reflexion_engine.judge.checks import FIXING, PORTING
 from reflexion_engine.judge.trial import Policy
 
 
@@ -13,6 +13,7 @@ class Goal:
     """The sentence that opens every prompt. The test's id follows it."""
     prompts: str = ""
     """For a job that edits tests, the folder whose templates come before the usual ones."""
+    ports_tests: bool = False
 
     @property
     def edits_tests(self) -> bool:
@@ -20,3 +21,4 @@ class Goal:
 
 
 FIX = Goal(FIXING, "Fix the project's code so that this test passes")
+FIX_WITH_TESTS = Goal(PORTING, FIX.task, ports_tests=True)

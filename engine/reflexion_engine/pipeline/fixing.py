@@ -1,7 +1,10 @@
 """The job `fix`, as a list of stages."""
 
+from dataclasses import replace
+
 from reflexion_engine.diagnose.staleness import broken_by_own_edit
 from reflexion_engine.findings import Finding, RunJob
+from reflexion_engine.judge.goal import FIX_WITH_TESTS
 from reflexion_engine.judge.strength import changed_lines, find_survivors
 from reflexion_engine.judge.targets import listed
 from reflexion_engine.pipeline import stages
@@ -21,6 +24,8 @@ FIX_PROPOSERS = (RulesAndSearch, ModelLoop)
 
 
 def fix_in(job: Job, environment: Environment) -> str | None:
+    if job.task.with_tests:
+        job = replace(job, goal=FIX_WITH_TESTS)
     found, set_aside = stages.reproduce_failures(job, environment)
     if not found.failures:
         return stages.why_nothing_fails(job, found)

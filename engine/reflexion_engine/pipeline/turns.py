@@ -11,6 +11,8 @@ from reflexion_engine.diagnose.reproduce import Reproduction, rerun
 from reflexion_engine.diagnose.surroundings import environment_hint
 from reflexion_engine.errors import GaveUp, HeldBack
 from reflexion_engine.events import Progressed, ReflectionWritten
+from reflexion_engine.findings import Finding, WithTests
+from reflexion_engine.judge.checks.ported import is_port, misuses_a_library
 from reflexion_engine.judge.problem import Problem
 from reflexion_engine.judge.solution import Solution
 from reflexion_engine.patch import Patch
@@ -19,7 +21,7 @@ from reflexion_engine.pipeline.job import Job
 from reflexion_engine.pipeline.proposers.base import Proposer
 from reflexion_engine.pipeline.solver import solve
 from reflexion_engine.prompts.failure import headline
-from reflexion_engine.records import Reflection, Verification
+from reflexion_engine.records import Reflection, Rejected, Verification
 from reflexion_engine.repair.notes import describe_failure
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import file_of, function_of
@@ -29,7 +31,7 @@ from reflexion_sandbox.errors import Cancelled
 from reflexion_sandbox.report import TestResult
 
 _TURNS_FOR_A_CAUSE = 2
-"""How many tests of one cause are tried. A second may show it better; a third seldom does."""
+"""How many tests of one cause the search tries. A model sees them together, and is asked once."""
 
 
 def solve_in_turn(
@@ -103,7 +105,8 @@ class _Turns:
                 self._diagnose(problem)
                 self._postponed |= {other.node_id for other in problem.evidence.companions}
                 tests |= self._mended_by_lead(problem) if isinstance(error, HeldBack) else set()
-            self._set_aside |= dict.fromkeys(tests, error.finding)
+            reason = Finding.joined(error.finding, self._need_to_port(problem) if problem else "")
+            self._set_aside |= dict.fromkeys(tests, reason)
             return False
         self._keep(problem, solution)
         return True
@@ -159,7 +162,21 @@ class _Turns:
         alike = {r.node_id for r in self._found.failures if cause_of(project, r) == cause}
         self._postponed |= alike
         self._failed_turns[cause] += 1
-        return alike if self._failed_turns[cause] >= _TURNS_FOR_A_CAUSE else set()
+        turns = 1 if self._job.settings.uses_model else _TURNS_FOR_A_CAUSE
+        return alike if self._failed_turns[cause] >= turns else set()
+
+    def _need_to_port(self, problem: Problem) -> str:
+        """Why the failure needs a patch that may edit tests too, if it does and this may not."""
+        if problem.goal.ports_tests:
+            return ""
+        project, attempts = self._environment.project, self._job.log.so_far.attempts
+        rejected = [(it.patch, it.verdict) for it in attempts if isinstance(it.verdict, Rejected)]
+        later = (r for _, it in rejected if it.fault == "still_failing" for r in it.failures)
+        if any(misuses_a_library(project, it) for it in (*problem.evidence.targets, *later)):
+            return Finding.of("The tests themselves use a name that is gone.", WithTests())
+        if any(it.fault == "refused" and is_port(project, patch) for patch, it in rejected):
+            return Finding.of("The model's patch edits tests, which are read-only.", WithTests())
+        return ""
 
     def _mended_by_lead(self, problem: Problem) -> set[str]:
         """The failures that the lead mends too, whose own turns would only find it again."""

@@ -30,6 +30,10 @@ _DATA_FOLDER = re.compile(r"fixtures?|goldens?|snapshots?|cassettes|expected|bas
 _DATA_FILE = re.compile(
     r"(tests?|expected|golden)[-_.].*|.*[-_.](expected|golden|approved|snap|ambr)(\.\w+)?"
 )
+_DOCUMENTATION = re.compile(
+    r"(.*/)?(docs?|documentation|man)/.*\.(mdx?|rst|txt|adoc|\d)"
+    r"|(.*/)?(readme|change(s|log)|history|news|contributing|usage|manual)(\.(md|rst|txt|adoc))?"
+)
 _HOLDS_TESTS = re.compile(rb"^[ \t]*(?:(?:async )?def test|class \w*Test)", re.MULTILINE)
 _HOLDS_METHODS = re.compile(rb"^[ \t]+(?:async )?def test\w*\(self\):", re.MULTILINE)
 _CHECKS = re.compile(rb"^[ \t]*assert\b|\.assert\w+\(|\b(?:pytest|TestCase)\b", re.MULTILINE)
@@ -47,7 +51,8 @@ def why_read_only(project: Project, path: str, extra_globs: Iterable[str] = ()) 
     if leaves_workspace(path):
         return "outside the workspace"
     # Lower case, since `Conftest.py` is `conftest.py` on some file systems.
-    *folders, name = parts = path.lower().split("/")
+    parts = path.lower().split("/")
+    name = parts[-1]
     if name == "conftest.py" or name in PYTEST_CONFIGURATION:
         return "part of pytest's configuration"
     if name in _TEST_COMMANDS or _is_test_runner(project, path):
@@ -62,12 +67,21 @@ def why_read_only(project: Project, path: str, extra_globs: Iterable[str] = ()) 
         return "a test"
     if in_test_folder(project, path):
         return "part of the tests"
-    is_named_as_data = _DATA_FILE.fullmatch(name) or any(map(_DATA_FOLDER.fullmatch, folders))
-    if is_named_as_data and not name.endswith((".py", ".pyi")):
+    if _is_named_as_data(path) and not name.endswith((".py", ".pyi")):
         return "test data"
     if matches(path, tuple(extra_globs), anywhere=True):
         return "listed in the setting `read_only`"
     return project.oracle.get(path)
+
+
+def is_documentation(path: str) -> bool:
+    """Whether it is written for people to read, even if a test reads it too."""
+    return bool(_DOCUMENTATION.fullmatch(path.lower())) and not _is_named_as_data(path)
+
+
+def _is_named_as_data(path: str) -> bool:
+    *folders, name = path.lower().split("/")
+    return bool(_DATA_FILE.fullmatch(name)) or any(map(_DATA_FOLDER.fullmatch, folders))
 
 
 def configures_tests(path: str) -> bool:

@@ -2,11 +2,18 @@
 
 from reflexion_engine.judge.checks.imports import check_imports
 from reflexion_engine.judge.checks.luck import check_luck
+from reflexion_engine.judge.checks.ported import check_port_is_needed, check_port_text
 from reflexion_engine.judge.checks.reach import hold_back_tests
 from reflexion_engine.judge.checks.seeds import check_seeds
-from reflexion_engine.judge.checks.suite import check_regressions, run_suite, try_catchers
+from reflexion_engine.judge.checks.suite import (
+    check_documentation,
+    check_regressions,
+    run_suite,
+    try_catchers,
+)
 from reflexion_engine.judge.checks.targets import check_targets, with_behaviour
 from reflexion_engine.judge.checks.text import check_guards, check_scope, check_syntax
+from reflexion_engine.judge.edits import SourceAndTests
 from reflexion_engine.judge.marked import check_marks
 from reflexion_engine.judge.trial import Policy
 
@@ -19,6 +26,11 @@ FIXING = Policy(
         check_imports,
         check_luck,
         hold_back_tests,
-        with_behaviour(*SUITE_AGREES, check_seeds),
+        with_behaviour(*SUITE_AGREES, check_documentation, check_seeds),
     ),
+)
+PORTING = Policy(
+    reading=(*FIXING.reading, check_port_text),
+    running=(*FIXING.running, check_port_is_needed),
+    edits=SourceAndTests(),
 )

@@ -14,6 +14,7 @@ from reflexion_engine.judge.suite.lookout import Lookout
 from reflexion_engine.judge.targets import describe, failures_in, listed, unmet_targets
 from reflexion_engine.judge.trial import Check, Context, Trial
 from reflexion_engine.records import Doubt, Rejected
+from reflexion_engine.workspace.scope import is_documentation
 from reflexion_engine.workspace.suite import Baselines
 from reflexion_sandbox.report import RunReport
 
@@ -86,6 +87,15 @@ def check_regressions(trial: Trial) -> Rejected | None:
     if siblings := [test for test in context.evidence.siblings if test in found.already_failing]:
         trial.remarks.append(f"Other cases of the same test still fail: {listed(siblings)}.")
     return None
+
+
+def check_documentation(trial: Trial) -> None:
+    """A page that a test reads may say what the code must do, so a rewritten one needs a look."""
+    read = {reading.path for reading in trial.suite.after.all_readings}
+    for change in trial.patch.changes:
+        if change.path in read and is_documentation(change.path) and change.removed_lines:
+            text = f"The patch rewrites lines of {change.path}, which a test checks."
+            trial.doubts.append(Doubt("data_file", text, change.path))
 
 
 def _check_targets(trial: Trial) -> Rejected | None:

@@ -30,6 +30,7 @@ from reflexion_engine.judge.guards.versions import Edited, Sighting, Topic
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Doubt, DoubtKind, Rejected
 from reflexion_engine.settings import Settings
+from reflexion_engine.workspace.scope import is_read_only
 
 _MOST_DOUBTS = 5
 _OF_VALUES = (special_cases, constant_functions, lookup_tables, answers.borrowed_literals)
@@ -92,7 +93,8 @@ class Guards:
     def _inspect(self, patch: Patch) -> Ruling:
         files = _edited(patch)
         doubts: dict[tuple[str | None, int | None], Doubt] = {}
-        for sign in chain.from_iterable(map(self._signs, files)):
+        source = (file for file in files if not is_read_only(self._project, file.path))
+        for sign in chain.from_iterable(map(self._signs, source)):
             doubt = sign.doubt
             if sign.is_sure:
                 return Ruling(Rejected("refused", f"{doubt} Fix the cause, for every input."))

@@ -22,7 +22,7 @@ _EXACT = ("Eq", "Is")
 _ONE_SIDED = re.compile(r"Lt|Gt|Not")
 _LOOSE_EXAMPLE = re.compile(r"\.\.\.|doctest:|Traceback \(most")
 _SNAPSHOT_NAME = re.compile(r"(?m)^# name: ([^\[\r\n]*)")
-_TOO_GENERAL = {"Exception", "BaseException", "object"}
+TOO_GENERAL = {"Exception", "BaseException", "object"}
 
 
 def weakening(change: FileChange, exists: Exists = lambda name: True) -> str | None:
@@ -154,7 +154,7 @@ def _weaker_operands(
         return "looks for less of the text"
     if was.kind == "In" and len(getattr(expected, "elts", ())) > len(getattr(wanted, "elts", ())):
         return "allows more values"
-    if last_name(expected) in _TOO_GENERAL:
+    if last_name(expected) in TOO_GENERAL:
         return "expects too general a class"
     if _projections(found) > _projections(subject) and _size(expected) < _size(wanted):
         return "checks only a part of the value"
@@ -167,7 +167,7 @@ def _wider_class(was: Assertion, now: Assertion, exists: Exists) -> str | None:
         for claim in (was, now)
     )
     is_gone = not any(hasattr(builtins, name) or exists(name) for name in before)
-    general = _TOO_GENERAL if is_gone else vars(builtins)
+    general = TOO_GENERAL if is_gone else vars(builtins)
     is_new_builtin = was.kind == "raises" and any(name in general for name in after - before)
     return "expects another exception" if is_new_builtin or len(after) > len(before) else None
 

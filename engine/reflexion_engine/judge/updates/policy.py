@@ -7,15 +7,13 @@ from reflexion_engine.code.examples import EXAMPLE
 from reflexion_engine.code.python_file import view
 from reflexion_engine.code.syntax import Definition, parse
 from reflexion_engine.diagnose.evidence import Evidence
-from reflexion_engine.diagnose.oracle import DATA, HELPER
+from reflexion_engine.judge.edits import OF_THE_TESTS
 from reflexion_engine.judge.reading.file import Tests
 from reflexion_engine.patch import FileChange, Patch
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import covers, file_of, function_of
 from reflexion_engine.workspace.scope import why_read_only
 from reflexion_sandbox.globs import matches
-
-_OF_THE_TESTS = ("a test", "part of the tests", DATA, HELPER)
 
 
 class FailingTestsOnly:
@@ -35,7 +33,7 @@ class FailingTestsOnly:
             return f"{path} is listed in the setting `read_only`."
         if change.before is None:
             return f"{path} is a new file. Change only the failing tests and their expected data."
-        if kind not in _OF_THE_TESTS:
+        if kind not in OF_THE_TESTS:
             has_failing = any(file_of(result.node_id) == path for result in failing)
             if kind is None and has_failing and _only_examples_differ(change):
                 return None

@@ -17,7 +17,7 @@ from reflexion_engine.workspace.environment import Environment
 
 _NO_CONSENT = (
     "No isolation works here, so a model's patches would run with your own rights. Install "
-    "bubblewrap, or accept that by setting `isolation` to `process` (--isolation process)."
+    "bubblewrap, or accept that by setting `isolation` to `process`."
 )
 
 
