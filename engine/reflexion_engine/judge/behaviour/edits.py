@@ -17,7 +17,7 @@ from reflexion_engine.workspace.environment import NO_PATCH, Environment
 from reflexion_sandbox.behaviour import Call, Evaluator, Line, Recording, Result, Trial, Version
 from reflexion_sandbox.screening import Swap
 
-_MOST_ORIGINS, _MOST_VARIED, _MOST_CHECKED = 6, 120, 3
+_MOST_ORIGINS, _MOST_VARIED, _MOST_CHECKED = 6, 240, 3
 _CPU_SECONDS = 0.25
 """For all the calls on one version."""
 

@@ -37,6 +37,16 @@ def numbers(value: Number, peers: Sequence[Number], bounds: Sequence[Number]) ->
             yield found
 
 
+def completing(value: Number, others: Sequence[Number], bound: Number) -> Iterator[Number]:
+    """Numbers in the value's place that make the bound together with the call's other numbers."""
+    near = others[-3:]
+    quotients = [bound / other for other in near if other]
+    sums = [bound - sum(others), *(x for other in near for x in (other + bound, other - bound))]
+    for found in interleaved(quotients, sums, [bound * other for other in near]):
+        if 0 < found < 1e15 and (isinstance(value, float) or found == int(found)):
+            yield type(value)(found)
+
+
 def texts(
     value: str, peers: Sequence[str], constants: Sequence[str], bounds: Sequence[Number]
 ) -> Iterator[str]:

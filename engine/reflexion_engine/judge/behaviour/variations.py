@@ -20,6 +20,7 @@ from reflexion_sandbox.behaviour import Call, Recording
 _MOST_CONSTANTS = 8
 _MOST_PEERS = 4
 _MOST_OPTIONS = 4
+_MOST_EDGES, _LONGEST_MADE = 2, 10_000
 _YEARS = ("date(0)", "datetime(0)")
 
 
@@ -95,7 +96,24 @@ class Variations:
 
     def _around(self, line: _Line) -> Iterator[Variation]:
         groups = [self._edits(line, place, node) for place, node in reversed(line.slots)]
-        return map(line.edited, interleaved(*groups, _steps(line), self._options(line)))
+        edges = interleaved(*(self._to_the_edge(line, *slot) for slot in reversed(line.slots)))
+        return map(line.edited, interleaved(*groups, edges, _steps(line), self._options(line)))
+
+    def _to_the_edge(self, line: _Line, place: str, node: ast.expr) -> Iterator[_Edit]:
+        """Edits that bring a length, a sum or a product to one of the code's first numbers."""
+        start, stop, value = node.col_offset, node.end_col_offset or 0, _literal(node)
+        others = [n for _, it in line.slots if it is not node and _is_number(n := _literal(it))]
+        for bound in self._numbers[:_MOST_EDGES]:
+            texts = []
+            if _is_number(value) and others and place not in _YEARS:
+                texts = [repr(n) for n in neighbours.completing(value, others, bound)]
+            elif place and type(bound) is int and 1 < bound <= _LONGEST_MADE:
+                sizes = (bound, bound + 1, bound - 1)
+                if isinstance(value, str):
+                    texts = [f"{value[:1] or 'a'!r} * {size}" for size in sizes]
+                elif isinstance(node, ast.List) and node.elts:
+                    texts = [f"[{line.text(node.elts[0])}] * {size}" for size in sizes]
+            yield from (_Edit(start, stop, text, place) for text in texts)
 
     def _edits(self, line: _Line, place: str, node: ast.expr) -> Iterator[_Edit]:
         start, stop = node.col_offset, node.end_col_offset or 0
