@@ -7,7 +7,7 @@ import pytest
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.judge.strength import changed_lines, find_survivors
-from reflexion_engine.judge.strength.mutants import mutants_of
+from reflexion_engine.judge.strength.mutants import in_turn, mutants_of
 from reflexion_engine.mutation.code.module import Modules
 from reflexion_engine.patch import FileChange, Patch
 from reflexion_sandbox.request import RunRequest
@@ -34,7 +34,7 @@ def calls_of(found):
 
 def mutated(source):
     modules = Modules(Project({"a.py": source.encode()}))
-    mutants = mutants_of(modules, {"a.py": range(1, 100)}, is_isolated=True)
+    mutants = in_turn(mutants_of(modules, {"a.py": range(1, 100)}, is_isolated=True))
     for mutant in mutants:
         compile(mutant.patch.changes[0].after, "a.py", "exec")
     return [mutant.as_survivor() for mutant in mutants]
@@ -198,8 +198,8 @@ import logging, typing, warnings
 __version__ = "1.2"
 log = logging.getLogger(__name__ + ".a")
 T = typing.TypeVar("T", covariant=True)
-if typing.TYPE_CHECKING:
-    SIZE = 3
+if sys.version_info >= (3, 12):
+    logging.basicConfig(level=10, force=True)
 
 @retry(times=3)
 def report(n: typing.Literal[1], /) -> tuple[int, 2]:
@@ -209,7 +209,6 @@ def report(n: typing.Literal[1], /) -> tuple[int, 2]:
         warnings.warn("big", stacklevel=2)
         print(n - 1)
     assert n > 0
-    n += 1  # pragma: no mutate
 
 class Box(Base, frozen=True):
     def __repr__(self):

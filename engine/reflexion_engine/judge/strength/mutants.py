@@ -1,14 +1,15 @@
 """The mutants of some lines, in the order in which to try them."""
 
 import ast
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.python_file import versions
 from reflexion_engine.code.syntax import Function, Located, is_docstring, last_line
+from reflexion_engine.judge.behaviour.neighbours import interleaved
 from reflexion_engine.judge.reading.function import heading_of, own_parts
 from reflexion_engine.judge.strength.relevance import is_left_alone
 from reflexion_engine.mutation.candidate import Candidate, apply_edits
@@ -99,28 +100,30 @@ def changed_lines(patch: Patch) -> dict[str, frozenset[int]]:
     }
 
 
-def mutants_of(modules: Modules, lines: LinesByFile, is_isolated: bool) -> list[Mutant]:
-    """The likeliest fault of each line, then the second of each, and so on."""
+def mutants_of(modules: Modules, lines: LinesByFile, *, is_isolated: bool) -> Iterator[Mutant]:
+    """The mutants of the lines, for which the files take turns."""
     hazards = Hazards(modules)
-    found: dict[object, Mutant] = {}
-    for path, numbers in lines.items():
-        for site in _sites(modules[path], frozenset(numbers)):
-            for fault in faults_at(site):
-                mutant = Mutant(modules.project, site, fault)
-                # Under isolation a write that is left out can do no harm.
-                is_harmless = is_isolated and fault.kind is Kind.DROPPED_STATEMENT
-                first, last = (site.module.line_at(at) for at in _span(fault))
-                if (
-                    any(first <= number <= last for number in numbers)
-                    and not is_left_alone(site, fault.node)
-                    and (is_harmless or hazards.allow(mutant.candidate))
-                ):
-                    found.setdefault(fault.edits, mutant)
-    turns, taken = {}, Counter[Line]()
-    for mutant in sorted(found.values(), key=lambda mutant: mutant.fault.kind):
-        turns[mutant] = taken[mutant.place]
-        taken[mutant.place] += 1
-    return sorted(turns, key=turns.__getitem__)
+    for site in interleaved(*(_sites(modules[path], frozenset(lines[path])) for path in lines)):
+        faults = {fault.edits: fault for fault in sorted(faults_at(site), key=lambda f: -f.kind)}
+        for fault in sorted(faults.values(), key=lambda fault: fault.kind):
+            mutant = Mutant(modules.project, site, fault)
+            span = range(mutant.place[1], site.module.line_at(fault.edits[-1].stop) + 1)
+            # Under isolation a write that is left out can do no harm.
+            is_harmless = is_isolated and fault.kind is Kind.DROPPED_STATEMENT
+            if (
+                any(line in lines[mutant.path] for line in span)
+                and not is_left_alone(site, fault.node)
+                and (is_harmless or hazards.allow(mutant.candidate))
+            ):
+                yield mutant
+
+
+def in_turn(mutants: Iterable[Mutant]) -> list[Mutant]:
+    """The likeliest fault of each line, then the second of each, and so on."""
+    by_line = defaultdict(list)
+    for mutant in sorted(mutants, key=lambda mutant: mutant.fault.kind):
+        by_line[mutant.place].append(mutant)
+    return list(interleaved(*by_line.values()))
 
 
 def _sites(module: Module, lines: frozenset[int]) -> Iterator[Site]:
@@ -140,10 +143,6 @@ def _own_lines(statement: ast.stmt) -> range:
     parts = (node for part in own_parts(statement) for node in ast.walk(part))
     ends = [last_line(node) for node in parts if isinstance(node, ast.expr)]
     return range(statement.lineno, max([statement.lineno, *ends]) + 1)
-
-
-def _span(fault: Fault) -> tuple[int, int]:
-    return fault.edits[0].start, fault.edits[-1].stop
 
 
 def _says_little(node: ast.AST) -> bool:

@@ -23,6 +23,7 @@ class Reach:
         self._ranked = _likeliest_first(environment, self._suite, mutants)
         self._users: dict[str, list[str]] = {}
         self._surveyed: dict[str, frozenset[Line]] = {}
+        self._tests: dict[frozenset[Line], list[str]] = {}
         self._run_once: set[Line] = set()
         self._run_again: set[Line] = set()
 
@@ -31,6 +32,7 @@ class Reach:
 
     def note_survey(self, result: TrialResult) -> None:
         self._surveyed.update(result.reach)
+        self._tests.clear()
         self._run_once |= result.run_once
         self._run_again.update(*result.reach.values())
 
@@ -54,8 +56,10 @@ class Reach:
 
     def tests(self, mutant: Mutant) -> list[str]:
         """The tests that run the line, and then those that may. The likeliest come first."""
-        unknown = (test for test in self._users_of(mutant) if test not in self._surveyed)
-        return [*self.seen_tests(mutant), *unknown]
+        if mutant.lines not in self._tests:
+            unknown = (test for test in self._users_of(mutant) if test not in self._surveyed)
+            self._tests[mutant.lines] = [*self.seen_tests(mutant), *unknown]
+        return self._tests[mutant.lines]
 
     def seen_tests(self, mutant: Mutant) -> list[str]:
         """The surveyed tests that run the line, or all of them if it ran before any test."""

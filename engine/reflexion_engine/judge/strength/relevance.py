@@ -12,11 +12,8 @@ from reflexion_sandbox.behaviour import Result
 _LOG_LEVELS = ("debug", "info", "warning", "warn", "error", "exception", "critical", "log")
 _REPORTS = ("print", "pprint", "echo", "secho", "warn", "getLogger", "get_logger", "isEnabledFor")
 _OTHER_CALLS_LEFT_ALONE = ("sleep", "TypeVar", "ParamSpec", "NewType", "cast", "Literal")
-_LOGGER = re.compile(r"log", re.IGNORECASE)
-_EXCUSED = re.compile(
-    r"pragma: ?no ?(cover|mutate)|TYPE_CHECKING|__name__ ==|NotImplemented\b"
-    r"|sys\.(version_info|platform)|os\.name"
-)
+_LOGGER = re.compile(r"(\b|_)(logger|logging)\b", re.IGNORECASE)
+_ABOUT_THE_INTERPRETER = {"TYPE_CHECKING", "__name__", "sys.version_info", "sys.platform", "os.name"}
 _REFUSALS = ("abort", "exit")
 _HTTP_ERRORS = range(400, 600)
 _CACHE = re.compile(r"cache|memo", re.IGNORECASE)
@@ -27,8 +24,10 @@ _WRITE = re.compile(
 
 
 def is_left_alone(site: Site, node: ast.AST) -> bool:
-    """Whether the node is logging, a message, metadata, or code that the user has excused."""
+    """Whether the node is logging, a message, metadata, or a test of the interpreter."""
     module, statement = site.module, site.statement
+    if isinstance(statement, ast.If) and _asks_the_interpreter(statement.test):
+        return True
     if _only_reports(statement) or isinstance(statement, ast.Assert):
         return True
     if isinstance(statement, ast.Raise) and node is not statement:
@@ -40,8 +39,7 @@ def is_left_alone(site: Site, node: ast.AST) -> bool:
             _reports(part) or last_name(part.func) in _OTHER_CALLS_LEFT_ALONE
         )
         is_decorator = isinstance(statement, Function) and part in statement.decorator_list
-        is_excused = isinstance(part, ast.stmt) and _EXCUSED.search(module.lines[part.lineno - 1])
-        if is_left_call or is_decorator or is_excused or getattr(part, "name", "") == "__repr__":
+        if is_left_call or is_decorator or getattr(part, "name", "") == "__repr__":
             return True
     return False
 
@@ -93,6 +91,11 @@ def _is_http_error(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and node.value in _HTTP_ERRORS
 
 
+def _asks_the_interpreter(test: ast.expr) -> bool:
+    names = (ast.unparse(node) for node in ast.walk(test) if last_name(node))
+    return not _ABOUT_THE_INTERPRETER.isdisjoint(names)
+
+
 def _only_reports(statement: ast.stmt) -> bool:
     match statement:
         case ast.Expr(ast.Call() as call) | ast.Expr(ast.Await(ast.Call() as call)):
@@ -105,4 +108,5 @@ def _only_reports(statement: ast.stmt) -> bool:
 def _reports(call: ast.Call) -> bool:
     name = last_name(call.func)
     owner = ast.unparse(call.func.value) if isinstance(call.func, ast.Attribute) else ""
-    return name in _REPORTS or (name in _LOG_LEVELS and bool(_LOGGER.search(owner)))
+    is_entry = name in _LOG_LEVELS and "log" in owner.lower()
+    return name in _REPORTS or is_entry or bool(_LOGGER.search(owner))
