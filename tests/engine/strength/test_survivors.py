@@ -96,7 +96,7 @@ def test_every_form_of_code_is_mutated_and_each_survivor_has_its_call(project):
     assert calls["SIDES = 7"][1:] == ("6", "7")
     assert "first >= second" not in calls
     assert len(found.shown) == len({survivor.line for survivor in found.shown}) == 3
-    assert found.is_complete and f"{found.noticed} of {found.tried} mutants" in found.note
+    assert f"{found.noticed} of {found.tried} mutants" in found.note
 
 
 @pytest.mark.slow

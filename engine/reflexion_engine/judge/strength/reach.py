@@ -109,6 +109,8 @@ class Reach:
 def _likeliest_first(
     environment: Environment, tests: Sequence[str], mutants: Sequence[Mutant]
 ) -> list[str]:
+    if not mutants:
+        return []
     project = environment.project
     firsts = {mutant.place: mutant for mutant in reversed(mutants)}
     symbols = filter(None, (project.function_at(*place) for place in firsts))

@@ -13,7 +13,13 @@ _LOG_LEVELS = ("debug", "info", "warning", "warn", "error", "exception", "critic
 _REPORTS = ("print", "pprint", "echo", "secho", "warn", "getLogger", "get_logger", "isEnabledFor")
 _OTHER_CALLS_LEFT_ALONE = ("sleep", "TypeVar", "ParamSpec", "NewType", "cast", "Literal")
 _LOGGER = re.compile(r"(\b|_)(logger|logging)\b", re.IGNORECASE)
-_ABOUT_THE_INTERPRETER = {"TYPE_CHECKING", "__name__", "sys.version_info", "sys.platform", "os.name"}
+_ABOUT_THE_INTERPRETER = {
+    "TYPE_CHECKING",
+    "__name__",
+    "sys.version_info",
+    "sys.platform",
+    "os.name",
+}
 _REFUSALS = ("abort", "exit")
 _HTTP_ERRORS = range(400, 600)
 _CACHE = re.compile(r"cache|memo", re.IGNORECASE)

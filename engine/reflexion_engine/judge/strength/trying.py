@@ -13,6 +13,7 @@ from reflexion_engine.judge.strength.reach import Reach
 from reflexion_engine.mutation.swaps import SwapBuilder
 from reflexion_engine.patch import Patch
 from reflexion_engine.workspace.environment import NO_PATCH, Environment
+from reflexion_sandbox.errors import Cancelled
 from reflexion_sandbox.report import RunReport
 from reflexion_sandbox.request import RunRequest
 from reflexion_sandbox.screening import Screen, ScreenSetup, Swap, Trial, Unavailable
@@ -53,6 +54,8 @@ class Screening:
                 waiting.difference_update(tests)
                 self._survey(tests, mutants)
                 for mutant in left:
+                    if environment.cancel.is_set():
+                        raise Cancelled
                     self._try(mutant)
                 left = [mutant for mutant in left if self._gains_from_more(mutant, seconds)]
                 share *= 2
