@@ -80,7 +80,7 @@ class Marker:
 
     def show_applied(self, outcome: Outcome, target: Target) -> None:
         """Shows what the proof of a patch found, now that the files hold the patch."""
-        root, line = self.baseline.root, target.survivor
+        root, line, found = self.baseline.root, target.survivor, outcome.verification
         for change in outcome.patch.changes:
             self.baseline.texts[(root / change.path).resolve()] = change.after
         if target.job == "add_tests":
@@ -91,10 +91,10 @@ class Marker:
                 also=lambda mark: mark in tested if line else isinstance(mark, SurvivingFault),
             )
             return
-        fixed = Target(root, tuple(test for test in outcome.tests if test not in outcome.remaining))
+        fixed = [test for test in outcome.tests if test not in outcome.remaining]
 
         def passes(test: str) -> bool:
-            is_green = fixed.covers(test) or _has_passed(test, outcome.verification)
+            is_green = any(covers(it, test) for it in fixed) or _has_passed(test, found)
             return is_green and test not in outcome.remaining
 
         self._replace(self._survivors(outcome), passes)

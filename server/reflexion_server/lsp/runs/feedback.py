@@ -9,6 +9,7 @@ from reflexion_engine.hiding.records import hidden
 from reflexion_engine.records import ChangedCall, MarkedResult, RightResult, Task
 from reflexion_engine.reporting.project_secrets import redactor_for
 from reflexion_engine.store import files
+from reflexion_engine.workspace.node_ids import function_of
 from reflexion_server.lsp.runs.target import JobName, Target
 
 log = logging.getLogger(__name__)
@@ -26,7 +27,10 @@ class Said:
     """The checksum of the traceback, if there was one."""
 
     def __str__(self) -> str:
-        return f"Hint: {self.what}" if isinstance(self.what, str) else f"Mark: {self.what}"
+        if isinstance(self.what, str):
+            return f"Hint: {self.what}"
+        unchecked = "" if self.what.row.replay else " It cannot be checked, so no patch passes."
+        return f"Mark: {self.what}{unchecked}"
 
     def is_for(self, target: Target) -> bool:
         is_alike = (self.job, self.crash) == (target.job, _crash(target))
@@ -76,7 +80,7 @@ class Feedback:
     ) -> None:
         """Adds a mark. A right result replaces the one that was typed for its call before."""
         makers = row.replay.tests if row.replay else ()
-        tests = tuple(test for test in failing if test.partition("[")[0] in makers) or failing
+        tests = tuple(test for test in failing if function_of(test) in makers) or failing
         kept = tuple(
             replace(it, what=replace(it.what, right=None))
             if right and isinstance(it.what, MarkedResult) and it.what.row.call == row.call
@@ -102,7 +106,9 @@ class Feedback:
     ) -> None:
         said = Said(what, tests, target.job, _crash(target))
         said = hidden(said, redactor_for(Task(target.root)))
-        self._store(target.root, tuple(dict.fromkeys((*earlier, said))))
+        # Two marks may read alike, where their results are cut short.
+        if isinstance(what, MarkedResult) or said not in earlier:
+            self._store(target.root, (*earlier, said))
 
     def _store(self, root: Path, said: tuple[Said, ...]) -> None:
         try:
