@@ -106,6 +106,19 @@ def test_the_right_result_binds_the_search_and_is_kept_as_a_test(connect):
     assert diffs and all("return a + b" in diff for diff in diffs)
 
 
+@pytest.mark.slow
+def test_a_review_that_waited_is_checked_against_a_later_mark(connect):
+    editor = connect(THIN, "full", maxTrials=1, cache=False)
+    patches_in_turn(editor, "a * b")
+    editor.command("fix")
+    waiting = editor.wait_for(REVIEW)["id"]
+    editor.fix("test_calc.py")
+    review = editor.command("review", id=editor.wait_for(REVIEW)["others"][0]["id"])
+    editor.command("retry", id=review["id"], wrong=untested_row(review)["number"])
+    result = editor.command("apply", id=waiting)
+    assert not result["applied"] and "marked as wrong" in result["message"]
+
+
 CRASHING = THIN.replace("a - b", "a - b.real.amount").replace("add(2, 2) == 4", "add")
 TRACEBACK = """Traceback (most recent call last):
   File "calc.py", line 2, in add

@@ -23,6 +23,7 @@ end, {
 for _, name in ipairs({
   "fix", "run", "apply", "discard", "retry", "cancel", "review", "notes", "dismiss", "report", "clear",
   "undo", "save", "model", "allow", "wrong", "next", "update", "traceback", "verify",
+  "why", "tests", "port", "marks",
 }) do
   vim.keymap.set("n", ("<Plug>(reflexion-%s)"):format(name), function()
     require("reflexion.commands").from_key(name)

@@ -19,6 +19,11 @@ export function registerCommands(
     fixFailing: () => inProject(server, "fix", { tests: [] }),
     fixTraceback: async () => inProject(server, "fix", { traceback: await selectedOrCopied() }),
     updateTests: (target) => server.execute("updateTests", target ?? cursorTarget()),
+    portTests: (target) => server.execute("portTests", target ?? cursorTarget()),
+    why: (target) => server.execute("why", target ?? cursorTarget()),
+    addTests: (which) => named(server, "addTests", which),
+    marks: (which) => named(server, "marks", which),
+    wrong: (row) => server.execute("wrong", row),
     verify: () => inProject(server, "verify", {}),
     run: (target) => server.execute("run", target ?? cursorTarget()),
     cancel: (run) => server.execute("cancel", run),
@@ -46,8 +51,10 @@ export function registerCommands(
         handler(argument instanceof vscode.Uri ? undefined : argument),
       ),
     ),
-    vscode.commands.registerCommand("reflexion.fixItem", (item?: vscode.TestItem) =>
-      server.execute("fix", item ? itemTarget(item) : cursorTarget()),
+    ...["fix", "why"].map((name) =>
+      vscode.commands.registerCommand(`reflexion.${name}Item`, (item?: vscode.TestItem) =>
+        server.execute(name, item ? itemTarget(item) : cursorTarget()),
+      ),
     ),
   ];
 }
@@ -70,6 +77,11 @@ async function selectedOrCopied(): Promise<string> {
   const selected = editor?.document.getText(editor.selection) ?? "";
   // A word that happens to be selected is no traceback.
   return /\s/.test(selected.trim()) ? selected : vscode.env.clipboard.readText();
+}
+
+/** Runs a command on what a button names, or else on the project of the open file. */
+function named(server: Server, command: string, which?: object): Promise<unknown> {
+  return which ? server.execute(command, which) : inProject(server, command, {});
 }
 
 /** Runs a command on the project of the open file. */
@@ -97,7 +109,6 @@ async function showReview(server: Server, view: ReviewView, which?: object): Pro
 }
 
 async function retry(server: Server, which: object): Promise<void> {
-  if ("wrong" in which) return void (await server.execute("retry", which));
   const hint = await vscode.window.showInputBox({
     title: "Reflexion: try again",
     prompt: "What should the next attempt know? You may leave this empty.",

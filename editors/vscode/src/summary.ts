@@ -9,6 +9,9 @@ export const SUMMARY_COMMANDS = [
   "apply",
   "discard",
   "retry",
+  "wrong",
+  "portTests",
+  "marks",
   "report",
   "review",
   "allow",
@@ -110,7 +113,7 @@ function table(rows: Row[], id: string): string {
     ${code(row.call)}${row.tested ? ' <span class="quiet">tested</span>' : ""}
     <div class="results"><span class="quiet">was ${code(row.before)}</span>
       <span>now ${code(row.after)}</span>
-      ${link("retry", { id, wrong: row.number }, "Wrong?")}</div></div>`;
+      ${link("wrong", { id, wrong: row.number }, "Wrong?")}</div></div>`;
   return rows.map(show).join("");
 }
 

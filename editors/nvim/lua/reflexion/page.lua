@@ -21,7 +21,7 @@ return function(review)
   end
   local function add_changes(rows)
     for index, row in ipairs(rows) do
-      add(index == 1 and "What changes (:Reflexion wrong N tries again without it):", "Title")
+      add(index == 1 and "What changes (:Reflexion wrong N rules a result out):", "Title")
       local mark = row.tested and "  (tested)" or ""
       add(("  %d. %s: %s -> %s%s"):format(row.number, row.call, row.before, row.after, mark), "Normal", row.number)
     end

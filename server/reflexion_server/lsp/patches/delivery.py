@@ -104,7 +104,8 @@ class Delivery:
                 changed = offer.proof.changes(task, now)
             except NotYet as error:
                 return self._say(wording.kept(str(error)), job)
-            if not changed:
+            is_newly_marked = any(mark not in offer.run.marks for mark in task.marks)
+            if not (changed or is_newly_marked):
                 if ending := await self._send_edit(offer, job):
                     return ending
             elif proofs < MOST_PROOFS:
@@ -151,6 +152,7 @@ class Delivery:
                 return CANCELLED
             reason = remedies.worded(again.reason or "", self._editor.client.can)
             offer.proof = offer.proof.renewed(task, now, replace(again, reason=reason))
+            run.marks = task.marks
         except NotYet as error:
             return wording.kept(str(error))
         except Spoiled as error:

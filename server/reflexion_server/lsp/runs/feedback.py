@@ -125,4 +125,4 @@ def _crash(target: Target) -> int | None:
 
 
 def _file(root: Path) -> Path:
-    return files.project_folder("state", "marks", root) / "marks.json"
+    return files.project_folder("state", "feedback", root) / "feedback.json"

@@ -6,7 +6,7 @@ from itertools import dropwhile
 
 from reflexion_engine.events import AttemptJudged, Event, FailureReproduced, WarningRaised
 from reflexion_engine.patch import Patch
-from reflexion_engine.records import Attempt, Outcome, Reflection
+from reflexion_engine.records import Attempt, MarkedResult, Outcome, Reflection
 from reflexion_engine.settings import Settings
 from reflexion_sandbox.report import TestResult
 from reflexion_server.lsp.runs.target import Target
@@ -28,6 +28,8 @@ class FixRun:
     turned_down: bool = False
     hint: str = ""
     settings: Settings = field(default_factory=Settings)
+    marks: tuple[MarkedResult, ...] = ()
+    """The marks that its patch has been checked against."""
     feedback: tuple[str, ...] = ()
     """The marks and hints that were given for its tests, as sentences."""
 

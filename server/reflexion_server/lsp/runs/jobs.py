@@ -213,8 +213,8 @@ class Jobs:
 def _title(kind: RunKind, target: Target) -> str:
     return {
         "fix": f"Reflexion {target.noun}: {target.label}",
-        "run": f"Reflexion run: {target.label if target.tests else 'all tests'}",
+        "run": f"Reflexion run: {target.label}",
         "verify": f"Reflexion check: {target.label}",
-        "changes": "Reflexion verify",
+        "changes": f"Reflexion verify: {target.folder}" if target.folder else "Reflexion verify",
         "model": "Reflexion: trying the model",
     }[kind]

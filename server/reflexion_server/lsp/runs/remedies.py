@@ -23,6 +23,7 @@ from reflexion_engine.records import Attempt, Doubt, Outcome, Rejected
 from reflexion_engine.settings import Settings
 from reflexion_sandbox.project_setup import Service
 from reflexion_sandbox.secrets import clip
+from reflexion_server.display.wording import some
 from reflexion_server.lsp.editor.client import Abilities
 from reflexion_server.lsp.editor.messages import Button
 
@@ -34,7 +35,7 @@ _GRANTS = {
     "include_dotenv": "read its .env files",
     "pass_env": "see the variable {}",
     "expose_paths": "read {}",
-    "known_failures": "have a known failure: {}",
+    "known_failures": "have known failures: {}",
 }
 _COMMANDS = {
     "model": ("Choose Model", ":Reflexion model", ""),
@@ -55,11 +56,11 @@ class Grant:
     """One thing that the user may let a project's tests do."""
 
     setting: str
-    value: str = ""
-    """The entry to add, for a setting that is a list."""
+    entries: tuple[str, ...] = ()
+    """What to add, for a setting that is a list."""
 
     def __str__(self) -> str:
-        return _GRANTS[self.setting].format(self.value)
+        return _GRANTS[self.setting].format(some(self.entries))
 
 
 def worded(text: str, can: Abilities) -> str:
@@ -125,7 +126,10 @@ def grants(outcome: Outcome, settings: Settings) -> list[Grant]:
         if isinstance(remedy, SetSetting) and remedy.setting in _GRANTS:
             given = getattr(settings, remedy.setting)
             if isinstance(remedy.value, tuple):
-                found += [Grant(remedy.setting, x) for x in remedy.value if x not in given]
+                new = tuple(entry for entry in remedy.value if entry not in given)
+                # A known failure gives the tests nothing, so one answer serves for several.
+                groups = [new] if remedy.setting == "known_failures" else [(it,) for it in new]
+                found += [Grant(remedy.setting, group) for group in groups if group]
             elif not given:
                 found.append(Grant(remedy.setting))
     return list(dict.fromkeys(found))

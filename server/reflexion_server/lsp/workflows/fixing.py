@@ -87,7 +87,7 @@ class Fixing:
 
     async def _run_engine(self, run: FixRun, fresh: bool, job: Job) -> Proof:
         task, state = await self.delivery.read_project(run)
-        feedback = self.services.feedback
+        feedback, run.marks = self.services.feedback, task.marks
         run.feedback = tuple(map(str, feedback.bearing_on(run.target)))
         task = replace(task, hint=feedback.hint(run.target), fresh=fresh, discarded=run.discarded)
         marker = Marker(self.services.board, self.services.editor.documents.baseline(task.root))

@@ -101,14 +101,14 @@ class Setup:
         services = remedies.services(run.outcome, run.settings) if run and run.outcome else []
         grants = remedies.grants(run.outcome, run.settings) if run and run.outcome else []
         if not (run and (services or grants)):
-            raise CannotRun("The last fix did not say that its tests lack anything.")
+            raise CannotRun("The last run did not say that its tests lack anything.")
         root = run.target.root
         choices: dict[str, dict[str, object]] = {
             f"Give its tests a throwaway {it.kind} on port {it.port}": {"services": [it]}
             for it in services
         }
         for each in grants:
-            choices[f"Let its tests {each}"] = {each.setting: [each.value] if each.value else True}
+            choices[f"Let its tests {each}"] = {each.setting: list(each.entries) or True}
         items = [(label, f"Stored in {user_config_file()}") for label in choices]
         title = f"Reflexion: allow for {root.name} only? Patches under test get it too."
         index = await self.editor.client.pick(title, [*items, ("Don't allow", "")])
