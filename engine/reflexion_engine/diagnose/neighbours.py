@@ -4,11 +4,13 @@ import ast
 import re
 from collections.abc import Iterator
 from itertools import islice
+from posixpath import dirname
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.python_file import Symbol
 from reflexion_engine.diagnose.causes import missing_name
 from reflexion_engine.diagnose.mentions import imported_files, module_file
+from reflexion_engine.diagnose.surroundings import missing_file
 from reflexion_engine.diagnose.wording import terms
 from reflexion_engine.workspace.node_ids import file_of
 from reflexion_engine.workspace.scope import is_read_only
@@ -62,15 +64,19 @@ def siblings(project: Project, result: TestResult) -> list[Symbol]:
     """The definitions beside a name that is yet to be written, the most alike first."""
     if not (name := missing_name(result)):
         return []
-    if home := lacking_module(project, result):
+    if new := missing_file(project, result):
+        near = (path for path in project.python_files if dirname(path) == dirname(new))
+        paths = [path for path in near if not is_read_only(project, path)][:_MOST_FILES]
+    elif home := lacking_module(project, result):
         # A package's `__init__.py` may only export what its modules define.
-        paths = [home] if project.symbols(home) else dict.fromkeys(imported_files(project, home))
-        beside = [it for path in paths for it in project.symbols(path) if "." not in it.name]
+        paths = [home] if project.symbols(home) else [*dict.fromkeys(imported_files(project, home))]
     else:
-        classes = islice(classes_in_failure(project, result), 1)
-        beside = [it for c in classes for it in project.symbols(c.path) if it.node in c.node.body]
-    # New code tends to follow the last of its kind.
-    return sorted(beside, key=lambda it: len(terms(it.node.name) & terms(name)))[::-1]
+        paths = []
+    beside = [it for path in paths for it in project.symbols(path) if "." not in it.name]
+    for owner in () if paths else islice(classes_in_failure(project, result), 1):
+        beside = [it for it in project.symbols(owner.path) if it.node in owner.node.body]
+    # Among equals the last comes first, since new code tends to follow it.
+    return sorted(beside, key=lambda it: len(terms(f"{it.path} {it.name}") & terms(name)))[::-1]
 
 
 def lacking_module(project: Project, result: TestResult) -> str | None:

@@ -54,6 +54,8 @@ def suspect_code(project: Project, evidence: Evidence, mentions: Mentions, room:
             excerpt.add_nearest(path, _gist(project, path, whole, focus), [suspect.line], limit)
     for sibling in islice(neighbours.siblings(project, evidence.targets[0]), _MOST_SIBLINGS):
         excerpt.add(sibling.path, code_lines(project, sibling), most["leading"])
+    if home := neighbours.lacking_module(project, evidence.targets[0]):
+        excerpt.add(home, _export_lines(project, home), most["leading"])
     ran = {path: lines & executed.get(path, lines) for path, lines in excerpt.chosen.items()}
     for suspect in leading[:1]:
         excerpt.add(suspect.file, import_lines(project, suspect.file), most["imports"])
@@ -74,6 +76,13 @@ def suspect_code(project: Project, evidence: Evidence, mentions: Mentions, room:
             excerpt.add(path, range(1, len(project.lines(path)) + 1))
     excerpt.add_imports(_FEW_IMPORTS)
     return excerpt
+
+
+def _export_lines(project: Project, path: str) -> list[int]:
+    """The lines of a module's `__all__`, which a new name must join."""
+    file = project.view(path)
+    lists = (it for it in file.tree.body if file.text_of(it).startswith("__all__"))
+    return [line for it in lists for line in range(it.lineno, (it.end_lineno or 0) + 1)]
 
 
 def _add_unusual(excerpt: Excerpt, project: Project, evidence: Evidence) -> None:

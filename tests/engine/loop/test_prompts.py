@@ -196,7 +196,7 @@ def test_the_tests_and_siblings_of_names_that_are_yet_to_be_written_are_shown(ru
     others = "".join(f"def test_{n}():\n    assert shout('a{n}')\n\n" for n in range(20))
     source = "def to_words(s):\n    return s.split()\n\ndef shout(s):\n    return s.upper()\n"
     files = {
-        "text.py": f"import re\n{source}{PADDING}",
+        "text.py": f"import re\n__all__ = ['shout']\n{source}{PADDING}",
         "test_text.py": (
             f"from text import shout, to_initials, slug\nNAME = 'ada lovelace'\n{others}"
             "class TestInitials:\n    'Dots follow each letter.'\n"
@@ -209,7 +209,7 @@ def test_the_tests_and_siblings_of_names_that_are_yet_to_be_written_are_shown(ru
     (prompt,) = run(root, replies=[GIVE_UP]).prompts
     for expected in ("A.L.", "a-b", "Dots follow", "= NAME", "lovelace", "s.split()", "import re"):
         assert expected in prompt
-    assert "shout('a" not in prompt
+    assert "__all__" in prompt and "shout('a" not in prompt
 
 
 def test_a_proved_cause_is_shown_without_its_secrets():
