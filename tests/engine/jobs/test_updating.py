@@ -140,6 +140,21 @@ def test_a_value_that_no_change_explains_is_doubted(run, stale):
 
 
 @pytest.mark.slow
+def test_uncommitted_work_explains_a_value_even_if_it_has_moved_the_code(run, stale):
+    root = stale(SMALL, ("from words", "from phrases"), path="test_words.py")
+    (root / "words.py").unlink()
+    (root / "phrases.py").write_text(GREET.replace("Hello", "Hi"))
+    moved = run(update_tests, root)
+
+    (root / "words.py").write_text(GREET)
+    (root / "test_words.py").write_text(ONE_TEST.replace("Hello", "Good day"))
+    only_wished_for = run(update_tests, root)
+
+    assert (moved.status, moved.doubts) == ("updated", ())
+    assert [doubt.kind for doubt in only_wished_for.doubts] == ["unexplained"]
+
+
+@pytest.mark.slow
 def test_a_value_that_becomes_empty_is_doubted(run, stale):
     outcome = run(update_tests, stale(SMALL, ('f"Hello {name}"', '""')))
 
@@ -175,6 +190,7 @@ def test_snapshots_are_updated_by_their_own_tools(run, stale, monkeypatch, ci):
     monkeypatch.delenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD")
     monkeypatch.setenv("CI", ci)
     stored = "# serializer version: 1\n# name: test_file\n  'Hello Ada'\n# ---\n"
+    stored += "# name: test_file[other mode]\n  2\n# ---\n"
     stored += "# name: test_other\n  1\n# ---\n"
     tests = (
         "import inline_snapshot\nfrom words import greet\n\n\n"
@@ -183,6 +199,7 @@ def test_snapshots_are_updated_by_their_own_tools(run, stale, monkeypatch, ci):
         'def test_inline():\n    assert greet("Bo") == inline_snapshot.snapshot("Hello Bo")\n'
     )
     files = SMALL | {"test_words.py": tests, "__snapshots__/test_words.ambr": stored}
+    files["pytest.ini"] = "[pytest]\naddopts = --snapshot-warn-unused\n"
 
     outcome = run(update_tests, stale(files, ("Hello", "Hi")), settings={"python": str(python)})
 

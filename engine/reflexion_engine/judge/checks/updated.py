@@ -7,10 +7,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
+from reflexion_engine.change import Tree
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.python_file import view
 from reflexion_engine.code.syntax import last_name
 from reflexion_engine.diagnose.reproduce import baseline_request
+from reflexion_engine.errors import CannotRun
 from reflexion_engine.findings import Finding, RunJob
 from reflexion_engine.judge.reading.weakening import weakening
 from reflexion_engine.judge.targets import describe, failures_in, listed
@@ -20,7 +22,8 @@ from reflexion_engine.judge.updates.listing import expectations_in
 from reflexion_engine.judge.updates.policy import is_asked
 from reflexion_engine.judge.updates.values import Unfit
 from reflexion_engine.patch import Patch
-from reflexion_engine.records import Doubt, Rejected
+from reflexion_engine.records import Doubt, Rejected, Task
+from reflexion_engine.workspace.difference import read_difference
 from reflexion_engine.workspace.environment import NO_PATCH
 from reflexion_engine.workspace.node_ids import covers, file_of, function_of
 from reflexion_engine.workspace.revisions import earlier_sources
@@ -125,12 +128,38 @@ def _check_explained(trial: Trial, stale: list[TestResult], mended: list[str]) -
         if not stale:
             return None
     tests = list(dict.fromkeys(function_of(result.node_id) for result in stale))
+    if not (tests := _beyond_uncommitted_work(context, patch, tests)):
+        return None
     cause = (
         f"No recent change explains the new value: git has no recent revision on which "
         f"{listed(tests)} passed. Check that the code is right. It may need a fix instead."
     )
     trial.doubts.append(Doubt("unexplained", Finding.of(cause, RunJob("fix")), file_of(tests[0])))
     return None
+
+
+def _beyond_uncommitted_work(context: Context, patch: Patch, tests: list[str]) -> list[str]:
+    """The tests that the user's uncommitted work, taken whole, does not explain.
+
+    That work may move files, or edit fixtures and the test itself, so that today's test cannot run
+    on the old source. It explains a committed test that passed, and fails on today's code.
+    """
+    today = context.environment
+    try:
+        change = read_difference(Task(today.sandbox.root), today.settings, {}, today.cancel).change
+    except CannotRun:
+        return tests
+    own = {*map(file_of, tests), *(it.path for it in patch.changes)}
+    request = replace(baseline_request(today.settings, tests), blind=True)
+
+    def passing(files: Tree) -> set[str]:
+        report = context.runs.on(today.holding(files)).run(request)
+        ran = {function_of(test) for test in report.results if report.passed(test)}
+        return ran - {function_of(result.node_id) for result in report.failed}
+
+    passed = passing(change.before) if change else set()
+    broken = passed and passed - passing(change.only(own & change.before.keys()).before)
+    return [test for test in tests if test not in broken]
 
 
 def _dead_switch(project: Project, patch: Patch, old_source: Patch, function: str) -> str | None:

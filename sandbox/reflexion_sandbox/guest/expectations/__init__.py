@@ -125,6 +125,7 @@ class Probe:
                 self._read.append(path)
 
     def run(self, held: dict[str, HeldTest]) -> None:
+        _keep_unused_snapshots()
         for (name, test), following in zip(held.items(), [*list(held.values())[1:], None]):
             self._found, self._flags, self._passed = [], set(), True
             start = len(self._read)
@@ -187,6 +188,13 @@ def _rows(item: Any) -> dict[str, int]:
                 found.update(dict.fromkeys(names, index))
                 break
     return found
+
+
+def _keep_unused_snapshots() -> None:
+    """Syrupy's update deletes those that this run has not used, though another mode may."""
+    if "syrupy.session" in sys.modules:
+        session = sys.modules["syrupy.session"].SnapshotSession
+        session.remove_unused_snapshots = lambda *arguments, **options: None
 
 
 def _written(tests: Iterable[str]) -> dict[str, str]:
