@@ -6,12 +6,21 @@ from typing import Literal
 
 from reflexion_engine.findings import Finding
 from reflexion_engine.patch import Patch
-from reflexion_engine.records import Attempt, Origin, Outcome, Reflection, Suspect, Usage
+from reflexion_engine.records import Attempt, Cause, Origin, Outcome, Reflection, Suspect, Usage
 from reflexion_engine.settings import Role
 from reflexion_sandbox.report import TestResult
 
 Stage = Literal[
-    "snapshot", "reproduce", "localise", "search", "act", "evaluate", "review", "reflect", "mutate"
+    "snapshot",
+    "reproduce",
+    "localise",
+    "search",
+    "act",
+    "evaluate",
+    "review",
+    "reflect",
+    "explain",
+    "mutate",
 ]
 
 
@@ -42,6 +51,11 @@ class SandboxReady:
 @dataclass(frozen=True)
 class FailureReproduced:
     failures: tuple[TestResult, ...]
+
+
+@dataclass(frozen=True)
+class CauseFound:
+    cause: Cause
 
 
 @dataclass(frozen=True)
@@ -98,6 +112,7 @@ Event = (
     | Progressed
     | SandboxReady
     | FailureReproduced
+    | CauseFound
     | SuspectsRanked
     | ModelReplied
     | ActionTaken

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 
+from reflexion_engine.causes.experiments import Unpatchable
 from reflexion_engine.diagnose.reproduce import baseline_request, checked_run
 from reflexion_engine.errors import CannotRun, GaveUp, NeedsConsent, finding_of
 from reflexion_engine.events import Emit
@@ -58,6 +59,18 @@ def update_tests(
     from reflexion_engine.pipeline.updating import update_stale_tests
 
     return _run_job(update_stale_tests, task, settings, emit, cancel, session, success="updated")
+
+
+def why(
+    task: Task,
+    settings: Settings,
+    *,
+    emit: Emit,
+    cancel: threading.Event,
+    session: Session | None = None,
+) -> Outcome:
+    """Proves why the task's tests fail, with no model. It ends as `fix` does, with `causes`."""
+    return _run_job(_explain_failures, task, settings, emit, cancel, session, success="explained")
 
 
 def verify(
@@ -125,6 +138,13 @@ def _fix_failures(job: Job) -> str | None:
         return fix_in(job, environment)
 
 
+def _explain_failures(job: Job) -> str | None:
+    with opening.snapshot(job) as environment:
+        from reflexion_engine.pipeline.explaining import explain_in
+
+        return explain_in(job, environment)
+
+
 def _run_job(
     stages: Stages,
     task: Task,
@@ -145,12 +165,17 @@ def _run_job(
         status = "gave_up" if log.so_far.tests else needless
     except Exception as error:
         status, reason = _ending(error, settings, cancel)
+        if isinstance(error, Unpatchable):
+            log.explain(error.cause)
         if status == "cancelled":
             return log.finish(status, reason)
         if isinstance(error, NeedsConsent) and not log.so_far.patch:
             return log.finish(status, reason, needs_consent=True)
     # However the run ended, what has been proved is handed over.
-    if log.so_far.patch:
+    if success == "explained" and log.so_far.causes:
+        log.warn(*filter(None, [reason]))
+        status, reason = success, None
+    elif log.so_far.patch:
         status, reason = ("partial", reason) if log.so_far.remaining else (success, None)
     return log.finish(status, reason)
 

@@ -93,6 +93,8 @@ class RunRequest:
     runner to exit. Only what would end the run early is lifted."""
     seed: int = 0
     """A number that picks one random hash seed for `as_user`, unless the user has set theirs."""
+    exact_seed: int | None = None
+    """The hash seed itself, and the seed of a shuffle, for a run of any kind."""
     observe: bool = False
     """Record the files that tests read, and what the sandbox withholds from them."""
     skip: tuple[str, ...] = ()

@@ -123,7 +123,34 @@ class Sandbox:
     @property
     def state(self) -> Hashable:
         """A value that changes when the files or the environment that tests see do."""
-        return self._synced.mirror.snapshot.version, self._synced.runner.spec
+        runner = self._synced.runner
+        version = self._synced.mirror.snapshot.version
+        return version, runner.spec, self.kept_seed, runner.profile.numbered
+
+    @property
+    def kept_seed(self) -> int | None:
+        return self._synced.runner.profile.kept_seed
+
+    def keep_seed(self, seed: int | None) -> None:
+        """Give every run this hash seed and shuffle until the next sync, to replay a failure."""
+        self._synced.runner.profile.kept_seed = seed
+
+    def number_cases(self, functions: tuple[str, ...]) -> None:
+        """Name the cases of these test functions `[#1]`, `[#2]` and so on until the next sync."""
+        self._synced.runner.profile.numbered = functions
+
+    @property
+    def start_folder(self) -> str:
+        return self._synced.runner.profile.folder
+
+    @property
+    def django_script(self) -> str | None:
+        return self._synced.interpreter.django_script
+
+    @property
+    def package_folders(self) -> tuple[str, ...]:
+        installation = self._synced.interpreter.installation
+        return installation.site_folders + installation.extra_folders
 
     @property
     def python(self) -> Path:

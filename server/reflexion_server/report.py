@@ -17,6 +17,7 @@ from reflexion_engine.events import (
 from reflexion_engine.phrase import count
 from reflexion_engine.records import (
     Attempt,
+    Cause,
     Doubt,
     Expectation,
     Lead,
@@ -42,6 +43,7 @@ _TITLES = {
     "fixed": "Fixed",
     "updated": "Updated",
     "added": "Added",
+    "explained": "Explained",
     "partial": "Partly fixed",
     "gave_up": "Gave up",
     "cannot_run": "Cannot run",
@@ -80,6 +82,7 @@ def render_report(outcome: Outcome, events: Sequence[Event] = (), prompts: bool 
         f"# Reflexion {_job(outcome)}: {_TITLES[outcome.status]}",
         prose(outcome.reason or ""),
         _summary(outcome, calls),
+        *_section("Causes", *map(_cause, outcome.causes)),
         *_section("Doubts", _doubts(outcome.doubts)),
         *_section("Warnings", _bullets(map(prose, remarks(outcome)))),
         *_section("Patch", fenced(outcome.patch.diff(), "diff")),
@@ -97,7 +100,18 @@ def render_report(outcome: Outcome, events: Sequence[Event] = (), prompts: bool 
     return _UNPRINTABLE.sub("\ufffd", text) + "\n"
 
 
+def _cause(cause: Cause) -> str:
+    blocks = (
+        prose(cause.text),
+        fenced(cause.diff or "", "diff"),
+        fenced(cause.command or "", "sh"),
+    )
+    return "\n\n".join(filter(None, blocks))
+
+
 def _job(outcome: Outcome) -> str:
+    if outcome.status == "explained":
+        return "why"
     if outcome.status in ("added", "nothing_to_add") or (outcome.survivors and not outcome.patch):
         return "add-tests"
     return "update-tests" if outcome.status == "updated" or outcome.expectations else "fix"

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import takewhile, zip_longest
+from itertools import zip_longest
 
+from reflexion_engine.causes.chance import UNORDERED, find_seed, too_flaky
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.causes import group_by_cause
 from reflexion_engine.diagnose.evidence import Evidence
@@ -14,13 +15,12 @@ from reflexion_engine.diagnose.ranking import Ranking, Subject
 from reflexion_engine.diagnose.related import nearest_tests, tests_in
 from reflexion_engine.diagnose.reproduce import (
     Reproduction,
-    executed_code,
-    find_prelude,
-    flaky,
+    experiments_on,
+    order_behind,
     require_steady,
-    run_in_order,
-    symptom,
 )
+from reflexion_engine.records import Cause, Suspect
+from reflexion_engine.time_limits import GLANCE_SECONDS
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import file_of, function_of
 from reflexion_engine.workspace.scope import is_read_only
@@ -33,6 +33,7 @@ _COVERAGE_FILES = 3
 _COVERAGE_SECONDS = 1.0
 _MOST_TRACED = 12
 _TRACING_SLOWDOWN = 15
+_SEEDS = 5
 _SHARED_CODE = 0.5
 
 
@@ -53,13 +54,11 @@ def collect_evidence(
         related += files
 
     report = _trace(environment, prelude, targets, others, related)
-    if passing := next((t.node_id for t in targets if report.passed(t.node_id)), None):
-        ran = list(reproduction.results)
-        prelude = () if prelude else find_prelude(environment, passing, ran[: ran.index(passing)])
-        if not prelude:
-            raise flaky(passing)
-        report = _trace(environment, prelude, targets, others, related)
-    elif not prelude and (prelude := _needed_first(environment, reproduction, targets[0], report)):
+    causes = tuple(cause for cause in reproduction.causes if cause.failing == targets[0].node_id)
+    odd = next((target for target in targets if report.passed(target.node_id)), targets[0])
+    first = report.results.get(odd.node_id)
+    if not prelude and (cause := order_behind(environment, reproduction, odd, first)):
+        prelude, causes = cause.tests, (cause,)
         report = _trace(environment, prelude, targets, others, related)
 
     # Under the tracer and its short limits, a new failure says little; a pass is a pass.
@@ -94,33 +93,38 @@ def collect_evidence(
         test_cpu_seconds=environment.settings.test_timeout or _limit(seconds, least=3.0),
     )
     if not any(target.timed_out for target in traced):
-        code = executed_code(project, traced)
-        require_steady(environment, baseline, evidence.target_ids, code, prelude)
+        require_steady(environment, baseline, traced, prelude)
     suspects, line_scores = localise(environment, evidence, mentions, neighbours.values())
     functions = frozenset((suspect.file, suspect.function) for suspect in suspects[:5])
     paths = tuple(dict.fromkeys(suspect.file for suspect in suspects[:5])) or mentioned.paths
     files = _ranked(environment, own, Subject(paths, functions, steps_of_callers=1))
-    return replace(evidence, suspects=suspects, line_scores=line_scores, related=files)
+    causes += tuple(_hash_seed(environment, evidence, suspects[:1]))
+    return replace(
+        evidence, suspects=suspects, line_scores=line_scores, related=files, causes=causes
+    )
 
 
 def _ranked(environment: Environment, own: str, subject: Subject) -> tuple[str, ...]:
     return tuple(dict.fromkeys((own, *Ranking.of(environment, subject).files)))
 
 
-def _needed_first(
-    environment: Environment, reproduction: Reproduction, target: TestResult, traced: RunReport
-) -> tuple[str, ...]:
-    """The earlier tests that set up what the target needs, if it fails otherwise without them."""
-    alone, test = traced.results.get(target.node_id), target.node_id
-    if alone is None or alone.timed_out or symptom(alone) == symptom(target):
-        return ()
-    before = takewhile(lambda result: result.node_id != test, reproduction.results.values())
-    earlier = tuple(result.node_id for result in before if result.outcome == "passed")
-    same_file = tuple(other for other in earlier if file_of(other) == file_of(test))
-    if symptom(run_in_order(environment, (test,)).results.get(test)) == symptom(target):
-        return ()  # It was only the tracer that changed the failure.
-    likeliest = {*earlier[:1], *same_file, *earlier[-1:]}
-    return find_prelude(environment, test, [t for t in earlier if t in likeliest], like=target)
+def _hash_seed(environment: Environment, evidence: Evidence, top: Sequence[Suspect]) -> list[Cause]:
+    """The seed that the failure depends on. Looking is slow, so it takes a sign of one."""
+    project, target = environment.project, evidence.targets[0]
+    compared = target.failure and target.failure.comparison
+    is_reordered = compared and sorted(compared.left) == sorted(compared.right)
+    functions = filter(None, (project.function_at(it.file, it.line) for it in top))
+    has_set = any(UNORDERED.search(project.text_of(function)) for function in functions)
+    is_kept = bool(environment.sandbox.kept_seed)
+    if evidence.prelude or target.timed_out or not (is_kept or is_reordered or has_set):
+        return []
+    lab = experiments_on(environment, target)
+    if (cause := find_seed(lab, _SEEDS, GLANCE_SECONDS)) is None:
+        return []
+    if cause.kind == "chance":
+        raise too_flaky(cause)
+    environment.sandbox.keep_seed(lab.usual.seed)
+    return [cause]
 
 
 def _varied_first(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from reflexion_engine.records import Suspect
+from reflexion_engine.records import Cause, Suspect
 from reflexion_engine.workspace.node_ids import narrowed
 from reflexion_sandbox.report import Lines, TestResult
 from reflexion_sandbox.request import RunRequest
@@ -20,6 +20,8 @@ class Evidence:
     """Other failing cases of the same test function, which a patch had better fix too."""
     prelude: tuple[str, ...] = ()
     """Tests that must run first, if the failure depends on order."""
+    causes: tuple[Cause, ...] = ()
+    """The order or the hash seed that the failure is proved to depend on."""
     asked: tuple[str, ...] = ()
     """The tests, files and folders that the user named."""
     fixed: tuple[str, ...] = ()

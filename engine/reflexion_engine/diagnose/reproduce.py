@@ -3,36 +3,36 @@
 import difflib
 import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import islice
+from typing import Literal
 
+from reflexion_engine.causes.chance import find_chance, too_flaky
+from reflexion_engine.causes.experiments import Experiments, symptom, uses_chance
+from reflexion_engine.causes.order import find_order, only_fails_alone, orders_as_run
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.obstacles import needs, with_obstacles
 from reflexion_engine.diagnose.oracle import mark_oracle
 from reflexion_engine.diagnose.set_up import set_up_fault
 from reflexion_engine.errors import CannotRun, GaveUp
 from reflexion_engine.findings import CheckSetting, Finding, InTerminal, RaiseLimit
+from reflexion_engine.records import Cause
 from reflexion_engine.settings import Settings
-from reflexion_engine.time_limits import (
-    GLANCE_SECONDS,
-    HANG_CPU_SECONDS,
-    HANG_WALL_SECONDS,
-    INQUIRY_SECONDS,
-)
+from reflexion_engine.time_limits import GLANCE_SECONDS, HANG_CPU_SECONDS, HANG_WALL_SECONDS
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import covers, file_of, function_of, narrowed, results_for
-from reflexion_sandbox.report import RunReport, TestResult
+from reflexion_engine.workspace.suite import as_user
+from reflexion_sandbox.report import Progress, RunReport, TestResult
 from reflexion_sandbox.request import RunRequest
 
 _REPEAT_HANG_SECONDS = 0.3
 _FLAKY_RUNS = 12
+_MOST_OWN_RUNS = 10
+_SECONDS_FOR_OWN_RUNS = 4.0
+_GREEN_STATUSES = (None, 0, 5)
 # unittest runs a class's tests by name, so a later one in the file may come first.
 _SORTED_BY_NAME = re.compile(r"class \w+\(.*TestCase\)")
-_CHANCE = re.compile(
-    r"\b(random|secrets|threading)\.|\b(u?random|rand(int|range)|choice|shuffle|uuid[14]|getpid)\("
-    r"|\b(time|time_ns|perf_counter|monotonic|now)(_ns)?\(\)|\b(SystemRandom|Random|Thread)\("
-)
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,8 @@ class Reproduction:
     """The tests, files and folders that the user named."""
     fixed: tuple[str, ...] = ()
     """Tests that failed at first, and pass with the fixes so far."""
+    causes: tuple[Cause, ...] = ()
+    """What has been proved on the way."""
 
     def after(self, failures: Sequence[TestResult], now: Sequence[TestResult]) -> "Reproduction":
         """A copy with the results `now` in place of these failures.
@@ -58,7 +60,7 @@ class Reproduction:
         return replace(
             self,
             failures=(*(result for result in now if result.outcome == "failed"), *others),
-            # Order matters to `find_prelude`.
+            # Order matters to `order_behind`.
             results=known | {result.node_id: result for result in now},
             fixed=(*self.fixed, *(r.node_id for r in now if r.outcome == "passed")),
         )
@@ -74,14 +76,50 @@ def baseline_request(settings: Settings, tests: Sequence[str]) -> RunRequest:
     )
 
 
+def experiments_on(
+    environment: Environment, result: TestResult, traces: bool = False
+) -> Experiments:
+    """With `traces`, the test is first run alone, to see what it executes and asks for."""
+    limits = baseline_request(environment.settings, (result.node_id,))
+    if traces and not result.timed_out:
+        report = environment.run(replace(limits, trace=True, observe=True))
+        if traced := report.results.get(result.node_id):
+            (traced,) = with_obstacles(environment, report, [traced], limits)
+            is_alike = traced.outcome == result.outcome and not traced.timed_out
+            result = traced if is_alike else replace(result, lines=traced.lines, place=traced.place)
+    return Experiments(environment, result, limits)
+
+
 def reproduce(environment: Environment, tests: Sequence[str]) -> Reproduction:
-    request = baseline_request(environment.settings, tests)
-    report = _without_strays(checked_run(environment, replace(request, observe=True)), tests)
+    """The tests' failures by themselves, or else in the user's own runs."""
+    alone = run_by_themselves(environment, tests)
+    if alone.failures:
+        return _in_usual_order(environment, alone)
+    passing = [test for test, result in alone.results.items() if result.outcome == "passed"]
+    if tests and passing:
+        request = replace(baseline_request(environment.settings, passing), trace=True)
+        traced = environment.run(replace(request, budget_seconds=GLANCE_SECONDS))
+        require_steady(environment, alone.results, list(traced.results.values()))
+    for report in own_runs(environment, alone, _SECONDS_FOR_OWN_RUNS):
+        if (found := failures_in_own_run(environment, report, alone)).failures:
+            return found
+    return alone
+
+
+def run_by_themselves(environment: Environment, tests: Sequence[str]) -> Reproduction:
+    """One run of the tests, or of the suite, in a steady order and with no others."""
+    request = replace(baseline_request(environment.settings, tests), observe=True)
+    report = environment.run(request)
+    if changing := _with_changing_ids(environment, report, tests):
+        environment.sandbox.number_cases(changing)
+        tests = [function_of(test) if function_of(test) in changing else test for test in tests]
+        report = environment.run(request := replace(request, tests=tuple(tests)))
+    report = _without_strays(_checked(environment, report), tests)
     if report.failed:
         failures = mark_oracle(environment.project, report)
         failures = with_obstacles(environment, report, failures, request)
         results = {**report.results, **{failure.node_id: failure for failure in failures}}
-        return _in_usual_order(environment, Reproduction(failures, results, asked=tuple(tests)))
+        return Reproduction(failures, results, asked=tuple(tests))
     skipped = [result for result in report.results.values() if result.outcome == "skipped"]
     for result in with_obstacles(environment, report, skipped, request):
         if met := result.obstacles:
@@ -89,14 +127,77 @@ def reproduce(environment: Environment, tests: Sequence[str]) -> Reproduction:
             raise CannotRun(
                 needs(environment, met).within(f"{result.node_id} is skipped: it needs")
             )
-    passing = [node_id for node_id in report.results if report.passed(node_id)]
-    if tests and passing:
-        traced = environment.run(replace(request, trace=True, budget_seconds=GLANCE_SECONDS))
-        code = executed_code(environment.project, traced.results.values())
-        require_steady(environment, report.results, passing, code)
-        if late := _after_earlier_tests(environment, passing):
-            return late
-    return Reproduction((), report.results)
+    return Reproduction((), report.results, asked=tuple(tests))
+
+
+def own_runs(
+    environment: Environment, alone: Reproduction | None, seconds: float
+) -> Iterator[RunReport]:
+    """The user's own run, and more for `seconds`, each with another hash seed and shuffle.
+
+    The sandbox keeps the seed of the run at which the caller stops, and so replays it.
+    """
+    asked = alone.asked if alone else ()
+    wanted = set(alone.results) if alone and asked else set()
+    request = replace(as_user(environment), last=min(wanted) if len(wanted) == 1 else None)
+
+    def follow(progress: Progress) -> Literal["stop"] | None:
+        waiting = wanted.intersection(progress.collected) - progress.results.keys()
+        return "stop" if wanted and progress.collected and not waiting else None
+
+    deadline = None
+    for seed in range(_MOST_OWN_RUNS):
+        environment.sandbox.keep_seed(seed)
+        report = environment.run(replace(request, exact_seed=seed), follow=follow)
+        yield report if alone else _checked(environment, report)
+        deadline = deadline or time.monotonic() + seconds
+        if report.seconds > GLANCE_SECONDS:
+            request = replace(request, tests=asked)
+        if time.monotonic() > deadline or (report.seconds > seconds and not asked):
+            break
+    environment.sandbox.keep_seed(None)
+
+
+def failures_in_own_run(
+    environment: Environment, report: RunReport, alone: Reproduction | None
+) -> Reproduction:
+    """Those of the asked tests. Raises GaveUp if the whole run is red with no failing test."""
+    asked = alone.asked if alone else ()
+    failures = tuple(
+        result
+        for result in mark_oracle(environment.project, report)
+        if not asked
+        or any(covers(it, result.node_id) or covers(result.node_id, it) for it in asked)
+    )
+    if not (failures or asked) and report.own_status not in _GREEN_STATUSES:
+        red = next((test for test, result in report.results.items() if result.is_red), None)
+        why = f"{red} passes, but is marked to fail" if red else "a plugin or a hook sets that"
+        raise GaveUp(
+            f"The test run ends with the status {report.own_status}, because {why}.",
+            InTerminal(f"Run `{environment.sandbox.runner.command}` to see it."),
+        )
+    return Reproduction(failures, report.results, asked=asked)
+
+
+def _with_changing_ids(
+    environment: Environment, report: RunReport, asked: Sequence[str]
+) -> tuple[str, ...]:
+    """The functions that fail or were not found, and whose cases get new ids at each collection."""
+
+    def is_written_out(test: str) -> bool:
+        text = environment.project.source(file_of(test)).text
+        return all(
+            word in text for word in re.findall(r"\w+", test.removeprefix(function_of(test)))
+        )
+
+    failing = (r.node_id for r in report.failed if r.node_id not in asked)
+    doubtful = [test for test in (*report.unmatched, *failing) if not is_written_out(test)]
+    if not doubtful:
+        return ()
+    request = RunRequest(tuple(dict.fromkeys(map(function_of, doubtful))), collect_only=True)
+    first = environment.run(request) if report.unmatched else report
+    fresh = set(environment.run(request).collected) - set(first.collected)
+    return tuple(dict.fromkeys(map(function_of, fresh)))
 
 
 def _without_strays(report: RunReport, tests: Sequence[str]) -> RunReport:
@@ -139,7 +240,10 @@ def hang_warning(settings: Settings, failures: Sequence[TestResult]) -> list[str
 
 def checked_run(environment: Environment, request: RunRequest) -> RunReport:
     """A run that did what was asked, or else an error that says why not."""
-    report = environment.run(request)
+    return _checked(environment, environment.run(request))
+
+
+def _checked(environment: Environment, report: RunReport) -> RunReport:
     is_started = report.ending not in ("usage_error", "aborted")
     if is_started and report.unmatched and not (report.results and "::" not in report.unmatched[0]):
         raise CannotRun(_no_such_test(environment, report.unmatched[0]))
@@ -158,13 +262,13 @@ def checked_run(environment: Environment, request: RunRequest) -> RunReport:
 def require_steady(
     environment: Environment,
     seen: Mapping[str, TestResult],
-    tests: Sequence[str],
-    code: str,
+    traced: Sequence[TestResult],
     prelude: tuple[str, ...] = (),
 ) -> None:
     """Repeat tests whose code depends on chance or the clock, and give up on one that wavers."""
-    if not _CHANCE.search(code):
+    if not uses_chance(environment.project, traced):
         return
+    tests = [result.node_id for result in traced if result.node_id in seen]
     order = (*prelude, *tests)
     request = replace(baseline_request(environment.settings, order), first=order if prelude else ())
     deadline = time.monotonic() + GLANCE_SECONDS
@@ -172,14 +276,12 @@ def require_steady(
         report = environment.run(request)
         for test in tests:
             if test in report.results and report.passed(test) != (seen[test].outcome == "passed"):
-                raise flaky(test)
+                lab = experiments_on(environment, seen[test])
+                lab.usual = replace(lab.usual, earlier=prelude)
+                cause = find_chance(lab)
+                raise too_flaky(cause) if cause else flaky(test)
         if time.monotonic() > deadline:
             break
-
-
-def executed_code(project: Project, results: Iterable[TestResult]) -> str:
-    places = {(path, n) for result in results for path, ns in result.lines.items() for n in ns}
-    return "".join(text for path, n in places for text in project.lines(path)[n - 1 : n])
 
 
 def flaky(test: str) -> GaveUp:
@@ -189,29 +291,34 @@ def flaky(test: str) -> GaveUp:
     )
 
 
-def find_prelude(
-    environment: Environment, test: str, earlier: Sequence[str], like: TestResult | None = None
-) -> tuple[str, ...]:
-    """The earlier tests after which `test` fails, narrowed down as far as time allows.
+def order_behind(
+    environment: Environment, found: Reproduction, target: TestResult, traced: TestResult | None
+) -> Cause | None:
+    """The earlier tests that it takes for the target to fail as it did, if it takes any.
 
-    If `like` is given, it must fail in that way. Empty if it does not even after all of them.
+    `traced` is its result when it ran first. Raises GaveUp if the failure cannot be had again.
     """
-
-    def fails_after(prelude: Sequence[str]) -> bool:
-        result = run_in_order(environment, (*prelude, test)).results.get(test)
-        is_alike = like is None or symptom(result) == symptom(like)
-        return result is not None and result.outcome == "failed" and is_alike
-
-    # Twice, so that a flaky test is seldom taken for an order-dependent one.
-    if not earlier or not (fails_after(earlier) and fails_after(earlier)):
-        return ()
-    deadline = time.monotonic() + INQUIRY_SECONDS
-    while len(earlier) > 1 and time.monotonic() < deadline:
-        halves = (earlier[len(earlier) // 2 :], earlier[: len(earlier) // 2])
-        if not (enough := next(filter(fails_after, halves), None)):
-            break
-        earlier = enough
-    return tuple(earlier)
+    is_alike = symptom(traced) == symptom(target)
+    had_company = len(set(map(file_of, found.results))) > 1
+    if target.timed_out and not (traced and traced.outcome == "passed"):
+        return None
+    if is_alike and not had_company:
+        return None
+    lab = experiments_on(environment, replace(target, lines=traced.lines if traced else {}))
+    alone = lab.result(lab.usual)
+    orders = orders_as_run(environment.project, found.results, lab.test)
+    if alone is None or symptom(alone) == symptom(target):
+        return None
+    if alone.outcome == "failed":
+        return find_order(lab, orders, like=target)
+    if cause := find_order(lab, orders):
+        return cause
+    if cause := find_chance(lab):
+        raise too_flaky(cause)
+    raise GaveUp(
+        f"{lab.test} failed, but does not fail again after the same tests, so no patch could be "
+        "credited. It is flaky, or fails only under a plugin such as xdist."
+    )
 
 
 def _in_usual_order(environment: Environment, found: Reproduction) -> Reproduction:
@@ -230,10 +337,15 @@ def _in_usual_order(environment: Environment, found: Reproduction) -> Reproducti
     request = replace(baseline_request(environment.settings, (file,)), observe=True, last=test)
     report = environment.run(replace(request, budget_seconds=GLANCE_SECONDS))
     usual = report.results.get(test, alone)
-    if usual.outcome != "failed" or symptom(usual) == symptom(alone):
+    if usual.outcome not in ("passed", "failed") or symptom(usual) == symptom(alone):
         return found
-    prelude = find_prelude(environment, test, list(takewhile(test.__ne__, report.results)), usual)
-    return replace(found.after([alone], [usual]), prelude=prelude) if prelude else found
+    orders = islice(orders_as_run(environment.project, report.results, test), 1)
+    lab = experiments_on(environment, alone, traces=True)
+    if (cause := find_order(lab, orders, like=usual if usual.failure else None)) is None:
+        return found
+    if usual.outcome == "passed":
+        raise only_fails_alone(cause)
+    return replace(found.after([alone], [usual]), prelude=cause.tests, causes=(cause,))
 
 
 def _may_build_on_others(project: Project, result: TestResult) -> bool:
@@ -243,42 +355,6 @@ def _may_build_on_others(project: Project, result: TestResult) -> bool:
     lines = project.lines(place.path)
     has_test_above = re.search(r"(?m)^\s*(async )?def test", "".join(lines[: place.line - 1]))
     return bool(has_test_above) or any(map(_SORTED_BY_NAME.match, lines))
-
-
-def symptom(result: TestResult | None) -> tuple[object, ...]:
-    """A key that is equal for two runs that fail in the same way."""
-    failure = result and result.failure
-    if not failure:
-        return ()
-    places = [(frame.path, frame.line) for frame in failure.frames if frame.in_project]
-    return failure.exception, failure.message.partition("\n")[0], places
-
-
-def _after_earlier_tests(environment: Environment, passing: Sequence[str]) -> Reproduction | None:
-    """The failure of a test that passes alone, looked for in the order of the whole suite."""
-    order = environment.run(RunRequest(collect_only=True)).collected
-    wanted = set(passing)
-    last = max((index for index, test in enumerate(order) if test in wanted), default=0)
-    if wanted.issuperset(order[: last + 1]):
-        return None
-    own_files = {file_of(test) for test in passing}
-    suite = order[: last + 1]
-    neighbours = tuple(test for test in suite if file_of(test) in own_files)
-    for tests in dict.fromkeys((neighbours, suite)):
-        report = run_in_order(environment, tests, INQUIRY_SECONDS)
-        if failure := next((result for result in report.failed if result.node_id in wanted), None):
-            test = failure.node_id
-            if not (prelude := find_prelude(environment, test, tests[: tests.index(test)])):
-                raise flaky(test)
-            return Reproduction((failure,), {test: failure}, prelude)
-    return None
-
-
-def run_in_order(
-    environment: Environment, tests: tuple[str, ...], budget: float | None = None
-) -> RunReport:
-    request = baseline_request(environment.settings, tests)
-    return environment.run(replace(request, first=tests, budget_seconds=budget))
 
 
 def _no_such_test(environment: Environment, test: str) -> str:

@@ -51,16 +51,23 @@ def lacks_in(environment: Environment, report: RunReport, limits: RunRequest) ->
     return lacks
 
 
+def withheld_from(environment: Environment, result: TestResult) -> Finding | None:
+    """What a failing test asked for and the sandbox withheld, with the grant that gives it."""
+    failure, met = result.failure, result.obstacles
+    if failure and not met and _is_cut_off(environment) and _is_a_drivers_failure(failure):
+        met = (Obstacle("network", ""),)
+    opening = f"{result.node_id} fails after asking for"
+    return needs(environment, met).within(opening) if failure and met else None
+
+
 def lack_of(environment: Environment, result: TestResult) -> Finding | None:
     """What a failing test lacks: something that the sandbox withholds, or a package."""
     failure = result.failure
     if failure is None:
         return None
-    python, met = environment.sandbox.python, result.obstacles
-    if not met and _is_cut_off(environment) and _is_a_drivers_failure(failure):
-        met = (Obstacle("network", ""),)
-    if met:
-        return needs(environment, met).within(f"{result.node_id} fails after asking for")
+    if withheld := withheld_from(environment, result):
+        return withheld
+    python = environment.sandbox.python
     if (match := _NO_MODULE.search(failure.message)) and "ModuleNotFound" in _text(failure):
         package = match[1].partition(".")[0]
         if package == match[1] and not _may_be_a_slip(environment.project, package, failure):

@@ -8,6 +8,7 @@ from reflexion_engine.judge.goal import FIX_WITH_TESTS
 from reflexion_engine.judge.strength import changed_lines, find_survivors
 from reflexion_engine.judge.targets import listed
 from reflexion_engine.pipeline import stages
+from reflexion_engine.pipeline.explaining import FindCauses
 from reflexion_engine.pipeline.job import Job
 from reflexion_engine.pipeline.proposers.given import GivenPatch
 from reflexion_engine.pipeline.proposers.model import ModelLoop
@@ -19,7 +20,7 @@ from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_engine.workspace.suite import Baselines
 
-FIX_PROPOSERS = (RulesAndSearch, ModelLoop)
+FIX_PROPOSERS = (RulesAndSearch, FindCauses, ModelLoop)
 """The cheapest first."""
 
 

@@ -42,12 +42,7 @@ def localise(
     job.log.stage("localise")
     evidence = collect_evidence(environment, found, targets)
     job.log.suspects(evidence.suspects)
-    if prelude := evidence.prelude:
-        earlier = prelude[0] if len(prelude) == 1 else f"{len(prelude)} other tests"
-        job.log.warn(
-            f"{targets[0].node_id} is order-dependent: its result depends on {earlier}, "
-            "so it was run in that order."
-        )
+    job.log.explain(*evidence.causes)
     return Problem(environment, evidence, job.log, job.budget, found, job.goal or FIX)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from reflexion_engine import languages
 from reflexion_engine.agent.rule_notes import place_of
+from reflexion_engine.causes.experiments import Unpatchable
 from reflexion_engine.diagnose.causes import cause_of, exception_of, group_by_cause
 from reflexion_engine.diagnose.reproduce import Reproduction, rerun
 from reflexion_engine.diagnose.surroundings import environment_hint
@@ -100,6 +101,8 @@ class _Turns:
                 self._diagnose(problem)
             raise
         except GaveUp as error:
+            if isinstance(error, Unpatchable):
+                self._job.log.explain(error.cause)
             tests = {target.node_id for target in targets} | self._given_up_with(targets[0])
             if problem:
                 self._diagnose(problem)

@@ -31,6 +31,8 @@ def with_event(known: Outcome, event: events.Event) -> Outcome:
         case events.FailureReproduced(failures):
             tests = tuple(failure.node_id for failure in failures)
             return replace(known, failures=failures, tests=tests, remaining=tests)
+        case events.CauseFound(cause):
+            return replace(known, causes=(*known.causes, cause))
         case events.SuspectsRanked(suspects):
             unique: dict[tuple[str, str], Suspect] = {}
             for suspect in (*known.suspects, *suspects):

@@ -13,6 +13,7 @@ from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import (
     Attempt,
+    Cause,
     Doubt,
     Expectation,
     Lead,
@@ -108,6 +109,19 @@ class RunLog:
         shown = suspects[: outcomes.MOST_SUSPECTS]
         placed = (replace(s, line=self._user_line(s.file, s.line)) for s in shown)
         self.emit(events.SuspectsRanked(tuple(placed)))
+
+    def explain(self, *causes: Cause) -> None:
+        """Reports each cause that is new, and leaves it as a note on its line."""
+
+        def gist(cause: Cause) -> object:
+            return replace(cause, text="", command=None, failing="")
+
+        for cause in causes:
+            if gist(cause) not in map(gist, self.so_far.causes):
+                self.emit(events.CauseFound(cause))
+                if cause.file and cause.line:
+                    note = Reflection(cause.file, cause.line, cause.text, "diagnosis")
+                    self.emit(events.ReflectionWritten(note))
 
     def note(self, reflection: Reflection) -> None:
         self.emit(events.ReflectionWritten(self.placed(reflection)))

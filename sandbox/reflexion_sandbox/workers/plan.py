@@ -27,6 +27,7 @@ class Plan:
     is_blind: bool
     is_bare: bool
     unprepared: tuple[str, ...]
+    exact_seed: int | None
 
     @staticmethod
     def of(request: RunRequest) -> "Plan":
@@ -63,6 +64,7 @@ class Plan:
             request.blind,
             request.bare,
             request.unprepared,
+            request.exact_seed,
         )
 
     @property

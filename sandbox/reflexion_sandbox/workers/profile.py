@@ -24,6 +24,10 @@ class ProjectProfile:
     folder: str = "."
     """The folder in which tests start."""
     folder_settled: bool = False
+    kept_seed: int | None = None
+    """The seed under which a failure shows, and which every run therefore has."""
+    numbered: tuple[str, ...] = ()
+    """The test functions whose cases are named by their position."""
     import_path: list[str] | None = None
     collected_files: set[str] = field(default_factory=set)
     collection_seconds: float = 0.0
@@ -85,6 +89,8 @@ class ProjectProfile:
     def finds_forks_differ(self, plan: Plan, report: RunReport) -> bool:
         """Note how a run's tests ended, and say whether one had ended otherwise in a fork."""
         endings = endings_of(report)
+        if plan.exact_seed is not None:
+            return False  # An experiment is meant to end differently.
         if plan.process == "fork":
             self.last_warm = (plan.files, endings)
         elif self.last_warm and self.last_warm[0] == plan.files:

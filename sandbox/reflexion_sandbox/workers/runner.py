@@ -65,6 +65,8 @@ class Runner:
             root_order_settled=True,
             folder=self.profile.folder,
             folder_settled=True,
+            kept_seed=self.profile.kept_seed,
+            numbered=self.profile.numbered,
             import_path=self.profile.import_path,
             setup_seconds=self.profile.setup_seconds,
         )
@@ -78,8 +80,7 @@ class Runner:
 
     def _run_plan(self, plan: Plan, cancel: Event, follow: Follower | None) -> RunReport:
         started = monotonic()
-        seed = plan.process.seed if isinstance(plan.process, AsUser) else None
-        pool = self._pool(plan.files, plan.is_blind, seed)
+        pool = self._pool(plan.files, plan.is_blind, self._seed_of(plan))
         if plan.process == "fork" and not plan.is_traced:
             self._preload_libraries(pool, cancel)
         report = self._run(plan, pool, cancel, follow)
@@ -87,8 +88,18 @@ class Runner:
             self._pool().discard_warm()
         if plan.process == "fork":
             pool.prepare()
-            self._pool(seed=0).prepare()
+            if plan.exact_seed is None:
+                self._pool(seed=self._users_seed).prepare()
         return replace(report, seconds=monotonic() - started)
+
+    @property
+    def _users_seed(self) -> int:
+        return self._seed if self.profile.kept_seed is None else self.profile.kept_seed
+
+    def _seed_of(self, plan: Plan) -> int | None:
+        if plan.exact_seed is None and isinstance(plan.process, AsUser):
+            return self._users_seed + plan.process.seed
+        return plan.exact_seed
 
     def script(self, code: str, files: Files, seconds: float, cancel: Event) -> ScriptReport:
         if self.profile.import_path is None:
@@ -131,7 +142,7 @@ class Runner:
         seed: int | None = None,
         sealed: bool = False,
     ) -> Pool:
-        """The workers for such a job. `seed` is that of a run as the user's."""
+        """The workers for such a job. Unless `seed` is given, they have the kept one, or 0."""
         spec = self.spec.sealed() if sealed else self.spec
         # A mount would hide the patch.
         large_files = tuple(file for file in spec.large_files if file[0] not in patched)
@@ -143,8 +154,8 @@ class Runner:
             spec = replace(spec, setup=declared | spec.options.setup)
         if spec.reaches_services and spec.backend.contained and (blind or self._must_close(spec)):
             spec = spec.closed()
-        if seed is not None:
-            spec = replace(spec, seed=self._seed + seed)
+        if seed := self.profile.kept_seed if seed is None else seed:
+            spec = replace(spec, seed=seed)
         if spec not in self._pools:
             self._pools[spec] = Pool(spec, self._scratch)
         return self._pools[spec]
@@ -257,6 +268,7 @@ class Runner:
             memory_bytes=pool.spec.options.memory_mb << 20,
             is_fenced=is_blind and not pool.spec.backend.contained,
             stage=prepared.stage,
+            numbered=profile.numbered,
         )
         made = {path: file for path, file in prepared.files.items() if path not in unprepared}
         with (

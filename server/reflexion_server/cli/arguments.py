@@ -9,6 +9,7 @@ _OVERVIEW = """\
 examples:
   reflexion fix                  fix the project's failing tests, and print the diff
   reflexion fix --apply          the same, and write the patch
+  reflexion why                  prove why tests fail, with no model
   reflexion verify               judge the uncommitted change, whoever made it
   reflexion update-tests         the code is right: update the tests that fail
   reflexion doctor               check the interpreter, isolation and model
@@ -44,6 +45,16 @@ examples:
 
 exit status:
   0 updated   1 gave up   2 cannot run   3 no test fails   4 partly updated   130 cancelled
+"""
+_WHY_EXAMPLES = """\
+Runs the test on older commits, after other tests and under other seeds. Needs no model.
+
+examples:
+  reflexion why
+  reflexion why tests/test_stats.py::test_mean --json
+
+exit status:
+  0 explained   1 gave up   2 cannot run   3 no test fails   130 cancelled
 """
 _SETTING = "setting:"
 
@@ -91,6 +102,16 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
 
     verify = command("verify", "verify:verify_command", "judge anybody's change", _VERIFY_EXAMPLES)
     _add_verify_arguments(verify)
+
+    why = command("why", "why:why_command", "prove why tests fail", _WHY_EXAMPLES)
+    why.add_argument(
+        "tests", nargs="*", metavar="TEST", help="a node id, file or folder (default: all)"
+    )
+    why.add_argument("--json", action="store_true", help="print one JSON object")
+    _add_setting(why, "timeout", "SECONDS", "time for the whole run")
+    _add_root(why)
+    _add_setting(why, "python", "PATH", "the interpreter (default: the project's own)")
+    _add_setting(why, "isolation", "NAME", "auto, bubblewrap, landlock, seatbelt or process")
 
     serve = command("serve", "serve:serve_command", "run the language server on stdio")
     # Some LSP clients add this flag of their own accord.

@@ -23,6 +23,7 @@ from reflexion_server.outcome_json import outcome_json
 EXIT_STATUS: dict[Status, int] = {
     "fixed": 0,
     "updated": 0,
+    "explained": 0,
     "gave_up": 1,
     "cannot_run": 2,
     "nothing_to_fix": 3,
@@ -73,7 +74,7 @@ def _patch_command(options: Namespace, is_update: bool) -> int:
     applied = options.apply and outcome.status in ("fixed", "updated", "partial")
     if applied and settings.cache and not is_update:
         lessons.remember(root, outcome)
-    return _finish(outcome, terminal, options.json, applied)
+    return finish(outcome, terminal, options.json, applied)
 
 
 def _read_traceback(name: str) -> str:
@@ -89,10 +90,10 @@ def _read_traceback(name: str) -> str:
 
 
 def refuse(reason: str, as_json: bool) -> int:
-    return _finish(Outcome("cannot_run", reason), Terminal(), as_json, applied=False)
+    return finish(Outcome("cannot_run", reason), Terminal(), as_json, applied=False)
 
 
-def _finish(outcome: Outcome, terminal: Terminal, as_json: bool, applied: bool) -> int:
+def finish(outcome: Outcome, terminal: Terminal, as_json: bool, applied: bool) -> int:
     if as_json:
         print(json.dumps(outcome_json(outcome) | {"applied": applied}, indent=2))
     else:

@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Self
 from reflexion_engine import events
 from reflexion_engine.patch import Patch
 from reflexion_engine.phrase import count
-from reflexion_engine.records import Attempt, ChangedCall, Doubt, Lead, Outcome, Rejected, Usage
+from reflexion_engine.records import (
+    Attempt,
+    Cause,
+    ChangedCall,
+    Doubt,
+    Lead,
+    Outcome,
+    Rejected,
+    Usage,
+)
 from reflexion_sandbox.secrets import clip
 from reflexion_server.cli.text import printable, say
 from reflexion_server.display import wording
@@ -82,7 +91,9 @@ class Terminal:
                 self._line("Action", f"{action} {clip(argument, 100)}")
             case events.AttemptJudged(attempt):
                 self._line("Attempt", _describe_attempt(attempt))
-            case events.ReflectionWritten(note):
+            case events.CauseFound(cause):
+                self._cause(cause)
+            case events.ReflectionWritten(note) if note.text not in self._warned:
                 self._line("Note", f"{note.file}:{note.line}  {note.text}", "blue")
             case events.WarningRaised(text) if not isinstance(text, Doubt):
                 # Doubts wait for the end, to stand beside the patch that they are about.
@@ -179,6 +190,14 @@ class Terminal:
         for line in lead.patch.diff().replace("\r\n", "\n").removesuffix("\n").split("\n"):
             self._line("", f"| {line}", text_style=_diff_style(line))
         self._evidence(lead.behaviour, lead.doubts)
+
+    def _cause(self, cause: Cause) -> None:
+        self._warned.add(cause.text)  # Its note would say it again.
+        self._line("Cause", f"[{cause.kind}] {cause.text}", "green")
+        for line in (cause.diff or "").splitlines():
+            self._line("", f"| {line}", text_style=_diff_style(line))
+        if cause.command:
+            self._line("See it", cause.command)
 
     def _warn(self, text: str) -> None:
         if text not in self._warned:

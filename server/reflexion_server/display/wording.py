@@ -12,6 +12,7 @@ GUESS_WARNING = "Nothing vouches for these patches, so they are never applied."
 _STAGES = {
     "snapshot": "copying the project",
     "reproduce": "reproducing the failure",
+    "explain": "looking for the cause",
     "localise": "locating the fault",
     "search": "trying rules and search",
     "act": "asking the model",

@@ -1,5 +1,6 @@
 """The checks on a patch of ours, the cheap ones first. A new check is a function and an entry."""
 
+from reflexion_engine.judge.checks.alone import check_not_only_alone
 from reflexion_engine.judge.checks.imports import check_imports
 from reflexion_engine.judge.checks.luck import check_luck
 from reflexion_engine.judge.checks.ported import check_port_is_needed, check_port_text
@@ -26,7 +27,7 @@ FIXING = Policy(
         check_imports,
         check_luck,
         hold_back_tests,
-        with_behaviour(*SUITE_AGREES, check_documentation, check_seeds),
+        with_behaviour(*SUITE_AGREES, check_not_only_alone, check_documentation, check_seeds),
     ),
 )
 PORTING = Policy(

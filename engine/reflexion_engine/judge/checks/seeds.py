@@ -1,10 +1,11 @@
-"""Does a patch that brings in a set or a hash hold under other hash seeds too?"""
+"""Does a patch hold under other hash seeds too, where it or its target may depend on them?"""
 
 import os
 import re
 import time
 from dataclasses import replace
 
+from reflexion_engine.causes.chance import UNORDERED
 from reflexion_engine.judge.suite.comparison import compare
 from reflexion_engine.judge.targets import describe, failures_in, unmet_targets
 from reflexion_engine.judge.trial import Trial
@@ -18,17 +19,16 @@ from reflexion_sandbox.request import RunRequest
 _MOST_SEEDS, _LEAST_SEEDS = 7, 3
 _SECONDS_FOR_SEEDS = 8.0
 _SECONDS_FOR_ONE = 2.0
-_UNORDERED = re.compile(
-    r"\b(frozenset|set|hash|__hash__)\b(?!\[)|\.keys\(\) *[-&|^]"
-    r"|\.(union|intersection|difference|symmetric_difference)\("
-    r"|(?<!\bin )\{[^{}:]*(,| for |\*)[^{}:]*\}"  # A set's display, unless it is only searched.
-)
 _ORDERING = re.compile(r"\bsorted\(|\.sort\(")
 
 
 def check_seeds(trial: Trial) -> Rejected | None:
     context, patch = trial.context, trial.patch
-    if os.environ.get("PYTHONHASHSEED", "").isdigit() or not _may_depend_on_the_seed(patch):
+    has_wavered = any(cause.kind == "hash_seed" for cause in context.evidence.causes) or any(
+        map(trial.suite.before.passed, context.evidence.target_ids)
+    )
+    is_in_doubt = has_wavered or _may_depend_on_the_seed(patch)
+    if os.environ.get("PYTHONHASHSEED", "").isdigit() or not is_in_doubt:
         return None
     targets = context.evidence.target_request().tests
     request = replace(
@@ -65,6 +65,6 @@ def _may_depend_on_the_seed(patch: Patch) -> bool:
         before, after = change.before or "", change.after
         added = (line for hunk in change.hunks for line in hunk.lines)
         is_less_sorted = len(_ORDERING.findall(after)) < len(_ORDERING.findall(before))
-        if change.path.endswith(".py") and (is_less_sorted or any(map(_UNORDERED.search, added))):
+        if change.path.endswith(".py") and (is_less_sorted or any(map(UNORDERED.search, added))):
             return True
     return False

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from reflexion_engine.causes.experiments import symptom
 from reflexion_engine.diagnose.ranking import Ranking
-from reflexion_engine.diagnose.reproduce import symptom
 from reflexion_engine.judge.suite.confirming import exit_problem, joined
 from reflexion_engine.judge.suite.flakiness import limits_for
 from reflexion_engine.judge.suite.known import is_known

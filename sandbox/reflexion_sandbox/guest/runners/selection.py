@@ -10,6 +10,8 @@ from typing import Iterable, Iterator, Sequence, TypeVar
 from ..places import COPY, is_within
 
 _Test = TypeVar("_Test")
+NUMBERED_FUNCTIONS: set[str] = set()
+"""The test functions whose cases are named by position, since their own ids do not last."""
 
 
 def numbered(identifier: str, seen: Counter[str]) -> str:

@@ -19,6 +19,7 @@ from ..loading.bytecode import BytecodeCache
 from ..loading.imports import PATCHED_VARIABLE, note_patched_files
 from ..places import COPY, GUEST_PACKAGE
 from ..reporting.recorder import Recorder
+from ..runners.selection import NUMBERED_FUNCTIONS
 from ..watching.accesses import AccessLog
 from ..watching.opened import OPENED_VARIABLE, note_opened_files
 from ..wire import Link
@@ -42,6 +43,7 @@ def perform(job: Job, link: Link, alarm: Alarm, bytecode: BytecodeCache) -> NoRe
         modules.forget_project_listings()
         os.environ[PATCHED_VARIABLE] = "\n".join(job.patched)
         note_patched_files()
+        NUMBERED_FUNCTIONS.update(job.numbered)
         bytecode.begin_job(link.send if job.offers_bytecode else None)
         accesses = AccessLog()
         if job.is_fenced:

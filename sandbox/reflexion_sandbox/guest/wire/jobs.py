@@ -32,6 +32,8 @@ class Job(Record):
     is_fenced: bool
     stage: Stage | None = None
     """The services and commands to start first. With them, the job's first record is `Staged`."""
+    numbered: tuple[str, ...] = ()
+    """The test functions whose cases are named by their position."""
 
 
 class Preload(Record):

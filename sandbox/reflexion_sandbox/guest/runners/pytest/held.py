@@ -10,7 +10,7 @@ import pytest
 
 from ...places import project_path
 from .. import HeldTest
-from ..selection import selectors
+from ..selection import NUMBERED_FUNCTIONS, selectors
 from .selection import node_id
 
 _PLAIN_MARKS = ("parametrize", "timeout")
@@ -25,7 +25,7 @@ class Holder:
         """The node whose fixtures no test tears down."""
         self._use = use
         self._cases = {test.partition("[")[2][:-1] for test in tests}
-        self._whole = {test for test in tests if "[" not in test}
+        self._whole = {test for test in tests if "[" not in test} | NUMBERED_FUNCTIONS
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_generate_tests(self, metafunc: Any) -> Iterator[None]:

@@ -14,7 +14,7 @@ from typing import Any, Iterator, Sequence
 import pytest
 
 from ...places import SUITE, is_within
-from ..selection import Choice, absolute, numbered, relative
+from ..selection import NUMBERED_FUNCTIONS, Choice, absolute, numbered, relative
 from .members import whole_suite
 
 _NUMBERED = "_reflexion_id"
@@ -38,6 +38,7 @@ class Selection(Choice):
         self._doctest_files = {absolute(e) for e in self._given.values() if _names_doctest(e)}
         self._whole_files = {absolute(e) for e in self._given.values() if "::" not in e}
         self._added: set[str] = set()
+        self._positions: Counter[tuple[int, str]] = Counter()
         self.found: list[str] = []
         """The tests that are asked for, before the project's options and hooks deselect any."""
         self.broken_folders: list[str] = []
@@ -81,6 +82,13 @@ class Selection(Choice):
 
     def pytest_itemcollected(self, item: Any) -> None:
         path = str(item.path)
+        if (
+            NUMBERED_FUNCTIONS
+            and (function := node_id(item).partition("[")[0]) in NUMBERED_FUNCTIONS
+        ):
+            key = id(item.parent), function
+            self._positions[key] += 1
+            setattr(item, _NUMBERED, f"{function}[#{self._positions[key]}]")
         if self.wants(node_id(item), path not in self._added) and not self.is_broken(path):
             self.found.append(node_id(item))
 

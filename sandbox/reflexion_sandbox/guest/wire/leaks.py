@@ -1,0 +1,25 @@
+"""A job that looks for the state which some tests leave behind for another."""
+
+from __future__ import annotations
+
+from . import Record, Shown
+
+
+class FindLeaks(Record):
+    earlier: tuple[str, ...]
+    """Tests to run, and files to import."""
+    test: str
+    passes_alone: bool
+
+
+class Leak(Shown):
+    name: str
+    before: str = ""
+    after: str = ""
+    """The values as text. Empty if there is none, or if it is not to be shown."""
+    is_proved: bool = False
+    """Whether the test ends as it does alone, once this one change is undone."""
+
+
+class Leaks(Record):
+    found: tuple[Leak, ...]
