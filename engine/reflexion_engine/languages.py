@@ -84,7 +84,7 @@ EXPECTED = Phrase(
 COMPARED = Phrase("{test} needs `{claim}`, which is false.", "{test} 要求 `{claim}`，但不成立。")
 HUNG = Phrase("{test} never finished.", "{test} 一直没有结束。")
 FAILED_AT = Phrase("{test} failed at {place} with {error}.", "{test} 在 {place} 失败：{error}。")
-REPLACED = Phrase("line {line}: `{old}` to `{new}`", "第 {line} 行 `{old}` 改为 `{new}`")
+REPLACED = Phrase("line {line} as `{new}`", "第 {line} 行改为 `{new}`")
 ADDED = Phrase("line {line}: added `{new}`", "第 {line} 行新增 `{new}`")
 REMOVED = Phrase("line {line}: removed `{old}`", "第 {line} 行删除 `{old}`")
 INDENTED = Phrase("line {line}: the indentation of `{old}`", "第 {line} 行 `{old}` 的缩进")
@@ -114,31 +114,34 @@ DISAGREES = Phrase(
     "请为这个调用补充测试，以区分二者。",
 )
 RIVALLED = Phrase(
-    "Another patch passes too ({other}), and the tests cannot tell which is right. "
-    "Add a test that tells them apart.",
-    "另一个补丁同样能通过（{other}），现有测试无法判断哪个正确。请补充测试，以区分二者。",
+    "Another patch passes too ({other}), and it is not known whether the two give the same "
+    "results. Add a test that tells them apart.",
+    "另一个补丁同样能通过（{other}），且无法确定二者的结果是否相同。请补充测试，以区分二者。",
+)
+DROPPABLE = Phrase(
+    "The tests pass without the code that this patch changes, too ({other}), so they do not show "
+    "that it is right. Add a test that needs that code.",
+    "即使去掉此补丁修改的代码（{other}），测试也能通过，因此无法说明它是对的。"
+    "请补充一个需要这段代码的测试。",
 )
 CONTRADICTS = Phrase(
     "With this patch a docstring example does not hold: `{example}`.",
     "应用此补丁后，文档字符串中的示例不成立：`{example}`。",
 )
 LEAVES = Phrase(
-    "{test} is a case of the same test, and still fails.", "{test} 是同一测试的用例，且仍然失败。"
+    "{test} runs the same code, and still fails.", "{test} 运行同一段代码，且仍然失败。"
 )
-ONE_SIDED = Phrase(
-    "The tests would also pass if the changed condition were a constant, so they do not show "
-    "that it is right. Cover its other outcome with a test.",
-    "即使把被修改的条件换成常量，测试也能通过，因此无法说明它是对的。请为它的另一种结果补充测试。",
+REMOVES = Phrase(
+    "This patch drops code, and no test shows what that code was for.",
+    "此补丁删除了代码，而没有测试能说明这些代码的用途。",
 )
-BYPASSES = Phrase(
-    "The tests would also pass if the changed branch never ran, so this may only cancel it.",
-    "即使被修改的分支从不执行，测试也能通过，因此此补丁可能只是抵消了该分支。",
+FITS = Phrase(
+    "This patch makes up a value that fits the test. The code may lack a case instead.",
+    "此补丁只是凑出了一个符合测试的值。代码也可能是漏掉了某种情况。",
 )
-THIN = Phrase(
-    "Too few checks run this edit to rule out luck: {mended} that failed, and {kept} that passed. "
-    "The code may lack a case instead.",
-    "能印证此修改的检查太少，无法排除巧合：修复了 {mended} 个，保持了 {kept} 个。"
-    "代码也可能是漏掉了某种情况。",
+REVERTS = Phrase(
+    "This patch takes back your change, of which only a small part may be wrong.",
+    "此补丁撤销了你的改动，而其中也许只有一小部分是错的。",
 )
 CUT_SHORT = Phrase(
     "Time ran out before other patches could be ruled out.", "时间已到，未能排除其他可能的补丁。"

@@ -54,8 +54,6 @@ class ScreenSetup:
     tests: tuple[str, ...]
     suspects: tuple[str, ...]
     """Files that will be swapped."""
-    helpers: tuple[str, ...]
-    """Test files whose assertions are counted one by one."""
     is_traced: bool = False
     """Whether to note the lines of the suspects that run on import. Surveys need it."""
 
@@ -83,9 +81,7 @@ class Screen:
             launch = self._sandbox.launch("screening", setup.files, self._cancel, blind=True)
             self._channel = self._launch.enter_context(launch)
             keeps_setup = self._sandbox.slow_setup_seconds > 0
-            self._channel.send(
-                Collect(setup.tests, setup.suspects, setup.helpers, keeps_setup, setup.is_traced)
-            )
+            self._channel.send(Collect(setup.tests, setup.suspects, keeps_setup, setup.is_traced))
         return self._channel
 
     def collected(self) -> frozenset[str]:

@@ -1,16 +1,24 @@
-"""A candidate repair: a few replacements of characters, and how unlikely they are."""
+"""A candidate: a small change to the code, as a few replacements of characters."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Literal
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.patch import Patch, line_hunks
 from reflexion_engine.source import split_lines
 
-Nature = Literal["rule", "import", "rename", "tweak", "constant", "guard", "removal", "undo"]
-"""The kind of a repair, as far as it bears on how much support the repair needs."""
+Kind = Literal["rule", "import", "slip", "undo", "removal", "fitted", "revert"]
+"""What a candidate does.
+
+- `rule`, `import`: repairs what the exception names.
+- `slip`: undoes a mistake of the kind that people make in passing.
+- `undo`: puts back one word that the user has changed since the last commit.
+- `removal`: drops a check, a statement or the last use of a name.
+- `fitted`: makes up a value, a result or an offset.
+- `revert`: takes back more of the user's work than one word.
+"""
 
 
 @dataclass(frozen=True, order=True)
@@ -31,39 +39,13 @@ Guess = tuple[float, *tuple[Edit, ...]]
 class Candidate:
     edits: tuple[Edit, ...]
     """Sorted, and not overlapping."""
-    natures: tuple[Nature, ...]
-    oddness: float
-    """How rare the slip is, on the scale of `costs`."""
-    distance: float = 0.0
-    """How little the place is suspected, on the same scale."""
-    parts: int = 1
-    """The number of unrelated slips that it repairs."""
-    seed: "Candidate | None" = None
-    """For a pair, the edit that made progress alone."""
-
-    @property
-    def cost(self) -> float:
-        return self.oddness + self.distance
-
-    @property
-    def size(self) -> int:
-        return sum(edit.stop - edit.start + len(edit.text) for edit in self.edits)
+    kind: Kind = "slip"
+    cost: float = 0.0
+    """Its place in the order of trying, on the scale of `costs`."""
 
     @property
     def is_by_rule(self) -> bool:
-        return {*self.natures} <= {"rule", "import", "rename"}
-
-    def joined(self, other: "Candidate") -> "Candidate | None":
-        """Both candidates as one, or None if they touch the same text."""
-        edits = tuple(sorted(self.edits + other.edits))
-        for first, second in pairwise(edits):
-            if first.path == second.path and (
-                first.stop > second.start or first.start == second.start
-            ):
-                return None
-        natures = self.natures + other.natures
-        oddness, distance = self.oddness + other.oddness, max(self.distance, other.distance)
-        return Candidate(edits, natures, oddness, distance, self.parts + other.parts)
+        return self.kind in ("rule", "import")
 
     def patch(self, project: Project) -> Patch:
         changes = []

@@ -1,6 +1,7 @@
 """Code that nobody would write on purpose. A patch that adds some is a deletion in disguise."""
 
 import ast
+from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise, product
 
@@ -38,6 +39,8 @@ def _is_pointless(node: ast.AST) -> bool:
     match node:
         case ast.BinOp(left, op, right) | ast.AugAssign(left, op, right):
             return _is_idle_arithmetic(left, op, right)
+        case ast.FunctionDef() | ast.AsyncFunctionDef():
+            return _counts_down_from_zero(node)
         case ast.Compare(left, _, [right]):
             cancels = any(_repeats(pair) for pair in product(_terms(left), _terms(right)))
             return cancels or all(map(_is_literal, (left, right)))
@@ -69,6 +72,8 @@ def _is_pointless(node: ast.AST) -> bool:
 
 def _is_idle_arithmetic(left: ast.expr, op: ast.operator, right: ast.expr) -> bool:
     first, second = ast.unparse(left).removesuffix(".0"), ast.unparse(right).removesuffix(".0")
+    if isinstance(op, ast.Add | ast.Sub) and second.startswith("-"):
+        return True
     match op:
         case ast.Add():
             return bool({"0", "''", "[]"} & {first, second}) or (
@@ -86,6 +91,18 @@ def _is_idle_arithmetic(left: ast.expr, op: ast.operator, right: ast.expr) -> bo
             is_repeated = first.endswith(f"% {second}")
             return second == first or second.startswith("-") or is_repeated
     return False
+
+
+def _counts_down_from_zero(function: ast.AST) -> bool:
+    """Whether it has a tally that starts at 0 and only falls, which cancels a wrong sign."""
+    zeroed, lowered = set(), Counter[str]()
+    for node in ast.walk(function):
+        match node:
+            case ast.Assign([ast.Name(name)], ast.Constant(0)):
+                zeroed.add(name)
+            case ast.AugAssign(ast.Name(name), ast.Sub()):
+                lowered[name] += 1
+    return any(stored(function).count(name) == lowered[name] + 1 for name in zeroed & {*lowered})
 
 
 def _is_wasted(first: ast.stmt, second: ast.stmt) -> bool:

@@ -1,19 +1,19 @@
-"""Which tests a candidate must pass, and what it is known for once it has passed them."""
+"""Which tests a candidate must pass, and what is known of it once it has passed them."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.related import tests_in
+from reflexion_engine.judge.marked import against_marks
 from reflexion_engine.mutation.candidate import Candidate
 from reflexion_engine.mutation.deadline import run_in_time
 from reflexion_engine.patch import Patch
-from reflexion_engine.repair.support import Checks
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import function_of
-from reflexion_sandbox.report import Failure, TestResult
+from reflexion_engine.workspace.scope import is_read_only
+from reflexion_sandbox.report import Failure, RunReport, TestResult
 
 _MOST_TARGETS = 30
 _MOST_PASSING = 150
@@ -21,7 +21,8 @@ _PASSING_SECONDS = 1.5
 _LEAST_CPU_SECONDS = 0.2
 _SLOWDOWN = 5
 """A candidate that takes this many times as long as the old code counts as hanging."""
-_WELL_TESTED, _FILES_THAT_COUNT = 30, 3
+_MOST_RELATED_FILES = 10
+_RELATED_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -30,26 +31,21 @@ class Finding:
 
     candidate: Candidate
     patch: Patch
-    checks: Mapping[str, int]
-    """For each test that passed with it, the number of assertions that held."""
     unfixed: tuple[str, ...] = ()
     """Tests that failed along with the targets, and still do."""
-    examples_held: int = 0
     examples_broken: tuple[str, ...] = ()
-    mended: int = 0
-    """The number of checks that it mends, if a screen has counted those that fail."""
-    measured: Checks | None = None
-    """Set for the best few that were screened."""
+    """The examples in docstrings that do not hold with it."""
 
 
 class TestPlan:
     __test__ = False
 
     def __init__(
-        self, project: Project, evidence: Evidence, time_is_up: Callable[[], bool]
+        self, environment: Environment, evidence: Evidence, time_is_up: Callable[[], bool]
     ) -> None:
         self._time_is_up = time_is_up
-        self._project = project
+        self._environment = environment
+        self._project = environment.project
         self.evidence = evidence
         self.targets = evidence.target_ids[:_MOST_TARGETS]
         companions = (result.node_id for result in evidence.companions)
@@ -59,12 +55,6 @@ class TestPlan:
         self.also_failing = tuple(also)[:_MOST_TARGETS]
         self.passing = [r for r in evidence.baseline.values() if r.outcome == "passed"]
         self.fails_to_collect = any(target.uncollected for target in evidence.targets)
-
-    @cached_property
-    def is_well_tested(self) -> bool:
-        """Whether many tests cover the code. What such code lacks is seldom a slip."""
-        written = tests_in(self._project, self.evidence.related[:_FILES_THAT_COUNT])
-        return len({*written, *(function_of(r.node_id) for r in self.passing)}) > _WELL_TESTED
 
     def seconds_of(self, tests: Iterable[str]) -> float:
         """How long the tests took with no patch, leaving out any that hung."""
@@ -82,9 +72,63 @@ class TestPlan:
                 chosen.append(result.node_id)
         return tuple(chosen)
 
-    def reaches(self, test: str, patch: Patch) -> bool:
-        result = self.evidence.baseline.get(test)
-        return result is not None and _ran(result, self._lines_of(patch))
+    def still_failing_there(self, finding: Finding) -> list[str]:
+        """The tests that still fail although they run the edit, and no function that could hold
+        a second fault, which is one that the targets do not run."""
+        edited = self._lines_of(finding.patch)
+        own = self._functions_run(self.evidence.targets)
+        results = filter(None, map(self.evidence.baseline.get, finding.unfixed))
+        return [
+            result.node_id
+            for result in results
+            if result.node_id in self.evidence.siblings
+            or (_ran(result, edited) and self._functions_run([result]) <= own)
+        ]
+
+    @property
+    def has_further_checks(self) -> bool:
+        """Whether `rules_out` needs the sandbox."""
+        return bool(self._environment.marks) or self._has_untraced_tests
+
+    def rules_out(self, patch: Patch) -> bool:
+        """Whether it gives a result that the user has marked as wrong, or breaks a test of the
+        related files that no trace had shown to be near. It is then neither fix nor rival."""
+        if against_marks(self._environment, self.evidence, patch):
+            return True
+        if not self._has_untraced_tests:
+            return False
+        failed = self._run_related_files(patch).failed
+        return any(self._related_unpatched.passed(result.node_id) for result in failed)
+
+    @cached_property
+    def _has_untraced_tests(self) -> bool:
+        written = tests_in(self._project, self.evidence.related[:_MOST_RELATED_FILES])
+        traced = {function_of(test) for test, r in self.evidence.baseline.items() if r.lines}
+        return not self.fails_to_collect and not traced.issuperset(written)
+
+    @cached_property
+    def _related_unpatched(self) -> RunReport:
+        return self._run_related_files(Patch())
+
+    def _run_related_files(self, patch: Patch) -> RunReport:
+        files = self.evidence.related[:_MOST_RELATED_FILES]
+        request = replace(
+            self.evidence.target_request(),
+            tests=files,
+            first=files,
+            budget_seconds=_RELATED_SECONDS,
+        )
+        return run_in_time(self._environment, request, patch, self._time_is_up)
+
+    def _functions_run(self, results: Iterable[TestResult]) -> set[tuple[str, int]]:
+        return {
+            (path, function.start)
+            for result in results
+            for path, lines in result.lines.items()
+            if not is_read_only(self._project, path)
+            for line in lines
+            if (function := self._project.function_at(path, line))
+        }
 
     def _lines_of(self, patch: Patch, loosely: bool = False) -> list[tuple[str, range | None]]:
         """The changed lines, or `loosely` those of the changed functions. Outside functions,
@@ -100,7 +144,7 @@ class TestPlan:
         return spans
 
     def run_afresh(
-        self, environment: Environment, candidate: Candidate, patch: Patch, patience: float = 1.0
+        self, candidate: Candidate, patch: Patch, patience: float = 1.0
     ) -> Finding | Failure | None:
         """Try a candidate by importing it. Gives a target's failure if there still is one."""
         passing = self.passing_near(patch)
@@ -117,7 +161,7 @@ class TestPlan:
             test_cpu_seconds=request.test_cpu_seconds if self.fails_to_collect else limit,
             budget_seconds=_PASSING_SECONDS if self.fails_to_collect else None,
         )
-        report = run_in_time(environment, request, patch, self._time_is_up)
+        report = run_in_time(self._environment, request, patch, self._time_is_up)
         failed = {result.node_id: result.failure for result in report.failed}
         for test in self.targets:
             if test in failed or not (self.fails_to_collect or report.passed(test)):
@@ -126,16 +170,7 @@ class TestPlan:
             return None
         if not failed.keys().isdisjoint(passing):
             return None
-        checks = {
-            test: self._assertions(r) for test, r in report.results.items() if report.passed(test)
-        }
-        return Finding(candidate, patch, checks, tuple(failed))
-
-    def _assertions(self, result: TestResult) -> int:
-        place = result.place
-        symbol = self._project.function_at(place.path, place.line) if place else None
-        lines = self._project.lines(symbol.path)[symbol.start : symbol.end] if symbol else []
-        return max(sum(line.lstrip().startswith(("assert", "self.assert")) for line in lines), 1)
+        return Finding(candidate, patch, tuple(failed))
 
 
 def _ran(result: TestResult, spans: Iterable[tuple[str, range | None]]) -> bool:

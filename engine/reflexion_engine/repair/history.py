@@ -1,55 +1,42 @@
 """Ways to undo part of what has changed since the last commit."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher, get_close_matches
+from functools import cached_property
 from itertools import accumulate
+from keyword import iskeyword
 
-from reflexion_engine.mutation.candidate import Candidate, Edit, Nature
+from reflexion_engine.mutation.candidate import Candidate, Edit
 from reflexion_engine.mutation.code.module import Module
+from reflexion_engine.mutation.costs import LIKELY, RARE
 from reflexion_engine.patch import Hunk, Patch
 from reflexion_engine.workspace.history import History
 
 _TOKEN = re.compile(r"\w+|[<>=!/*+-]+|\s+|.", re.DOTALL)
 _MOST_LINES_UNDONE = 40
 _ALIKE = 0.7
-_COSTS = {
-    "word": 0.9,  # just below any template, so that the user's own text wins a tie
-    "line": 1.3,  # the less is undone, the more of the user's work stays
-    "hunk": 1.5,
-    "each line of a hunk": 0.1,
-    "new code": 1.5,  # on top: undoing it only deletes what the user is writing
-    "function": 3.0,
-    "file": 4.0,
-}
 
 
 class UndoableHistory(History):
     def undoings(self, module: Module) -> Iterator[Candidate]:
-        """Candidates that put back each changed word, line and hunk, then a function's hunks."""
-        hunks = [h for h in self.hunks.get(module.path, ()) if _size(h) <= _MOST_LINES_UNDONE]
-        by_function: dict[object, list[Hunk]] = {}
+        """Candidates that put back one changed word, or the only lines that were deleted."""
+        hunks = self._small_hunks(module)
         for hunk in hunks:
-            function = self._project.function_at(module.path, max(hunk.start, 1))
-            function = self._project.function_at(module.path, hunk.start + 1) or function
-            by_function.setdefault(function and function.start, []).append(hunk)
             for number, old in _counterparts(module, hunk):
-                edits = list(_word_edits(module, number, old))
-                for edit in edits:
-                    yield Candidate((edit,), ("undo",), _COSTS["word" if edit.text else "line"])
-                if len(edits) > 1:
-                    yield Candidate(tuple(edits), ("undo",), _COSTS["line"])
-            oddness = _COSTS["hunk"] + _COSTS["each line of a hunk"] * _size(hunk)
-            if not hunk.lines:
-                oddness += _COSTS["new code"]
-            natures: tuple[Nature, ...] = ("undo",) if hunk.lines else ("undo", "removal")
-            yield Candidate((_hunk_edit(module, hunk),), natures, oddness)
-        for group in [*by_function.values(), hunks]:
-            if len(group) > 1:
-                edits = [_hunk_edit(module, hunk) for hunk in group]
-                yield Candidate(
-                    tuple(edits), ("undo",), _COSTS["file" if group is hunks else "function"]
-                )
+                for edit in _word_edits(module, number, old):
+                    if self._is_stray_word(module.text[edit.start : edit.stop].strip()):
+                        yield Candidate((edit,), "undo", LIKELY)
+            if hunk.start == hunk.stop and len(hunks) == len(self.hunks) == 1:
+                yield Candidate((_hunk_edit(module, hunk),), "undo", LIKELY)
+
+    def reverts(self, module: Module) -> Iterator[Candidate]:
+        """Candidates that put back each hunk, and all of them."""
+        edits = tuple(_hunk_edit(module, hunk) for hunk in self._small_hunks(module))
+        yield from (Candidate((edit,), "revert", RARE) for edit in edits)
+        if len(edits) > 1:
+            yield Candidate(edits, "revert", RARE)
 
     def is_undone_by(self, candidate: Candidate, patch: Patch) -> bool:
         """Whether the candidate undoes a change, or happens to bring back a committed line."""
@@ -57,11 +44,27 @@ class UndoableHistory(History):
             lost = {line.strip() for hunk in self.hunks.get(change.path, ()) for line in hunk.lines}
             if any(line.strip() in lost - {""} for hunk in change.hunks for line in hunk.lines):
                 return True
-        return "undo" in candidate.natures
+        return candidate.kind in ("undo", "revert")
 
+    def _small_hunks(self, module: Module) -> list[Hunk]:
+        hunks = self.hunks.get(module.path, ())
+        return [h for h in hunks if max(h.stop - h.start, len(h.lines)) <= _MOST_LINES_UNDONE]
 
-def _size(hunk: Hunk) -> int:
-    return max(hunk.stop - hunk.start, len(hunk.lines))
+    def _is_stray_word(self, text: str) -> bool:
+        """Whether it is at most one word, and no name that the rest of the change brings in."""
+        is_name = text.isidentifier() and not iskeyword(text)
+        return len(_TOKEN.findall(text)) <= 1 and not (is_name and self._new_words[text] > 1)
+
+    @cached_property
+    def _new_words(self) -> Counter[str]:
+        """How much more often each word occurs than it did in the commit."""
+        words: Counter[str] = Counter()
+        for path, hunks in self.hunks.items():
+            for hunk in hunks:
+                new = self._project.lines(path)[hunk.start : hunk.stop]
+                words.update(_TOKEN.findall(" ".join(new)))
+                words.subtract(_TOKEN.findall(" ".join(hunk.lines)))
+        return words
 
 
 def _hunk_edit(module: Module, hunk: Hunk) -> Edit:

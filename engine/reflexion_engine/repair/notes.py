@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from reflexion_engine import languages
 from reflexion_engine.code.syntax import parse
 from reflexion_engine.diagnose.evidence import Evidence
+from reflexion_engine.mutation.candidate import common_ends
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Reflection
 from reflexion_engine.source import split_lines
@@ -14,7 +15,9 @@ from reflexion_sandbox.report import TIMEOUT, Call, TestResult
 from reflexion_sandbox.secrets import clip
 
 _MOST_HUNKS = 3
-_LONGEST_ARGUMENTS = 80
+_LONGEST_ARGUMENTS = _LONGEST_CODE = 80
+_CONTEXT = 20
+"""How much of a long line is shown before the part that changes."""
 
 
 @dataclass
@@ -93,6 +96,10 @@ def describe_change(patch: Patch, language: str) -> str:
             )
             if old == new:
                 phrase = languages.INDENTED
+            start = common_ends(old, new)[0] - _CONTEXT
+            if old != new and len(new) > _LONGEST_CODE and start > 0:
+                new = f"...{new[start:]}"
+            old, new = (_brief(text, _LONGEST_CODE) for text in (old, new))
             parts.append(phrase.say(language, line=hunk.start + 1, old=old, new=new))
     return languages.AND.say(language).join(parts[:_MOST_HUNKS])
 
@@ -127,7 +134,7 @@ def _test_name(target: TestResult) -> str:
 def _code(lines: Sequence[str]) -> str:
     """Several lines as one, with a semicolon where nothing else shows that a statement ends."""
     parts = [line.strip() for line in lines if line.strip()]
-    return _brief(" ".join(x if x[-1] in ":,([{\\" else f"{x};" for x in parts).removesuffix(";"))
+    return " ".join(x if x[-1] in ":,([{\\" else f"{x};" for x in parts).removesuffix(";")
 
 
 def _brief(text: str, limit: int = 80) -> str:

@@ -1,9 +1,9 @@
 from invoice.items import Item
-from invoice.totals import line_total, shipping, total
+from invoice.totals import BULK_QUANTITY, line_total, shipping, total
 
 
 def test_small_order_pays_full_price():
-    assert line_total(Item("pen", 200, quantity=9)) == 1800
+    assert line_total(Item("pen", 200, quantity=BULK_QUANTITY - 1)) == 1800
 
 
 def test_ten_items_earn_the_discount():

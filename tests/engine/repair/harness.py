@@ -9,7 +9,7 @@ from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.mutation.code.hints import Hints
 from reflexion_engine.mutation.code.module import Modules
 from reflexion_engine.mutation.hazards import Hazards
-from reflexion_engine.mutation.templates import FLOORS, candidates_at
+from reflexion_engine.mutation.templates import candidates_at
 from reflexion_engine.records import Task
 from reflexion_engine.repair.search.sites import Sites
 from reflexion_engine.run import fix
@@ -46,10 +46,8 @@ def candidates(text, hints=NO_HINTS):
     scores = {("sample.py", line): 1.0 for line in range(1, text.count("\n") + 2)}
     sites, hazards = Sites(modules, Evidence((), line_scores=scores)), Hazards(modules)
     found = {}
-    for _, statement in sites.statements("sample.py"):
-        site = sites.site("sample.py", statement)
-        site = replace(site, hints=hints)
-        for candidate in (c for floor in FLOORS for c in candidates_at(site, floor)):
+    for _, site in sites:
+        for candidate in candidates_at(replace(site, hints=hints)):
             if hazards.allow(candidate) and (patch := candidate.patch(modules.project)):
                 known = found.setdefault(patch.changes[0].after, candidate)
                 if candidate.cost < known.cost:

@@ -37,6 +37,17 @@ def test_part_of_an_uncommitted_change_is_undone_with_a_warning(project):
 
 
 @pytest.mark.slow
+def test_a_refactor_is_not_reverted_to_mend_one_word(project):
+    root = commit(project(program(SLUG, *CHECKS)))
+    words = "def words(text):\n    return text.expandtabs().split()\n"
+    refactored = SLUG.replace("title.casefold().split()", "words(title)")
+    (root / "subject.py").write_text(refactored + words)
+    outcome = repair(root)
+    assert outcome.status == "gave_up"
+    assert "takes back your change" in outcome.leads[0].doubts[0]
+
+
+@pytest.mark.slow
 def test_an_uncommitted_typo_needs_no_warning(project):
     root = commit(project(program(SLUG, *CHECKS)))
     (root / "subject.py").write_text(SLUG.replace("title.", "titel."))

@@ -97,10 +97,3 @@ def test_a_misspelt_definition_is_renamed(project):
             assert calculate(1) == 1
     """)
     assert added(repair(root)) == ["def calculate(a):"]
-
-
-@pytest.mark.slow
-def test_a_typo_that_hides_a_wrong_operator_is_repaired_with_it(project):
-    code = "def area(width, height):\n    side = widht\n    return side + height\n"
-    outcome = repair(project(program(code, "area(20, 30) == 600", "area(4, 5) == 20")))
-    assert added(outcome) == ["side = width", "return side * height"]

@@ -30,20 +30,14 @@ def screen(tmp_path_factory):
         environment.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         with closing(Sandbox(root, SandboxOptions())) as sandbox:
             sandbox.sync({}, cancel)
-            setup = ScreenSetup({}, (TEST,), ("subject.py",), ("test_it.py",))
+            setup = ScreenSetup({}, (TEST,), ("subject.py",))
             with closing(Screen(sandbox, setup, cancel, lambda: False)) as screen:
                 yield screen
 
 
 def trial(body, seconds=30.0):
     source = "def double(a):\n" + "".join(f"    {line}\n" for line in body.splitlines())
-    return Trial((Swap("subject.py", 1, 2, source),), (TEST,), 0.1, seconds, tolerance=5)
-
-
-def test_checks_after_a_failed_one_are_counted(screen):
-    partly, wholly = screen.run([trial("return a + 2"), trial("return a * 2")])
-    assert (partly.passed, partly.passed_checks, partly.failed_checks) == (set(), 1, 2)
-    assert (wholly.passed, wholly.passed_checks) == ({TEST}, 3)
+    return Trial((Swap("subject.py", 1, 2, source),), (TEST,), 0.1, seconds)
 
 
 @pytest.mark.parametrize(
@@ -66,7 +60,7 @@ def test_a_misbehaving_candidate_fails_alone(screen, body):
 
 def test_a_global_set_by_one_candidate_is_gone_for_the_next(screen):
     results = screen.run([trial("global k\nk = 2\nreturn 0"), trial("return a * k")])
-    assert results[1].passed_checks == 0
+    assert not results[1].passed
 
 
 def test_examples_may_not_write_files(screen):

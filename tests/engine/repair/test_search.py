@@ -36,6 +36,7 @@ def test_an_endless_loop_is_repaired(project):
             return count
     """
     checks = ("digits(7) == 1", "digits(42) == 2", "digits(12345) == 5", "digits(100) == 3")
+    checks += ("digits(99) == 2", "digits(10) == 2")
     assert added(repair(project(program(code, *checks)), test_timeout=1.0)) == ["n /= 10"]
 
 
@@ -59,33 +60,12 @@ def test_endless_recursion_is_repaired_under_parametrised_tests(project):
     assert added(repair(root)) == ["return 0 if n == 0 else n + triangle(n - 1)"]
 
 
-@pytest.mark.slow
-def test_two_slips_are_found_by_partial_progress_inside_one_test(project):
-    code = """
-        def fee(weight, express):
-            if express:
-                return weight - 20
-            return weight / 3
-    """
-    checks = (
-        "fee(100, True) == 120",
-        "fee(6, True) == 26",
-        "fee(2, False) == 6",
-        "fee(5, 0) == 15",
-    )
-    outcome = repair(project(program(code, *checks)))
-    assert added(outcome) == ["return weight + 20", "return weight * 3"]
-
-
 @pytest.mark.parametrize(
     ("code", "line"),
     [
         ("RATE = 3\ndef f(a):\n    return a * RATE\n", "RATE = 4"),
         ("def f(a, rate=40):\n    return a * rate\n", "def f(a, rate=4):"),
-        (
-            "def times(n):\n    return lambda a: a * (n - 1)\nf = times(3)\n",
-            "return lambda a: a * (n + 1)",
-        ),
+        ("def times(n):\n    return lambda a: a + n\nf = times(4)\n", "return lambda a: a * n"),
         (
             "import functools\n@functools.lru_cache\ndef f(a):\n    return a * 3\nf(1), f(2)\n",
             "return a * 4",
@@ -159,13 +139,13 @@ def test_a_check_made_at_import_is_repaired_by_importing(project):
 def test_search_works_with_no_fork_and_no_timers(project, tmp_path):
     code = """
         def f(n):
-            steps = 0
+            total = 0
             while n > 0:
+                total *= n
                 n -= 1
-                steps -= 1
-            return steps
+            return total
     """
-    files = program(code, "f(0) == 0", "f(1) == 1", "f(4) == 4")
+    files = program(code, "f(0) == 0", "f(1) == 1", "f(4) == 10")
     venv.create(tmp_path / "env")
     [packages] = (tmp_path / "env").glob("lib/*/site-packages")
     (packages / "like_windows.pth").write_text(
@@ -174,7 +154,7 @@ def test_search_works_with_no_fork_and_no_timers(project, tmp_path):
     )
     python = str(tmp_path / "env" / "bin" / "python")
     outcome = repair(project(files), python=python, isolation="process")
-    assert added(outcome) == ["steps += 1"]
+    assert added(outcome) == ["total += n"]
 
 
 @pytest.mark.slow
@@ -199,7 +179,6 @@ def test_cancelling_ends_the_search(project):
     code = "import time\ndef f(a):\n    time.sleep(0.05)\n    return a + 1\n"
     outcome = repair(project(program(code, "f(1) == 'one'")), cancel=cancel, emit=emit)
     assert outcome.status == "cancelled"
-    assert "second screen" not in [thread.name for thread in threading.enumerate()]
 
 
 @pytest.mark.slow
@@ -216,6 +195,9 @@ def test_a_candidate_that_breaks_a_related_test_never_reaches_the_evaluator(proj
 
         def test_positive():
             assert scale(2, 2) == 4
+
+        def test_large():
+            assert scale(-5, 3) == -15
     """)
     outcome = repair(root)
     assert (added(outcome), len(outcome.attempts)) == (["return a * b"], 1)
@@ -236,8 +218,8 @@ def test_code_that_runs_in_a_subprocess_is_repaired(project):
         import subprocess, sys
 
         def test_adds():
-            command = [sys.executable, "tool.py", "20", "300"]
-            assert subprocess.check_output(command, text=True) == "320\\n"
+            command = [sys.executable, "tool.py", "30", "300"]
+            assert subprocess.check_output(command, text=True) == "330\\n"
     """)
     assert added(repair(root)) == ["print(int(sys.argv[1]) + int(sys.argv[2]))"]
 

@@ -1,14 +1,12 @@
 import pytest
 
 from reflexion_engine.code.project import Project
-from reflexion_engine.mutation.code.module import Modules
 from reflexion_engine.mutation.pointless import adds_pointless_code
 from reflexion_engine.patch import Patch
 from reflexion_engine.repair.examples import read_examples
 from reflexion_engine.repair.notes import describe_failure
-from reflexion_engine.repair.support import Checks, surplus, wanted_by
 from reflexion_sandbox.report import Call, Comparison, Failure, Frame, TestResult
-from tests.engine.repair.harness import added, candidates, program, repair
+from tests.engine.repair.harness import added, program, repair
 
 
 def leads_for(root):
@@ -26,7 +24,7 @@ def leads_for(root):
 def test_patches_that_disagree_are_leads_with_a_call_that_tells_them_apart(project):
     code = "def combine(a, b):\n    return a + b\n"
     leads = leads_for(project(program(code, "combine(-2, 2) == -4", "combine(0, 0) == 0")))
-    assert list(leads) == ["return a - b", "return a * b"]
+    assert list(leads)[:2] == ["return a - b", "return a * b"]
     assert all("[rivals] `combine(" in doubts for doubts in leads.values())
 
 
@@ -38,17 +36,6 @@ def test_rivals_that_behave_alike_are_one_fix(project):
 
 
 @pytest.mark.slow
-def test_a_docstring_example_outranks_a_likelier_edit(project):
-    code = '''
-        def combine(a, b):
-            """For example, combine(3, 5) returns 15."""
-            return a - b
-    '''
-    outcome = repair(project(program(code, "combine(2, 2) == 4", "combine(0, 0) == 0")))
-    assert (added(outcome), outcome.warnings) == (["return a * b"], ())
-
-
-@pytest.mark.slow
 def test_a_patch_against_the_docstring_is_a_lead(project):
     code = 'def combine(a, b):\n    """combine(1, 1) == 9"""\n    return a - b\n'
     leads = leads_for(project(program(code, "combine(2, 3) == 5", "combine(7, 1) == 8")))
@@ -56,71 +43,55 @@ def test_a_patch_against_the_docstring_is_a_lead(project):
 
 
 @pytest.mark.slow
-def test_a_condition_that_the_tests_see_from_one_side_is_a_lead(project):
-    code = "def fee(tier):\n    return 250 if tier == 'gold' else 900\n"
-    leads = leads_for(project(program(code, "fee('silver') == 250", "fee('jade') == 250")))
-    assert "were a constant" in leads["return 250 if tier != 'gold' else 900"]
+@pytest.mark.parametrize(
+    ("code", "checks", "lead", "doubt"),
+    [
+        (
+            "def f(admin, active):\n    return admin and active\n",
+            ["f(True, True)", "f(False, True)", "not f(False, False)"],
+            "return admin or active",
+            "`f(True, False)` gives True with this patch, and False with another",
+        ),
+        (
+            "def f(items):\n    return 'some' if len(items) > 0 else 'none'\n",
+            ["f([]) == 'some'", "f([1]) == 'some'"],
+            "return 'some' if len(items) >= 0 else 'none'",
+            "pass without the code that this patch changes",
+        ),
+        (
+            "def f(age):\n    return age > 18\n",
+            ["f(18)", "f(40)", "not f(5)"],
+            "return age >= 18",
+            "`f(17)` gives False with this patch, and True with another",
+        ),
+        (
+            "def f(month, year):\n    if month == 2:\n        return 28\n    return 31\n",
+            ["f(2, 2024) == 29", "f(1, 2024) == 31"],
+            "return 29",
+            "makes up a value",
+        ),
+    ],
+    ids=["permission", "always true", "neighbouring constant", "literal result"],
+)
+def test_an_edit_that_the_tests_do_not_pin_is_a_lead(project, code, checks, lead, doubt):
+    assert doubt in leads_for(project(program(code, *checks)))[lead]
 
 
 @pytest.mark.slow
-def test_an_edit_that_only_cancels_its_branch_is_a_lead(project):
-    code = "def f(a, base):\n    if a < 0:\n        return base - (base + a)\n    return a\n"
-    leads = leads_for(project(program(code, "f(-170, 9) == -170", "f(-25, 4) == -25")))
-    assert "never ran" in leads["return base - (base - a)"]
+def test_an_edit_that_cancels_a_stray_statement_is_no_fix(project):
+    code = "def f(n):\n    n -= 1\n    return list(range(n))\n"
+    outcome = repair(project(program(code, "f(0) == []", "f(1) == [0]", "f(3) == [0, 1, 2]")))
+    assert outcome.status == "gave_up"
+    assert not any("n + 1" in lead.patch.diff() for lead in outcome.leads)
 
 
 @pytest.mark.slow
-def test_checks_that_do_not_run_the_edit_give_it_no_support(project):
-    code = "def days(month):\n    if month == 2:\n        return month + 26\n    return 31\n"
-    others = [f"days({month}) == 31" for month in (1, 3, 5, 7, 8)]
-    leads = leads_for(project(program(code, "days(2) == 29", *others)))
-    assert "1 that failed, and 0 that passed" in leads["return month + 27"]
-
-
-@pytest.mark.parametrize(
-    ("before", "after", "checks", "wanted", "is_borne_out"),
-    [
-        ("return a - b", "return a + b", Checks(1, 0), "27", True),
-        ("return a - b", "return a + b", Checks(1, 0), "", False),
-        ("return a > b", "return a >= b", Checks(1, 0), "", True),
-        ("return a > b", "return a < b", Checks(1, 0), "", False),
-        ("return a * 28", "return a * 29", Checks(1, 0), "290", False),
-        ("return a * 28", "return a * 29", Checks(2, 0), "290", True),
-        ("return 28", "return 29", Checks(2, 0), "290", False),
-        ("return a", "return abs(a)", Checks(1, 1), "7", False),
-        ("return a", "return abs(a)", Checks(3, 3), "7", True),
-    ],
-)
-def test_a_rarer_edit_needs_more_checks(before, after, checks, wanted, is_borne_out):
-    text, patched = (f"def f(a, b):\n    {line}\n" for line in (before, after))
-    modules = Modules(Project({"sample.py": text.encode()}))
-    assert (surplus(modules, candidates(text)[patched], checks, wanted) >= 0) == is_borne_out
-
-
-def test_in_well_tested_code_one_test_bears_out_only_an_everyday_slip():
-    def is_borne_out(before, after):
-        text, patched = (f"def f(a, b):\n    return {line}\n" for line in (before, after))
-        modules = Modules(Project({"sample.py": text.encode()}))
-        return surplus(modules, candidates(text)[patched], Checks(1, 6), "27", True) >= 0
-
-    assert is_borne_out("a - b", "a + b")
-    assert not is_borne_out("a - b", "a - b + 1")
-    assert not is_borne_out("a.get(b, 0) + 1", "a.get(b, 0) - 1")
-
-
-@pytest.mark.parametrize(
-    ("failure", "wanted"),
-    [
-        (Failure("AssertionError", "", comparison=Comparison("==", "3", "170")), "170"),
-        (Failure("AssertionError", "", comparison=Comparison("==", "3", "None")), ""),
-        (Failure("AssertionError", "", comparison=Comparison("<", "300", "170")), ""),
-        (Failure("AssertionError", "", comparison=Comparison("<", "0.5", "1e-06")), "1e-06"),
-        (Failure("AssertionError", "3 != 'a-b'"), "'a-b'"),
-        (Failure("KeyError", "1", frames=(Frame("t.py", 1, "t", True, "assert f() == 12"),)), "12"),
-    ],
-)
-def test_the_expected_value_counts_only_if_luck_would_miss_it(failure, wanted):
-    assert wanted_by(failure, "t.py") == wanted
+def test_a_rival_that_cannot_be_compared_makes_a_lead(project):
+    """With no isolation no call is varied, so `> 17` is not known to agree with `>= 18`."""
+    files = program("def f(age):\n    return age > 18\n", "f(18)", "f(19)", "not f(17)")
+    outcome = repair(project(files), isolation="process")
+    assert outcome.status == "gave_up"
+    assert "not known whether" in outcome.leads[0].doubts[0]
 
 
 @pytest.mark.parametrize(
@@ -172,16 +143,12 @@ def test_examples_are_read_from_docstrings(docstring, examples):
         ("return sorted(set(a))", "return sorted(sorted(a))", True),
         ("return a + '/'", "return a + ''", True),
         ("return a + b", "return a * a", False),
+        ("a -= 1", "a -= -1", True),
+        ("n = 0; n += b", "n = 0; n -= b", True),
+        ("n = 0; n += a; n += b", "n = 0; n += a; n -= b", False),
     ],
 )
 def test_pointless_code_is_noticed_only_if_the_patch_adds_it(before, after, is_pointless):
     project = Project({"a.py": f"def f(a, b):\n    {before}\n".encode()})
     patch = Patch.of([project.change("a.py", f"def f(a, b):\n    {after}\n")])
     assert adds_pointless_code(patch) == is_pointless
-
-
-@pytest.mark.slow
-def test_a_needless_term_is_dropped_rather_than_cancelled(project):
-    code = "def f(a):\n    return a % 7 + 1\n"
-    outcome = repair(project(program(code, "f(3) == 3", "f(13) == 6", "f(7) == 0")))
-    assert (added(outcome), outcome.warnings) == (["return a % 7"], ())

@@ -50,6 +50,7 @@ class Contrast:
     """How another passing patch compares with this one. In the rows, `before` is this one's."""
 
     compared: int = 0
+    """How many calls could have shown a difference."""
     rows: tuple[ChangedCall, ...] = ()
 
 
@@ -81,13 +82,18 @@ def tell_apart(
             public = comparison.public(steady, rival)
             turned = [replace(pair, before=pair.after, after=pair.before) for pair in public]
             # Rivals that differ in private are not known to agree.
-            compared = 0 if steady and not public else len(pairs)
+            compared = 0 if steady and not public else sum(map(_could_have_differed, pairs))
             found.append(Contrast(compared, _rows(comparison, turned, rival)))
     except Cancelled:
         raise
     except Exception:
         found += [Contrast()] * (len(rivals) - len(found))
     return tuple(found)
+
+
+def _could_have_differed(pair: Pair) -> bool:
+    """Whether it is a new call that runs the changed code, with no argument that stays opaque."""
+    return not pair.tested and bool(pair.after.lines) and "_value_" not in pair.call.source
 
 
 def _guarded(

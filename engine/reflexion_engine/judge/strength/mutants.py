@@ -43,7 +43,7 @@ class Mutant:
 
     @cached_property
     def candidate(self) -> Candidate:
-        return Candidate(self.fault.edits, (), 0.0)
+        return Candidate(self.fault.edits)
 
     @cached_property
     def patch(self) -> Patch:

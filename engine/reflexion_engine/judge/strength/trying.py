@@ -43,7 +43,7 @@ class Screening:
         environment, reach = self._environment, self._reach
         tests = reach.within(reach.candidates(mutants), seconds)
         paths = tuple(dict.fromkeys(mutant.path for mutant in mutants))
-        setup = ScreenSetup(environment.files(), tuple(tests), paths, (), is_traced=True)
+        setup = ScreenSetup(environment.files(), tuple(tests), paths, is_traced=True)
         self._screen = Screen(environment.sandbox, setup, environment.cancel, lambda: False)
         with closing(self._screen), suppress(Unavailable):
             waiting, share = set(tests) & self._screen.collected(), _FIRST_ROUND_SECONDS

@@ -1,11 +1,10 @@
-"""A rough guess at what an expression holds, to put senseless edits last."""
+"""A rough guess at what an expression holds, to leave out senseless edits."""
 
 import ast
 from collections.abc import Mapping
 from typing import Literal
 
 from reflexion_engine.code.syntax import last_name
-from reflexion_engine.mutation.costs import A_LITTLE, CLEARLY, STRONGLY
 
 Kind = Literal["number", "truth", "text", "list", "set", "dict", "unknown"]
 COLLECTIONS: tuple[Kind, ...] = ("text", "list", "set", "dict")
@@ -94,13 +93,9 @@ def infer_names(function: ast.AST, seen: Mapping[str, str]) -> dict[str, Kind]:
     return names
 
 
-def clash(first: Kind, second: Kind) -> float:
-    """The extra cost of putting one kind where the other stood."""
-    if first == second:
-        return 0.0
-    if "unknown" in (first, second):
-        return CLEARLY if {first, second} & {"list", "set", "dict"} else A_LITTLE
-    return CLEARLY if first in COLLECTIONS and second in COLLECTIONS else STRONGLY
+def are_alike(first: Kind, second: Kind) -> bool:
+    """Whether a value of one kind could stand where one of the other did."""
+    return first == second or "unknown" in (first, second) or {first, second} <= {*COLLECTIONS}
 
 
 def _kind_of_repr(text: str) -> Kind:

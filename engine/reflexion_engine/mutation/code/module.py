@@ -4,7 +4,6 @@ import ast
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cached_property
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.python_file import PythonFile
@@ -153,11 +152,6 @@ class Module:
         numbers = range(first_line(statement), last_line(statement) + 1)
         starts = (self.line_start(n) for n in numbers if self.lines[n - 1].strip())
         return [self.edit(at, at + len(old), new) for at in starts if self.text.startswith(old, at)]
-
-    @cached_property
-    def indent_unit(self) -> str:
-        match = re.search(r"^\S.*:[ \t]*[\r\n]+([ \t]+)\S", self.text, re.MULTILINE)
-        return match[1] if match else "    "
 
     def own_nodes(self, statement: ast.stmt) -> Iterator[ast.AST]:
         """A statement and its expressions, without annotations or the statements inside it."""

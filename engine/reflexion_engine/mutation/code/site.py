@@ -11,6 +11,7 @@ from reflexion_engine.code.syntax import (
     Function,
     is_docstring,
     last_line,
+    names_in,
     parameters,
     stored,
 )
@@ -44,6 +45,12 @@ class Scope:
         self.bound |= {node.arg for node in self.nodes if isinstance(node, ast.arg)}
 
     @cached_property
+    def words(self) -> Counter[str]:
+        """How often each word occurs in the code, apart from the docstring."""
+        words = Counter(re.findall(r"\w+", self.module.source(self.root)))
+        return words - Counter(re.findall(r"\w+", self.docstring))
+
+    @cached_property
     def docstring(self) -> str:
         return (ast.get_docstring(self.root) or "") if isinstance(self.root, Function) else ""
 
@@ -62,14 +69,6 @@ class Scope:
             and not isinstance(self.module.parents[node], ast.Expr)
         }
         return [node for text, node in found.items() if len(text) <= 24][:12]
-
-    @cached_property
-    def functions(self) -> list[Function]:
-        """The functions that can be called by a bare name, the nearest first."""
-        inner = [node for node in self.statements if isinstance(node, Function)]
-        outer = [node for node in self.module.tree.body if isinstance(node, Function)]
-        found = dict.fromkeys(outer + [node for node in inner if node is not self.root])
-        return sorted(found, key=lambda node: abs(node.lineno - self.root.lineno))[:8]
 
     @cached_property
     def numbers(self) -> list[str]:
@@ -143,6 +142,13 @@ class Site:
         if isinstance(parent, ast.UnaryOp):
             return not isinstance(node, ast.Constant)
         return not isinstance(parent, ast.Expr | ast.Raise | ast.pattern)
+
+    def is_literal_result(self, node: ast.AST) -> bool:
+        """Whether it is a literal that is returned as it stands."""
+        parent = self.parent(node)
+        while isinstance(parent, ast.IfExp) and parent.test is not node:
+            parent = self.parent(parent)
+        return isinstance(parent, ast.Return) and not names_in(node)
 
     @cached_property
     def _statement_variables(self) -> list[str]:

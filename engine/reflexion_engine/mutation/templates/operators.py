@@ -10,7 +10,6 @@ from reflexion_engine.mutation.candidate import Guess
 from reflexion_engine.mutation.code.precedence import (
     LEVELS,
     NOT,
-    SIGN,
     SUM,
     SYMBOLS,
     operand,
@@ -56,14 +55,17 @@ _CONFUSIONS = {
     ">>": ("<<", "//"),
     "@": ("*", ""),
 }
+_ALIKE_FOR_LITERALS = ({"==", "is"}, {"!=", "is not"})
 
 
 def wrong_comparison(site: Site, node: ast.Compare) -> Iterator[Guess]:
     for op, (left, right) in zip(node.ops, pairwise([node.left, *node.comparators]), strict=True):
         is_equality = isinstance(op, ast.Eq | ast.NotEq)
         has_no_order = is_equality and {site.kind(left), site.kind(right)} - {"number", "unknown"}
+        has_literal = isinstance(left, ast.Constant) or isinstance(right, ast.Constant)
         for cost, symbol in _confusions(op):
-            if not (has_no_order and symbol[0] in "<>"):
+            is_idle = has_literal and {symbol, SYMBOLS[type(op)]} in _ALIKE_FOR_LITERALS
+            if not is_idle and not (has_no_order and symbol[0] in "<>"):
                 yield cost, site.module.operator(left, right, symbol)
 
 
@@ -93,9 +95,6 @@ def overwritten_total(site: Site, node: ast.Assign) -> Iterator[Guess]:
         return
     for cost, symbol in ((COMMON, "+="), (OCCASIONAL, "-="), (OCCASIONAL, "*=")):
         yield cost + CLEARLY * (not site.loops), site.module.operator(target, node.value, symbol)
-    for best in ("max", "min"):
-        text = f"{best}({site.module.source(target)}, {site.module.source(node.value)})"
-        yield OCCASIONAL + CLEARLY * (not site.loops), site.module.replace(node.value, text)
 
 
 def wrong_connective(site: Site, node: ast.BoolOp) -> Iterator[Guess]:
@@ -117,12 +116,6 @@ def wrong_negation(site: Site, node: ast.expr) -> Iterator[Guess]:
     if site.is_condition(node) or site.kind(node) == "truth":
         cost = OCCASIONAL if isinstance(node, ast.BoolOp) else COMMON
         yield cost, module.replace(node, f"not {operand(module.source(node), NOT)}")
-    elif site.kind(node) in ("number", "unknown"):
-        whole = isinstance(site.parent(node), ast.stmt | ast.Lambda | ast.Subscript | ast.Tuple)
-        yield (
-            UNUSUAL if whole else RARE,
-            module.replace(node, f"-{operand(module.source(node), SIGN)}"),
-        )
 
 
 def truth_for_none(site: Site, node: ast.expr) -> Iterator[Guess]:
@@ -143,29 +136,31 @@ def truth_for_none(site: Site, node: ast.expr) -> Iterator[Guess]:
 
 
 def off_by_one(site: Site, node: ast.expr) -> Iterator[Guess]:
-    module, parent = site.module, site.parent(node)
-    if not site.is_value(node) or site.kind(node) not in ("number", "unknown"):
-        return
-    match node:
-        case ast.Constant() | ast.UnaryOp(operand=ast.Constant()):
-            return
-        case ast.BinOp(left, ast.Add() | ast.Sub(), ast.Constant(value=int(step))):
-            if step == 1:
-                yield COMMON, module.replace(node, module.source(left))
-            return
-    if isinstance(parent, ast.Attribute) or getattr(parent, "iter", None) is node:
-        return
-    if isinstance(parent, ast.Subscript) and parent.value is node:
-        return
+    """A needless `+ 1` or `- 1`, or one that a range, a slice or an index lacks."""
+    parent = site.parent(node)
     in_range = isinstance(parent, ast.Call) and last_name(parent.func) == "range"
-    if in_range or isinstance(parent, ast.Slice | ast.Subscript):
-        cost = COMMON
-    elif isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Add | ast.Sub):
-        cost = RARE
-    else:
-        cost = OCCASIONAL if site.kind(node) == "number" else UNUSUAL
-    for sign in "+-":
-        yield cost, module.replace(node, f"{operand(module.source(node), SUM)} {sign} 1")
+    match node:
+        case ast.BinOp(left, ast.Add() | ast.Sub(), ast.Constant(value=1)):
+            yield COMMON, site.module.replace(node, site.module.source(left))
+        case _ if in_range or isinstance(parent, ast.Slice) or getattr(parent, "slice", 0) is node:
+            yield from _one_more_or_less(site, node, COMMON)
+
+
+def missing_offset(site: Site, node: ast.expr) -> Iterator[Guess]:
+    """One more or less than a result or a factor."""
+    match site.parent(node):
+        case ast.Return() | ast.Assign() | ast.BinOp(op=ast.Mult() | ast.Div() | ast.FloorDiv()):
+            yield from _one_more_or_less(site, node, UNUSUAL)
+
+
+def _one_more_or_less(site: Site, node: ast.expr, cost: float) -> Iterator[Guess]:
+    ends_in_step = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add | ast.Sub)
+    if not names_in(node) or (ends_in_step and not names_in(getattr(node, "right", node))):
+        return  # A change to the number that is there does the same.
+    if site.is_value(node) and site.kind(node) in ("number", "unknown"):
+        for sign in "+-":
+            text = f"{operand(site.module.source(node), SUM)} {sign} 1"
+            yield cost, site.module.replace(node, text)
 
 
 def swapped_operands(site: Site, node: ast.BinOp | ast.Compare) -> Iterator[Guess]:

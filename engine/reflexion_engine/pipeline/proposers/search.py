@@ -14,10 +14,13 @@ from reflexion_engine.judge.problem import Problem
 from reflexion_engine.pipeline.job import Job
 from reflexion_engine.pipeline.proposers.base import Proposer
 from reflexion_engine.pipeline.proposers.model import may_run_model_patches
+from reflexion_engine.repair.notes import Tally
 from reflexion_engine.repair.quick import QuickRepair
 from reflexion_engine.reporting.outcomes import MOST_LEADS
 
 _HEAD_START_SECONDS = 0.8
+_PINNING_SECONDS = 5.0
+"""The head start before a model once an edit passes, so that its rivals can be tried."""
 _MOST_PROPOSALS = 4
 _PLACES_FOR_A_MODEL = 3
 """One cause that shows in this many files is a model's work: search mends a place at a time."""
@@ -61,8 +64,9 @@ class RulesAndSearch(Proposer):
             raise GaveUp(reason, NameModel())
 
         problem.log.stage("search")
-        time_is_up = self._clock(problem, model_waits)
-        quick = QuickRepair(problem.environment, problem.evidence, time_is_up)
+        tally = Tally()
+        time_is_up = self._clock(problem, model_waits, tally)
+        quick = QuickRepair(problem.environment, problem.evidence, tally, time_is_up)
         new = (p for p in quick.proposals() if fingerprint(p.patch) not in self._discarded)
         try:
             for proposal in islice(new, _MOST_PROPOSALS):
@@ -78,7 +82,7 @@ class RulesAndSearch(Proposer):
         if not settings.uses_model and not problem.best.value:
             problem.diagnosis.extend(quick.diagnosis())
 
-    def _clock(self, problem: Problem, model_waits: bool) -> Callable[[], bool]:
+    def _clock(self, problem: Problem, model_waits: bool, tally: Tally) -> Callable[[], bool]:
         """A function that says whether this failure's time is up."""
         job, started = self._job, self._now(problem)
         if self._base != job.log.so_far.patch:
@@ -93,7 +97,8 @@ class RulesAndSearch(Proposer):
         def time_is_up() -> bool:
             used = self._now(problem) - started
             job.log.progress(Progressed("seconds", round(min(used, seconds)), round(seconds)))
-            hurry = model_waits and used > _HEAD_START_SECONDS
+            head_start = _PINNING_SECONDS if tally.passed_targets else _HEAD_START_SECONDS
+            hurry = model_waits and used > head_start
             return used > seconds or (hurry and job.session.client().ready())
 
         return time_is_up

@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from reflexion_engine.mutation.candidate import Candidate, Guess, Nature
+from reflexion_engine.mutation.candidate import Candidate, Guess, Kind
+from reflexion_engine.mutation.costs import INVENTED
 from reflexion_engine.repair.rules import imports, omissions, spelling, syntax
 from reflexion_engine.repair.rules.clue import Clue
 
@@ -14,7 +15,7 @@ class Rule:
     pattern: str
     """Searched for in the failure's text. The groups that match go to `guess`."""
     guess: Callable[..., Iterator[Guess]]
-    nature: Nature = "rule"
+    kind: Kind = "rule"
 
 
 _NAME = r"^(?:NameError|UnboundLocalError): .*?'(\w+)'"
@@ -32,7 +33,7 @@ RULES = (
     Rule(_ATTRIBUTE, spelling.misspelt_attribute),
     Rule(_ATTRIBUTE, spelling.misspelt_assignment),
     Rule(_ATTRIBUTE, omissions.missing_self_in_assignment),
-    Rule(_DEFINITION, spelling.misspelt_definition, "rename"),
+    Rule(_DEFINITION, spelling.misspelt_definition),
     Rule(r"^KeyError: '(.+)'", spelling.misspelt_key),
     Rule(_KEYWORD, spelling.misspelt_keyword),
     Rule(_ARGUMENTS, omissions.missing_self_parameter),
@@ -54,7 +55,8 @@ def rule_candidates(clue: Clue) -> list[Candidate]:
         match = re.search(rule.pattern, clue.text)
         for cost, *edits in rule.guess(clue, *filter(None, match.groups())) if match else ():
             if edits and all(clue.may_change(edit.path) for edit in edits):
-                candidate = Candidate(tuple(sorted(set(edits))), (rule.nature,), cost)
+                kind = rule.kind if cost < INVENTED else "fitted"
+                candidate = Candidate(tuple(sorted(set(edits))), kind, cost)
                 if cost < found.setdefault(candidate.edits, candidate).cost:
                     found[candidate.edits] = candidate
     return sorted(found.values(), key=lambda candidate: candidate.cost)

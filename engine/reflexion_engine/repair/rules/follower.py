@@ -3,7 +3,6 @@
 import re
 from collections import ChainMap
 from collections.abc import Callable, MutableMapping
-from dataclasses import replace
 from functools import cache
 from typing import cast
 
@@ -22,7 +21,6 @@ from reflexion_sandbox.report import Failure
 
 _MOST_RUNS = 12
 _RUNS_FOR_ONE_FAILURE = 5
-_MOST_SLIPS = 4
 _RIVAL_MARGIN = 0.25
 """The gap in cost within which a rival is tried. It is small, since each takes an import."""
 _PATIENCE = 5.0
@@ -34,8 +32,6 @@ class RuleFollower:
         self, environment: Environment, plan: TestPlan, tally: Tally, time_is_up: Callable[[], bool]
     ) -> None:
         self.untried: list[Candidate] = []
-        self.promising: list[Candidate] = []
-        """The candidates that changed the failure into one that no rule explains."""
         self._environment = environment
         self._plan = plan
         self._tally = tally
@@ -64,17 +60,16 @@ class RuleFollower:
             candidate = _combined(project, earlier, step, modules.project) if earlier else step
             patch = candidate.patch(project)
             self._runs += 1
-            result = self._plan.run_afresh(self._environment, candidate, patch, _PATIENCE)
+            result = self._plan.run_afresh(candidate, patch, _PATIENCE)
             self._tally.count(isinstance(result, Finding))
+            if isinstance(result, Finding) and self._plan.rules_out(patch):
+                continue
             if isinstance(result, Finding):
                 findings.append(result)
                 best = best or (None if result.unfixed else step)
             elif result and not findings and _differs(result, failure):
-                self.promising.append(candidate)
-                may_go_on = candidate.parts < _MOST_SLIPS
-                if may_go_on and (
-                    found := self._follow(result, _patched(project, patch), candidate)
-                ):
+                found = self._follow(result, _patched(project, patch), candidate)
+                if found:
                     return found
         return findings
 
@@ -102,7 +97,7 @@ class RuleFollower:
 def _are_rivals(best: Candidate, other: Candidate) -> bool:
     """Whether two candidates compete: they edit one place at about one cost, and add no import."""
     same_place = best.edits[0].start == other.edits[0].start
-    return same_place and "import" not in best.natures and other.cost < best.cost + _RIVAL_MARGIN
+    return same_place and best.kind != "import" and other.cost < best.cost + _RIVAL_MARGIN
 
 
 def _differs(new: Failure, old: Failure) -> bool:
@@ -118,10 +113,5 @@ def _combined(project: Project, first: Candidate, then: Candidate, between: Proj
     """Two candidates as one. `then` was made for the text as `first` leaves it."""
     patch = first.patch(project).then(then.patch(between))
     edits = [e for c in patch.changes for e in difference(c.path, c.before or "", c.after)]
-    return replace(
-        first,
-        edits=tuple(edits),
-        natures=first.natures + then.natures,
-        oddness=first.oddness + then.oddness,
-        parts=first.parts + 1,
-    )
+    kind = first.kind if then.is_by_rule else then.kind
+    return Candidate(tuple(edits), kind, first.cost + then.cost)

@@ -1,24 +1,17 @@
-"""Turns suspicious lines into statements to edit, each with its distance from the top suspect."""
+"""Turns suspicious lines into statements to edit."""
 
 import ast
-import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
 from reflexion_engine.code.syntax import Function, first_line, is_docstring, last_line
 from reflexion_engine.diagnose.evidence import Evidence
-from reflexion_engine.mutation.candidate import Candidate
 from reflexion_engine.mutation.code.hints import read_hints
 from reflexion_engine.mutation.code.module import Module, Modules
 from reflexion_engine.mutation.code.site import Scope, Site
 
-_MOST_LINES = 400
-_WHOLE_FUNCTIONS = 3
-# Distances, on the scale of `costs`.
-_NOT_RUN = 2.0  # a line that the tracer did not see, as far as one with no suspicion
-_DEFAULTS = 0.8  # a signature is read more often than a body, and is wrong less often
-_CROWDING = 0.5  # for each e-fold of the lines that are suspected more
-_FEW_LINES = 8  # so many are no crowd yet
+_FURTHEST = 2.0
+"""The distance of a line with no suspicion from the top suspect, on the scale of `costs`."""
 
 
 class Sites:
@@ -27,56 +20,33 @@ class Sites:
         self._evidence = evidence
         self._hints = read_hints(modules.project, evidence)
         self._scopes: dict[ast.stmt, Scope] = {}
-        lines: dict[str, dict[int, float]] = {}
-        for (path, line), distance in _line_distances(evidence):
-            lines.setdefault(path, {})[line] = distance
-        self.files = [(min(found.values()), path) for path, found in lines.items()]
-        """Each with the distance of its likeliest line. A file is parsed only when reached."""
-        self._lines = lines
+        self._starts: dict[str, list[int]] = {}
 
-    def statements(self, path: str) -> Iterator[tuple[float, ast.stmt]]:
-        module = self._modules[path]
-        starts = [first_line(statement) for statement in module.statements]
-        distances: dict[ast.stmt, float] = {}
-        for line, distance in self._lines[path].items():
-            index = bisect_right(starts, line) - 1
-            same_line = bisect_left(starts, starts[index]) if index >= 0 else 0
-            for statement in module.statements[same_line : index + 1]:
-                if line <= last_line(statement):
-                    distances.setdefault(statement, distance)
-        expanded: set[Function] = set()
-        for statement, distance in list(distances.items()):
-            # With a traceback and no coverage, the tests that lead to a line have no score.
-            for outer in module.ancestors(statement):
-                if isinstance(outer, ast.If | ast.For | ast.While):
-                    distances.setdefault(outer, distance)
-        leading = [s.function for s in self._evidence.suspects[:_WHOLE_FUNCTIONS] if s.file == path]
-        for statement, distance in list(distances.items()):
-            for function in module.functions_around(statement):
-                if function in expanded:
-                    continue
-                expanded.add(function)
-                distances.setdefault(function, distance + _DEFAULTS)
-                # A hang or an early failure hides the lines after it from the tracer.
-                if any(name.rpartition(".")[2] == function.name for name in leading):
-                    for inner in ast.walk(function):
-                        if isinstance(inner, ast.stmt):
-                            distances.setdefault(inner, distance + _NOT_RUN)
-        for statement, distance in distances.items():
-            if _has_something_to_edit(statement):
-                yield distance, statement
+    def __iter__(self) -> Iterator[tuple[float, Site]]:
+        """Each site once, with its distance from the top suspect, the nearest first."""
+        seen: set[ast.stmt] = set()
+        top = max(self._evidence.line_scores.values(), default=0.0) or 1.0
+        for (path, line), score in self._evidence.line_scores.items():
+            for statement in self._statements_at(self._modules[path], line):
+                if statement not in seen and _has_something_to_edit(statement):
+                    seen.add(statement)
+                    yield _FURTHEST * (1 - score / top), self._site(path, statement)
 
-    def distance_of(self, candidate: Candidate) -> float:
-        """The distance of the likeliest line in the functions that the candidate changes."""
-        distances = [_NOT_RUN]
-        for edit in candidate.edits:
-            line = self._modules[edit.path].line_at(edit.start)
-            function = self._modules.project.function_at(edit.path, line)
-            span = range(function.start, function.end + 1) if function else (line - 1, line)
-            distances += [self._lines.get(edit.path, {}).get(number, _NOT_RUN) for number in span]
-        return min(distances)
+    def _statements_at(self, module: Module, line: int) -> Iterator[ast.stmt]:
+        """The statements on a line, and the headers that lead to them."""
+        if module.path not in self._starts:
+            self._starts[module.path] = list(map(first_line, module.statements))
+        starts = self._starts[module.path]
+        index = bisect_right(starts, line) - 1
+        same_line = bisect_left(starts, starts[index]) if index >= 0 else 0
+        for statement in module.statements[same_line : index + 1]:
+            if line <= last_line(statement):
+                yield statement
+                for outer in module.ancestors(statement):
+                    if isinstance(outer, ast.If | ast.For | ast.While | Function):
+                        yield outer
 
-    def site(self, path: str, statement: ast.stmt) -> Site:
+    def _site(self, path: str, statement: ast.stmt) -> Site:
         module = self._modules[path]
         root = [statement, *module.functions_around(statement)][-1]
         if root not in self._scopes:
@@ -94,17 +64,6 @@ class Sites:
                 if frame.path == module.path and frame.line in lines:
                     values |= frame.values
         return values
-
-
-def _line_distances(evidence: Evidence) -> Iterator[tuple[tuple[str, int], float]]:
-    """Each line's distance from the top suspect, by its score and the lines that outscore it."""
-    scores = list(evidence.line_scores.items())[:_MOST_LINES]
-    above = 0
-    for rank, (place, score) in enumerate(scores):
-        if score < scores[above][1]:
-            above = rank
-        crowding = _CROWDING * math.log(1 + above / _FEW_LINES)
-        yield place, _NOT_RUN * (1 - score / (scores[0][1] or 1)) + crowding
 
 
 def _has_something_to_edit(statement: ast.stmt) -> bool:

@@ -44,7 +44,7 @@ def _serve(link: Link, setup: Collect, tracer: Tracer, tests: dict[str, HeldTest
         next(iter(tests.values())).keep_setup()
     tracer.pause()
     surveying = partial(survey, tests, tracer)
-    runner = Runner(tests, LiveCode(), setup.helpers)
+    runner = Runner(tests, LiveCode())
     can_restore = services.mark()
     link.send(Held(frozenset(tests), tracer.lines()))
     is_spent = False

@@ -28,11 +28,11 @@ class Trial(Record):
     swaps: tuple[Swap, ...]
     tests: tuple[str, ...]
     cpu_seconds: float
-    """The CPU time for each check, which is a test or one `assert` in it."""
+    """The CPU time for each test."""
     seconds: float
     """The wall time for the whole trial."""
     tolerance: int = 0
-    """How many checks may fail before the trial stops."""
+    """How many tests may fail before the trial stops."""
     strict: bool = False
     """Whether to run every test through its runner, and to note the files that tests load."""
     examples: tuple[Example, ...] = ()
@@ -44,10 +44,6 @@ class Trial(Record):
 class TrialResult(Record):
     problem: Problem | None = None
     passed: frozenset[str] = frozenset()
-    checks: Mapping[str, int] = field(default_factory=dict)
-    """The number of checks that passed, for each test that ran."""
-    failed_checks: int = 0
-    slowest_check: float = 0.0
     cpu_seconds: float = 0.0
     imported: frozenset[str] = frozenset()
     started_process: bool = False
@@ -57,10 +53,6 @@ class TrialResult(Record):
     """The surveyed lines that each test ran, if it passed and started no process."""
     run_once: frozenset[tuple[str, int]] = frozenset()
     """Those that a test did not run again when repeated, as behind a cache or in shared set-up."""
-
-    @property
-    def passed_checks(self) -> int:
-        return sum(self.checks.values())
 
 
 class Example(Record):
@@ -76,7 +68,6 @@ class Collect(Record):
 
     tests: tuple[str, ...]
     suspects: tuple[str, ...] = ()
-    helpers: tuple[str, ...] = ()
     keeps_setup: bool = False
     is_traced: bool = False
 
