@@ -119,10 +119,9 @@ RIVALLED = Phrase(
     "另一个补丁同样能通过（{other}），且无法确定二者的结果是否相同。请补充测试，以区分二者。",
 )
 DROPPABLE = Phrase(
-    "The tests pass without the code that this patch changes, too ({other}), so they do not show "
-    "that it is right. Add a test that needs that code.",
-    "即使去掉此补丁修改的代码（{other}），测试也能通过，因此无法说明它是对的。"
-    "请补充一个需要这段代码的测试。",
+    "The tests also pass if code is dropped instead ({other}), so this patch may only cancel that "
+    "code. Add a test that needs it.",
+    "改为删除代码（{other}）也能通过测试，因此此补丁可能只是抵消了这段代码。请补充一个需要它的测试。",
 )
 CONTRADICTS = Phrase(
     "With this patch a docstring example does not hold: `{example}`.",

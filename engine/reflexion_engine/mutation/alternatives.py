@@ -69,8 +69,8 @@ def _drops(site: Site, expressions: list[ast.expr]) -> Iterator[Edit]:
     module, statement = site.module, site.statement
     parts: list[ast.expr] = []
     match expressions:
-        case [*_, ast.BoolOp(values=values)]:
-            parts = values
+        case [*_, ast.BoolOp() as whole]:
+            parts = list(_terms(whole))
         case [*_, ast.BinOp(left, _, right)]:
             parts = [left, right]
     for node in [*parts, *reversed(expressions)]:
@@ -85,6 +85,12 @@ def _drops(site: Site, expressions: list[ast.expr]) -> Iterator[Edit]:
         yield module.rewrite(statement, "pass")
     if isinstance(branch := site.parent(statement), ast.If):
         yield module.rewrite(branch.test, str(statement not in branch.body))
+
+
+def _terms(node: ast.expr) -> Iterator[ast.expr]:
+    for term in node.values if isinstance(node, ast.BoolOp) else ():
+        yield term
+        yield from _terms(term)
 
 
 def _variants(site: Site, node: ast.stmt | ast.expr) -> Iterator[Edit]:

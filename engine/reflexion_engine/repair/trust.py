@@ -79,8 +79,7 @@ class Assessor:
         """
         in_place, elsewhere = _as_good(best, in_place), _as_good(best, elsewhere)
         own = self._own_doubts(best)
-        # No agreement excuses these: code that no test needs is not pinned by any.
-        drops = [rival for rival in in_place if rival.candidate.kind == "removal"]
+        drops = _drops(best, in_place, elsewhere)
         if own or drops or not is_complete:
             rivals = self._differing(best, [*drops[:1], *elsewhere[:2]])
         else:
@@ -160,6 +159,16 @@ def _as_good(best: Finding, others: Sequence[Finding]) -> list[Finding]:
         if len(other.unfixed) <= len(best.unfixed)
         and len(other.examples_broken) <= len(best.examples_broken)
     ]
+
+
+def _drops(best: Finding, in_place: list[Finding], elsewhere: list[Finding]) -> list[Finding]:
+    """The rivals that do without the edited code, or without code on another line.
+
+    No agreement excuses one: an edit that has the effect of a deletion only cancels that code.
+    """
+    further = [other for other in elsewhere if place_of(other.patch) != place_of(best.patch)]
+    rivals = [*in_place, *further] if can_be_pinned(best) else []
+    return [rival for rival in rivals if rival.candidate.kind == "removal"]
 
 
 def _adds_code(finding: Finding) -> bool:

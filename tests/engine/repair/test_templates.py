@@ -111,6 +111,7 @@ def test_only_undoing_a_slip_can_be_a_fix(marked, kind):
     ("marked", "drops", "others"),
     [
         ("return a «and|or» b", ["a or False", "False or b", "True"], []),
+        ("return a and b «and|or» items", ["a and True or items"], []),
         ("return b and a «>|>=» 0", ["b and True"], ["b and a == 0", "b and a >= -1"]),
         ("return a «-|+» b * 2", ["a", "b * 2"], ["a | b * 2", "a % b * 2"]),
         ("return a * «1.5|0.15»", ["a"], ["a * 0.14", "a * 0.16"]),

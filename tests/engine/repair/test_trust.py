@@ -56,7 +56,7 @@ def test_a_patch_against_the_docstring_is_a_lead(project):
             "def f(items):\n    return 'some' if len(items) > 0 else 'none'\n",
             ["f([]) == 'some'", "f([1]) == 'some'"],
             "return 'some' if len(items) >= 0 else 'none'",
-            "pass without the code that this patch changes",
+            "pass if code is dropped instead",
         ),
         (
             "def f(age):\n    return age > 18\n",
@@ -70,19 +70,17 @@ def test_a_patch_against_the_docstring_is_a_lead(project):
             "return 29",
             "makes up a value",
         ),
+        (
+            "def f(items):\n    n = 0\n    n -= 1\n    return n + len(items)\n",
+            ["f([]) == 0", "f([5]) == 1", "f([4, 9, 4]) == 3"],
+            "n = 1",
+            "may only cancel that code",
+        ),
     ],
-    ids=["permission", "always true", "neighbouring constant", "literal result"],
+    ids=["permission", "always true", "neighbouring constant", "literal result", "cancelling"],
 )
 def test_an_edit_that_the_tests_do_not_pin_is_a_lead(project, code, checks, lead, doubt):
     assert doubt in leads_for(project(program(code, *checks)))[lead]
-
-
-@pytest.mark.slow
-def test_an_edit_that_cancels_a_stray_statement_is_no_fix(project):
-    code = "def f(n):\n    n -= 1\n    return list(range(n))\n"
-    outcome = repair(project(program(code, "f(0) == []", "f(1) == [0]", "f(3) == [0, 1, 2]")))
-    assert outcome.status == "gave_up"
-    assert not any("n + 1" in lead.patch.diff() for lead in outcome.leads)
 
 
 @pytest.mark.slow

@@ -27,10 +27,20 @@ class Sites:
         seen: set[ast.stmt] = set()
         top = max(self._evidence.line_scores.values(), default=0.0) or 1.0
         for (path, line), score in self._evidence.line_scores.items():
+            if self._only_others_ran(path, line):
+                continue
             for statement in self._statements_at(self._modules[path], line):
                 if statement not in seen and _has_something_to_edit(statement):
                     seen.add(statement)
                     yield _FURTHEST * (1 - score / top), self._site(path, statement)
+
+    def _only_others_ran(self, path: str, line: int) -> bool:
+        """Whether a line is suspect for other failures alone, so that no edit there can help."""
+        evidence = self._evidence
+        runs = [evidence.import_lines, *(target.lines for target in evidence.targets)]
+        if any(line in lines.get(path, ()) for lines in runs):
+            return False
+        return any(line in other.lines.get(path, ()) for other in evidence.companions)
 
     def _statements_at(self, module: Module, line: int) -> Iterator[ast.stmt]:
         """The statements on a line, and the headers that lead to them."""
