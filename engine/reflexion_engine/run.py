@@ -61,6 +61,22 @@ def update_tests(
     return _run_job(update_stale_tests, task, settings, emit, cancel, session, success="updated")
 
 
+def add_tests(
+    task: Task,
+    settings: Settings,
+    *,
+    emit: Emit,
+    cancel: threading.Event,
+    session: Session | None = None,
+) -> Outcome:
+    """Adds tests for the survivors of a green change, or of `task.survivor`'s line."""
+    from reflexion_engine.pipeline.adding_tests import add_missing_tests
+
+    return _run_job(
+        add_missing_tests, task, settings, emit, cancel, session, "added", "nothing_to_add"
+    )
+
+
 def why(
     task: Task,
     settings: Settings,

@@ -8,7 +8,7 @@ from reflexion_engine.records import Doubt
 
 PAGE = (Path(__file__).parents[2] / "docs/api.md").read_text()
 RELEASED = {
-    "reflexion_engine.run": "fix update_tests verify run_tests",
+    "reflexion_engine.run": "fix update_tests add_tests verify run_tests",
     "reflexion_engine.session": "Session Session.close",
     "reflexion_engine.records": "Task Outcome Doubt Lead Verification",
     "reflexion_engine.settings": "Settings",

@@ -4,7 +4,7 @@ import ast
 import re
 import sys
 from collections.abc import Callable, Sequence
-from itertools import count
+from itertools import count, pairwise
 from pathlib import PurePosixPath
 
 from reflexion_engine.code.python_file import PythonFile, Symbol, view
@@ -15,6 +15,7 @@ from reflexion_engine.test_writing.pins import Pin, Source
 
 _LONGEST_LINE = 88
 _FLOAT_DIGITS = 12
+_PUNCTUATION = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[][(){},]""")
 _UNITTEST = re.compile(r"self\.assert|TestCase\):")
 _RUNS_ASYNC_TESTS = re.compile(r"pytest\.mark\.(asyncio|anyio|trio)")
 
@@ -51,13 +52,14 @@ class Writer(ast.NodeTransformer):
         self._spellings |= {name: self._spelling(source) for name, source in pin.sources}
         is_async = self._is_async and any("await " in it for it in (*pin.steps, pin.subject))
         body = [*map(self._code, pin.steps), *self._check(pin)]
-        names = (pin.name if number == 1 else f"{pin.name}_{number}" for number in count(1))
+        names = (pin.name if number == 1 else f"{pin.name}_case_{number}" for number in count(1))
         name = next(name for name in names if name not in self._file.words)
         owner = self._owner and next(it for it in self._file.symbols if it.name == self._owner.name)
+        room = _LONGEST_LINE - (len(self._indent) if owner else 0)
         lines = [
             *(self._async_marks if is_async else ()),
             f"{'async ' if is_async else ''}def {name}({'self' if owner else ''}):",
-            *(self._indent + line for line in body),
+            *(part for line in body for part in _wrapped(self._indent + line, self._indent, room)),
         ]
         if owner:
             margin = indent_of(self._file.lines[owner.node.body[-1].lineno - 1])
@@ -189,6 +191,31 @@ class _Approximate(ast.NodeTransformer):
             number = float(f"{ast.literal_eval(node):.{_FLOAT_DIGITS}g}")
             return ast.Name(f"{self._pytest()}.approx({number!r})")
         return self.generic_visit(node)
+
+
+def _wrapped(line: str, indent: str, room: int) -> list[str]:
+    """A line that is too long, with each item of its widest brackets on a line of its own."""
+    brackets: list[list[int]] = []
+    depth = 0
+    for mark in _PUNCTUATION.finditer(line):
+        if mark[0] in "([{":
+            depth += 1
+            brackets += [[]] if depth == 1 else []
+        if depth == 1 and len(mark[0]) == 1:
+            brackets[-1].append(mark.start())
+        if mark[0] in ")]}":
+            depth -= 1
+    places = max(brackets, key=lambda it: it[-1] - it[0], default=[])
+    items = [it for start, stop in pairwise(places) if (it := line[start + 1 : stop].strip())]
+    if len(line) <= room or not items or "lambda" in line:
+        return [line]
+    margin, comma = indent_of(line), "," if len(places) > 2 else ""
+    inner = (_wrapped(margin + indent + item + comma, indent, room) for item in items)
+    return [
+        line[: places[0] + 1],
+        *(it for part in inner for it in part),
+        margin + line[places[-1] :],
+    ]
 
 
 def _is_inexact(node: ast.expr) -> bool:

@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         options = parse_arguments(words)
     except UsageError as error:
-        if words[:1] in (["fix"], ["why"], ["update-tests"]) and "--json" in words:
+        if words[:1] in (["fix"], ["why"], ["update-tests"], ["add-tests"]) and "--json" in words:
             from reflexion_server.cli.fix import refuse
 
             return refuse(str(error), as_json=True)

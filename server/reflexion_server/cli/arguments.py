@@ -12,6 +12,7 @@ examples:
   reflexion why                  prove why tests fail, with no model
   reflexion verify               judge the uncommitted change, whoever made it
   reflexion update-tests         the code is right: update the tests that fail
+  reflexion add-tests            add the tests that the uncommitted change lacks
   reflexion doctor               check the interpreter, isolation and model
   reflexion show                 print the report of the last run
 """
@@ -45,6 +46,17 @@ examples:
 
 exit status:
   0 updated   1 gave up   2 cannot run   3 no test fails   4 partly updated   130 cancelled
+"""
+_ADD_EXAMPLES = """\
+Writes tests for the faults that `verify` finds the suite would miss. They record what the code
+does today, so read each expectation. Naming tests or source files keeps to their lines.
+
+examples:
+  reflexion add-tests
+  reflexion add-tests --base origin/main --apply
+
+exit status:
+  0 added   1 gave up   2 cannot run   3 nothing to add   130 cancelled
 """
 _WHY_EXAMPLES = """\
 Runs the test on older commits, after other tests and under other seeds. Needs no model.
@@ -100,6 +112,13 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     _add_fix_arguments(update)
     update.set_defaults(traceback=None)
 
+    add = command(
+        "add-tests", "fix:add_command", "add the tests that a change lacks", _ADD_EXAMPLES
+    )
+    _add_fix_arguments(add, without_tests="all the changed lines")
+    add.add_argument("--base", metavar="REV", help="compare with the merge base, not HEAD")
+    add.set_defaults(traceback=None)
+
     verify = command("verify", "verify:verify_command", "judge anybody's change", _VERIFY_EXAMPLES)
     _add_verify_arguments(verify)
 
@@ -151,12 +170,12 @@ def flag_settings(options: argparse.Namespace) -> dict[str, object]:
     return {key.removeprefix(_SETTING): value for key, value in given if key.startswith(_SETTING)}
 
 
-def _add_fix_arguments(fix: _Parser) -> None:
+def _add_fix_arguments(fix: _Parser, without_tests: str = "the project's failing tests") -> None:
     fix.add_argument(
         "tests",
         nargs="*",
         metavar="TEST",
-        help="a node id, file or folder (default: the project's failing tests)",
+        help=f"a node id, file or folder (default: {without_tests})",
     )
     fix.add_argument("--apply", action="store_true", help="write the patch to the project")
     fix.add_argument("--json", action="store_true", help="print one JSON object, not the diff")

@@ -1,8 +1,9 @@
-"""`reflexion fix` and `reflexion update-tests`."""
+"""The commands that give a patch: `fix`, `update-tests` and `add-tests`."""
 
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from reflexion_engine.diagnose.tracebacks import MOST_CHARACTERS
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.events import WarningRaised
 from reflexion_engine.records import Outcome, Status, Task
-from reflexion_engine.run import fix, update_tests
+from reflexion_engine.run import add_tests, fix, update_tests
 from reflexion_engine.source import decode_text
 from reflexion_engine.store import lessons
 from reflexion_server.applying.proof import Proof
@@ -24,24 +25,29 @@ EXIT_STATUS: dict[Status, int] = {
     "fixed": 0,
     "updated": 0,
     "explained": 0,
+    "added": 0,
     "gave_up": 1,
     "cannot_run": 2,
     "nothing_to_fix": 3,
+    "nothing_to_add": 3,
     "partial": 4,
     "cancelled": 130,
 }
 
 
 def fix_command(options: Namespace) -> int:
-    return _patch_command(options, is_update=False)
+    return _patch_command(options, fix)
 
 
 def update_command(options: Namespace) -> int:
-    return _patch_command(options, is_update=True)
+    return _patch_command(options, update_tests)
 
 
-def _patch_command(options: Namespace, is_update: bool) -> int:
-    job = update_tests if is_update else fix
+def add_command(options: Namespace) -> int:
+    return _patch_command(options, add_tests)
+
+
+def _patch_command(options: Namespace, job: Callable[..., Outcome]) -> int:
     try:
         traceback = None if options.traceback is None else _read_traceback(options.traceback)
         root = project_root(options.root, options.tests)
@@ -56,6 +62,7 @@ def _patch_command(options: Namespace, is_update: bool) -> int:
         hint=options.hint,
         fresh=options.retry,
         traceback=traceback,
+        base=getattr(options, "base", None),
     )
     settings = loaded.settings
     with Terminal() as terminal, cancel_on_signals() as cancel:
@@ -71,8 +78,8 @@ def _patch_command(options: Namespace, is_update: bool) -> int:
         outcome = replace(outcome, warnings=loaded.warnings + outcome.warnings)
         if state and outcome.patch:
             outcome = apply_proved(Proof(outcome, state), task, settings, prove)
-    applied = options.apply and outcome.status in ("fixed", "updated", "partial")
-    if applied and settings.cache and not is_update:
+    applied = options.apply and outcome.status in ("fixed", "updated", "added", "partial")
+    if applied and settings.cache and job is fix:
         lessons.remember(root, outcome)
     return finish(outcome, terminal, options.json, applied)
 

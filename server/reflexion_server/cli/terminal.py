@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from rich.status import Status
 
 _DIFF_STYLES = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
+_CONFIRM = "These record what the code does today. If one is wrong, you have found a bug."
 _LABEL_WIDTH = 9
 _LISTED = 5
 _SILENCE_SECONDS = 10.0
@@ -125,9 +126,13 @@ class Terminal:
             self._warn(warning)
         for index, each in enumerate(outcome.expectations):
             self._line("" if index else "Expects", wording.expectation(each))
+        if outcome.status == "added":
+            self._line("Confirm", _CONFIRM, "yellow")
         self._evidence(outcome.behaviour, outcome.doubts, outcome.behaviour_note)
-        for text in survivors(outcome):
+        for text in survivors(outcome)[:_LISTED]:
             self._line("Survivor", text, "yellow")
+        if len(outcome.survivors) > _LISTED:
+            self._line("Survivor", f"and {len(outcome.survivors) - _LISTED} more", "yellow")
         if outcome.survivors_note:
             self._line("Mutants", outcome.survivors_note)
         for number, lead in enumerate(outcome.leads, 1):

@@ -72,6 +72,24 @@ class TestCart:
         assert asyncio.run(total(0)) is True»
 """,
     ),
+    "a long call": (
+        f"total([{{'name': '{'(,' * 20}'}}, ('{'b' * 40}',)], 3)",
+        "None",
+        f"""\
+from shop.cart import total«
+
+
+def test_total():
+    result = total(
+        [
+            {{"name": "{"(," * 20}"}},
+            ("{"b" * 40}",),
+        ],
+        3,
+    )
+    assert result is None»
+""",
+    ),
     "an async neighbour, a star and a name that is taken": (
         "await total()",
         "0",
@@ -87,7 +105,7 @@ async def test_total():
 
 
 @pytest.mark.asyncio
-async def test_total_2():
+async def test_total_case_2():
   assert await total() == 0»
 """,
     ),
