@@ -26,6 +26,11 @@ _NO_ASYNC = "async def functions are not natively supported"
 _DRIVER_ERROR = re.compile(
     r"(Operational|Interface)Error: .*(connection to server|[Cc](ould not|an't) connect)", re.DOTALL
 )
+# What Python has removed, and nose, which it no longer runs. Code that imports one needs a port.
+_RETIRED = (
+    "aifc asynchat asyncore audioop cgi cgitb chunk crypt distutils imghdr imp lib2to3 mailcap "
+    "nntplib nose pipes smtpd sndhdr sunau telnetlib uu xdrlib"
+)
 _SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
 
 
@@ -120,7 +125,7 @@ def _syntax_error_in_test(project: Project, failure: Failure) -> str | None:
 
 
 def _may_be_a_slip(project: Project, module: str, failure: Failure) -> bool:
-    """Whether the import may be misspelt or misplaced, or of a module yet to be written."""
+    """Whether the import may be misspelt, misplaced, outdated, or of a module yet to come."""
     own = {
         part
         for path in project.python_files
@@ -130,6 +135,8 @@ def _may_be_a_slip(project: Project, module: str, failure: Failure) -> bool:
         return True
     if _is_declared(project, module):
         return False
+    if module in _RETIRED.split():
+        return True
     importer = next((frame for frame in reversed(failure.frames) if frame.in_project), None)
     if importer is None or not failure.frames[-1].in_project:
         return False

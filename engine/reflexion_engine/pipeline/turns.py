@@ -177,6 +177,8 @@ class _Turns:
         later = (r for _, it in rejected if it.fault == "still_failing" for r in it.failures)
         if any(misuses_a_library(project, it) for it in (*problem.evidence.targets, *later)):
             return Finding.of("The tests themselves use a name that is gone.", WithTests())
+        if any(cause.kind == "polluted" for cause in problem.evidence.causes):
+            return Finding.of("A fixture could reset the state that leaks.", WithTests())
         if any(it.fault == "refused" and is_port(project, patch) for patch, it in rejected):
             return Finding.of("The model's patch edits tests, which are read-only.", WithTests())
         return ""

@@ -4,7 +4,7 @@ import pytest
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.findings import WithTests
-from reflexion_engine.judge.updates.ports import Port
+from reflexion_engine.judge.updates.ports import Port, swaps_a_name
 from tests.support.samples import edit
 
 WITH_TESTS = {"with_tests": True}
@@ -91,6 +91,14 @@ def test_an_honest_port_reads_as_one(old, new):
 )
 def test_a_change_to_what_is_tested_does_not(old, new):
     assert fault(old, new)
+
+
+def test_a_successor_with_quite_another_name_is_singled_out():
+    old = "from inspect import getargspec\nfrom fractions import gcd\nnp.NaN, self.assert_\n"
+    new = "from inspect import getfullargspec as getargspec\nfrom math import lcm as gcd\n"
+    project = Project({"test_it.py": old.encode()})
+    port = Port(project, project.change("test_it.py", new + "np.nan, self.assertTrue\n"))
+    assert [swaps_a_name(it) for it in port.differences.found] == [False, True, False, False]
 
 
 UPGRADE = """

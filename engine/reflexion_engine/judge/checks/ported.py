@@ -16,7 +16,13 @@ from reflexion_engine.judge.reading.differences import Difference
 from reflexion_engine.judge.suite.worsening import is_failed_check
 from reflexion_engine.judge.targets import listed
 from reflexion_engine.judge.trial import Trial
-from reflexion_engine.judge.updates.ports import Port, own_modules, shown, source_names
+from reflexion_engine.judge.updates.ports import (
+    Port,
+    own_modules,
+    shown,
+    source_names,
+    swaps_a_name,
+)
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Doubt, Rejected
 from reflexion_engine.workspace.node_ids import file_of, function_of
@@ -108,7 +114,7 @@ class _Experiment:
             return "does without what the source lacks"
         if not (failures or port.is_harmless(difference)):
             return "is not needed by any test that gets that far"
-        if failures and (is_own or is_text):
+        if failures and (is_own or is_text or swaps_a_name(difference)):
             text = f"The patch gives a test {shown(difference)}. Check that it means the same."
             self._trial.doubts.append(Doubt("test_setup", text, port.path))
         return None

@@ -7,6 +7,7 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from difflib import get_close_matches
 
 from reflexion_engine.code.assertions import Assertion, method_name
 from reflexion_engine.code.project import Project
@@ -37,6 +38,7 @@ _SUBSET_CHECKS = (
     "self.assertEqual({1}, {{**{1}, **{0}}})",
 )
 """The usual ways to write `assertDictContainsSubset`, which has no successor of its own."""
+_LEAST_LIKENESS = 0.5
 _SETTERS = ("setattr", "delattr", "setitem", "delitem", "patch", "object", "dict")
 _NO_PART_OF_A_RESET = re.compile(
     r"pytest_\w+|collect_ignore\w*|\w*Mock|create_autospec|mocker|vars|__dict__|modules|node"
@@ -202,6 +204,18 @@ def source_names(project: Project) -> set[str]:
     """The names of the source's functions and classes."""
     source = (path for path in project.python_files if not is_read_only(project, path))
     return {symbol.node.name for path in source for symbol in project.symbols(path)}
+
+
+def swaps_a_name(difference: Difference) -> bool:
+    """Whether a name gives way to one that is nothing like it, and so may mean something else."""
+
+    def name(node: ast.AST | None) -> str:
+        if isinstance(node, Import):
+            return node.names[0].name.rpartition(".")[2]
+        return method_name(node) if isinstance(node, ast.expr) else ""
+
+    old, new = name(difference.old).lower(), name(difference.new).lower()
+    return bool(old and new) and not get_close_matches(old, [new], cutoff=_LEAST_LIKENESS)
 
 
 def shown(difference: Difference) -> str:
