@@ -106,18 +106,19 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     fix.add_argument(
         "--traceback", metavar="FILE", help="write a test for this crash, then fix it; - is stdin"
     )
+    fix.add_argument("--with-tests", action="store_true", help="let the patch port the tests too")
 
     summary = "make failing tests expect what the code now does"
     update = command("update-tests", "fix:update_command", summary, _UPDATE_EXAMPLES)
     _add_fix_arguments(update)
-    update.set_defaults(traceback=None)
+    update.set_defaults(traceback=None, with_tests=False)
 
     add = command(
         "add-tests", "fix:add_command", "add the tests that a change lacks", _ADD_EXAMPLES
     )
     _add_fix_arguments(add, without_tests="all the changed lines")
     add.add_argument("--base", metavar="REV", help="compare with the merge base, not HEAD")
-    add.set_defaults(traceback=None)
+    add.set_defaults(traceback=None, with_tests=False)
 
     verify = command("verify", "verify:verify_command", "judge anybody's change", _VERIFY_EXAMPLES)
     _add_verify_arguments(verify)

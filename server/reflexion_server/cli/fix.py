@@ -62,6 +62,7 @@ def _patch_command(options: Namespace, job: Callable[..., Outcome]) -> int:
         hint=options.hint,
         fresh=options.retry,
         traceback=traceback,
+        with_tests=options.with_tests,
         base=getattr(options, "base", None),
     )
     settings = loaded.settings
