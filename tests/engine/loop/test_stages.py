@@ -283,7 +283,8 @@ def test_an_order_dependent_failure_is_reproduced_in_that_order(run, tests):
     reply = edit("bag.py", "    bag.append(item)\n    return bag", "    return [*bag, item]")
     outcome = run(text, *tests, replies=[reply]).outcome
     assert outcome.status == "fixed"
-    assert any("order-dependent" in w and "test_first" in w for w in outcome.warnings)
+    (cause,) = outcome.causes
+    assert cause.tests == ("test_bag.py::test_first",) and "bag.add.<bag> = [1]" in cause.text
 
 
 @pytest.mark.slow
