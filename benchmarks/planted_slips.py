@@ -98,7 +98,7 @@ def count_kills(feature, root, survivors, options):
     )
     outcome, source = json.loads(done.stdout), feature.files[SOURCE].decode()
     if options.verbose:
-        print(outcome["summary"], outcome["diff"] or "", sep="\n")
+        print(outcome["reason"] or "", *outcome["warnings"], outcome["diff"], sep="\n")
     results = [f"add-tests: {outcome['status']}"]
     if (root / SOURCE).read_bytes() != feature.files[SOURCE] or not passes(root, source):
         return [*results, "add-tests: BROKE THE PROJECT"]

@@ -216,7 +216,7 @@ class _Rounds:
     ) -> Problem:
         environment, job = self._environment, self._job
         homes = {home.path: home for home in map(self._home, mutants)}
-        failure = Failure("Unnoticed faults", "\n" + "\n".join(map(_fault, mutants)))
+        failure = Failure("Unnoticed faults", "\n".join(["real -> faulty", *map(_fault, mutants)]))
         targets = tuple(_target(environment, home, failure, for_model) for home in homes.values())
         suspects = tuple(dict.fromkeys(_suspect(environment, mutant) for mutant in mutants))
         scores = {(it.file, it.line): it.score for it in suspects}
