@@ -94,11 +94,11 @@ def test_a_change_to_what_is_tested_does_not(old, new):
 
 
 def test_a_successor_with_quite_another_name_is_singled_out():
-    old = "from inspect import getargspec\nfrom fractions import gcd\nnp.NaN, self.assert_\n"
+    old = "from inspect import getargspec\nfrom fractions import gcd\nnp.NaN, self.assert_, a.B\n"
     new = "from inspect import getfullargspec as getargspec\nfrom math import lcm as gcd\n"
     project = Project({"test_it.py": old.encode()})
-    port = Port(project, project.change("test_it.py", new + "np.nan, self.assertTrue\n"))
-    assert [swaps_a_name(it) for it in port.differences.found] == [False, True, False, False]
+    port = Port(project, project.change("test_it.py", new + "np.nan, self.assertTrue, a.b.B\n"))
+    assert [swaps_a_name(it) for it in port.differences.found] == [False, True, False, False, False]
 
 
 UPGRADE = """

@@ -209,13 +209,18 @@ def source_names(project: Project) -> set[str]:
 def swaps_a_name(difference: Difference) -> bool:
     """Whether a name gives way to one that is nothing like it, and so may mean something else."""
 
-    def name(node: ast.AST | None) -> str:
+    def parts(node: ast.AST | None) -> list[str]:
         if isinstance(node, Import):
-            return node.names[0].name.rpartition(".")[2]
-        return method_name(node) if isinstance(node, ast.expr) else ""
+            return node.names[0].name.lower().split(".")
+        if isinstance(node, ast.Attribute):
+            return [*parts(node.value), method_name(node).lower()]
+        return [method_name(node).lower()] if isinstance(node, ast.Name) else []
 
-    old, new = name(difference.old).lower(), name(difference.new).lower()
-    return bool(old and new) and not get_close_matches(old, [new], cutoff=_LEAST_LIKENESS)
+    old, new = parts(difference.old), parts(difference.new)
+    if not (old and new):
+        return False
+    pairs = ((old[-1], new), (new[-1], old))
+    return not any(get_close_matches(*pair, cutoff=_LEAST_LIKENESS) for pair in pairs)
 
 
 def shown(difference: Difference) -> str:

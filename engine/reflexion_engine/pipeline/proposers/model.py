@@ -5,6 +5,7 @@ from functools import cached_property, partial
 from reflexion_engine.agent.loop import ReflexionLoop
 from reflexion_engine.agent.prompter import Prompter
 from reflexion_engine.agent.reviewer import review_found
+from reflexion_engine.diagnose.causes import exception_of
 from reflexion_engine.errors import NeedsConsent, Stuck
 from reflexion_engine.findings import RunJob
 from reflexion_engine.judge.goal import FIX
@@ -34,8 +35,7 @@ class ModelLoop(Proposer):
 
     def propose(self, problem: Problem) -> None:
         settings, budget, held = self._job.settings, self._job.budget, problem.best.value
-        is_plain = held is not None and held.origin == "rule" and not any(held.weakness)
-        if not settings.uses_model or is_plain:
+        if not settings.uses_model or _needs_no_review(problem):
             return
         job = self._job
         templates = Templates(settings, (job.goal or FIX).prompts, job.log.redactor)
@@ -72,6 +72,14 @@ class ModelLoop(Proposer):
             root=job.task.root,
             fresh=job.task.fresh,
         )
+
+
+def _needs_no_review(problem: Problem) -> bool:
+    """Whether a rule has mended a plain slip. A name that is missing as a module loads may rather
+    have moved in an upgrade, and any name that exists lets the module load."""
+    held, target = problem.best.value, problem.evidence.targets[0]
+    may_have_moved = target.uncollected and exception_of(target) == "AttributeError"
+    return held is not None and held.origin == "rule" and not (any(held.weakness) or may_have_moved)
 
 
 def may_run_model_patches(environment: Environment) -> bool:
