@@ -16,6 +16,15 @@ from reflexion_engine.mutation.code.site import Site
 from reflexion_engine.mutation.templates import calls, constants, operators
 
 _ACROSS_THE_BOUNDARY = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
+_TWINS = {
+    "min", "max", "any", "all", "floor", "ceil", "startswith", "endswith", "find", "split",
+    "strip", "lstrip", "rstrip", "fullmatch",
+}  # fmt: skip
+_CONVERTING_FUNCTIONS = {"abs", "round", "sorted", "int", "set", "min", "max", "reversed"}
+_CONVERTING_METHODS = {
+    "strip", "lstrip", "rstrip", "lower", "upper", "casefold", "title", "replace", "copy",
+    "removeprefix", "removesuffix", "filter", "exclude", "order_by", "distinct", "quantize",
+}  # fmt: skip
 _WORD = re.compile(r"[\w.-]+")
 
 
@@ -112,9 +121,11 @@ def _dropped_option(site: Site, node: ast.Call) -> Iterator[Guess]:
 
 def _dropped_conversion(site: Site, node: ast.Call) -> Iterator[Guess]:
     """`name` for `name.strip()`, or `total` for `round(total, 2)`."""
-    is_method = isinstance(node.func, ast.Attribute) and not node.args
-    if is_method or last_name(node.func) in ("abs", "round", "sorted", "int", "set", "min", "max"):
-        yield from calls.needless_wrapper(site, node)
+    name = last_name(node.func)
+    if isinstance(node.func, ast.Attribute) and name in _CONVERTING_METHODS and site.is_value(node):
+        yield 0, site.module.replace(node, site.module.source(node.func.value))
+    elif isinstance(node.func, ast.Name) and name in _CONVERTING_FUNCTIONS:
+        yield from islice(calls.needless_wrapper(site, node), 2 if name in _TWINS else 1)
 
 
 def _lost_result(site: Site, node: ast.Return) -> Iterator[Guess]:
@@ -129,7 +140,6 @@ def _other_function(site: Site, node: ast.Call) -> Iterator[Guess]:
         yield from calls.sibling_function(site, node.func)
 
 
-_TWINS = {"min", "max", "any", "all", "floor", "ceil", "startswith", "endswith", "find", "split"}
 _FAULTS: tuple[tuple[Kind, Callable[[Site, Any], Iterator[Guess]], type | UnionType, int], ...] = (
     # The kind, the template, the nodes that it takes, and how many of its guesses count.
     (Kind.BOUNDARY, _moved_boundary, ast.Compare, 2),

@@ -135,6 +135,12 @@ class Variations:
                 text = ", ".join(line.text(k, v) for k, v in pairs if k is not dropped)
                 is_named = _literal(dropped) in self._constants
                 yield _Edit(start, stop, f"{{{text}}}", place, is_odd=is_named)
+            given = {_literal(key) for key, _ in pairs}
+            for key in (text for text in self._texts if text not in given):
+                for item in dict.fromkeys((*(line.text(v) for _, v in pairs[-1:]), "0", "1")):
+                    yield _Edit(
+                        start + 1, start + 1, f"{key!r}: {item}" + ", " * bool(node.keys), place
+                    )
         else:
             for text in self._collections(line, place, node):
                 yield _Edit(start, stop, text, place)

@@ -21,18 +21,23 @@ def survey(tests: Mapping[str, HeldTest], tracer: Tracer, trial: Trial) -> Trial
     tracer.job_process = os.getpid()
 
     def lines_of(name: str, following: str | None) -> frozenset[Line] | None:
+        test, has_passed = tests[name], False
+        plain = test.plain
         tracer.start()
-        has_passed = False
         with suppress(BaseException), Stopwatch(trial.cpu_seconds).running():
-            has_passed = tests[name].run(tests[following] if following else None)
+            if plain:
+                plain[0](**plain[1])
+            has_passed = bool(plain) or test.run(tests[following] if following else None)
         lines = tracer.places() & wanted
         return lines if not processes.take() and has_passed and tracer.is_complete() else None
 
     reach: dict[str, frozenset[Line]] = {}
     firsts: list[str] = []
     unseen = set(wanted)
-    for name, following in zip(trial.tests, (*trial.tests[1:], None)):
-        if (lines := lines_of(name, following)) is not None:
+    in_runner = [name for name in trial.tests if not tests[name].plain]
+    following = dict(zip(in_runner, in_runner[1:]))
+    for name in trial.tests:
+        if (lines := lines_of(name, following.get(name))) is not None:
             reach[name] = lines
             firsts += [name] if lines & unseen else []
             unseen -= lines
