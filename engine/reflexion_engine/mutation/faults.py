@@ -83,6 +83,19 @@ def _dropped_check(site: Site, node: ast.If | ast.IfExp | ast.comprehension) -> 
             yield 0, module.replace(node.test, truth)
 
 
+def _dropped_choice(site: Site, node: ast.Compare) -> Iterator[Guess]:
+    """One of the values that `in` looks among is missing."""
+    choices: list[Located] = [*getattr(node.comparators[0], "elts", ())]
+    if isinstance(node.ops[0], ast.In | ast.NotIn) and len(choices) > 1:
+        for index in reversed(range(len(choices))):
+            edit = site.module.drop(choices, index)
+            # One value in parentheses would be no tuple.
+            if len(choices) == 2 and isinstance(node.comparators[0], ast.Tuple):
+                kept = site.module.source(choices[1 - index])
+                edit = site.module.rewrite(node.comparators[0], f"({kept},)")
+            yield 0, edit
+
+
 def _dropped_statement(site: Site, node: ast.stmt) -> Iterator[Guess]:
     """A step that is missing. Without one that first binds a name, the code would only crash."""
     match node:
@@ -145,6 +158,7 @@ _FAULTS: tuple[tuple[Kind, Callable[[Site, Any], Iterator[Guess]], type | UnionT
     (Kind.BOUNDARY, _moved_boundary, ast.Compare, 2),
     (Kind.DROPPED_CHECK, operators.needless_term, ast.BoolOp, 4),
     (Kind.DROPPED_CHECK, _dropped_check, ast.If | ast.IfExp | ast.comprehension, 2),
+    (Kind.DROPPED_CHECK, _dropped_choice, ast.Compare, 4),
     (Kind.OPERATOR, operators.wrong_arithmetic, ast.BinOp | ast.AugAssign, 1),
     (Kind.OPERATOR, operators.wrong_connective, ast.BoolOp, 1),
     (Kind.OPERATOR, operators.wrong_negation, ast.UnaryOp, 1),
