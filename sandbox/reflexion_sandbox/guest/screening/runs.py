@@ -92,7 +92,7 @@ class Runner:
         for name in trial.tests:
             passes = False
             with suppress(BaseException), stopwatch.running():
-                passes = self._passes(name, trial.strict or self._state is None)
+                passes = self._passes(name, trial.strict)
             if passes and not stopwatch.expired:
                 passed.add(name)
             else:
