@@ -164,7 +164,6 @@ _FAULTS: tuple[tuple[Kind, Callable[[Site, Any], Iterator[Guess]], type | UnionT
     (Kind.OPERATOR, operators.wrong_negation, ast.UnaryOp, 1),
     (Kind.OPERATOR, operators.truth_for_none, ast.expr, 1),
     (Kind.OPERATOR, _opposite_comparison, ast.Compare, 1),
-    (Kind.OPERATOR, _other_function, ast.Call, 1),
     (Kind.OPERATOR, _other_jump, ast.Break | ast.Continue, 1),
     (Kind.DROPPED_STATEMENT, _dropped_statement, ast.stmt, 1),
     (Kind.DROPPED_PART, operators.needless_term, ast.BinOp, 2),
@@ -172,6 +171,7 @@ _FAULTS: tuple[tuple[Kind, Callable[[Site, Any], Iterator[Guess]], type | UnionT
     (Kind.CONSTANT, constants.wrong_number, ast.Constant | ast.UnaryOp, 2),
     (Kind.CONSTANT, constants.wrong_truth, ast.Constant, 1),
     (Kind.CONSTANT, _lost_word, ast.Constant, 1),
+    (Kind.CALL, _other_function, ast.Call, 1),
     (Kind.CALL, _dropped_option, ast.Call, 3),
     (Kind.RESULT, _lost_result, ast.Return, 1),
 )

@@ -1,5 +1,6 @@
 """Survivors are true, come with their calls, and leave alone what no test need check."""
 
+import socket
 import sys
 from dataclasses import replace
 
@@ -109,16 +110,16 @@ def test_a_test_that_notices_without_running_the_line_counts(project):
 
         @functools.cache
         def cached(n):
-            return n + 7
+            return -n
 
         def shared(n):
-            return n + 7
+            return -n
 
         def imported(n):
-            return n + 7
+            return -n
 
         def spawned(n):
-            return n + 7
+            return -n
 
         def counted(n):
             while n > 0:
@@ -144,20 +145,20 @@ def test_a_test_that_notices_without_running_the_line_counts(project):
         import subprocess, sys, rules, table
 
         def test_cached():
-            assert rules.cached(1) == 8
+            assert rules.cached(1) == -1
 
         def test_shared(value):
-            assert value == 8
+            assert value == -1
 
         def test_imported():
-            assert table.VALUE == 8
+            assert table.VALUE == -1
 
         def test_spawned():
-            code = "import rules; assert rules.spawned(1) == 8"
+            code = "import rules; assert rules.spawned(1) == -1"
             subprocess.run([sys.executable, "-S", "-c", code], check=True, env={})
         """)
     )
-    assert not found.mutants and found.is_complete and found.noticed > 20
+    assert not found.mutants and found.is_complete and found.noticed > 8
 
 
 @pytest.mark.slow
@@ -189,6 +190,40 @@ def test_with_no_call_only_a_dropped_check_or_write_is_shown(project):
         (4, "pass", None),
     ]
     assert len(found.mutants) == 2
+
+
+@pytest.mark.slow
+def test_mutants_meet_nothing_real_and_show_nothing_private(project):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        root = project(f"""
+            --- rules.py
+            import socket
+
+            def report(number):
+                with socket.create_connection({server.getsockname()}) as line:
+                    line.sendall(bytes([number + 1]))
+
+            def customer(index):
+                return open("customers.txt").read().split()[index + 1]
+            --- customers.txt
+            Abernathy Blenkinsop Cholmondeley Dunwoody
+            --- test_rules.py
+            from rules import *
+
+            def test_report():
+                report(5)
+
+            def test_customer():
+                assert len(customer(1)) > 0
+            """)
+        found = strength_of(root, allow_network=True)
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            while True:
+                with server.accept()[0] as line:
+                    assert line.recv(9) == bytes([6])
+    assert {survivor.line for survivor in found.shown} == {8} and not found.is_complete
+    assert not any(name in str(calls_of(found)) for name in ("Abern", "Blenk", "Dunw"))
 
 
 def test_logging_messages_and_metadata_are_left_alone():

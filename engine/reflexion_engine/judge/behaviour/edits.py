@@ -9,7 +9,7 @@ from itertools import islice
 from reflexion_engine.judge.behaviour.changes import ChangedCode, Constant, constants_at
 from reflexion_engine.judge.behaviour.comparison import SEEN_SECONDS, Comparison, seconds_for_varied
 from reflexion_engine.judge.behaviour.neighbours import interleaved
-from reflexion_engine.judge.behaviour.pairs import Pair
+from reflexion_engine.judge.behaviour.pairs import TIMEOUT, Pair
 from reflexion_engine.judge.behaviour.table import clearest_first
 from reflexion_engine.judge.behaviour.variations import Variation, Variations
 from reflexion_engine.patch import Patch
@@ -72,7 +72,8 @@ class EditComparison(Comparison):
         differing = (
             pair
             for pair in pairs
-            if pair.differing and not (pair.is_rejected and pair.before.raised == pair.after.raised)
+            if pair.differing and TIMEOUT not in (pair.before.raised, pair.after.raised)
+            if not (pair.is_rejected and pair.before.raised == pair.after.raised)
         )
         return self.steady(clearest_first(differing)[:_MOST_CHECKED], edit.patch)
 

@@ -20,6 +20,9 @@ class Reach:
     def __init__(self, environment: Environment, run: RunReport, mutants: Sequence[Mutant]) -> None:
         self._run = run
         self._suite = [test for test in run.results if run.passed(test)]
+        # With grants, some test may well fail blind.
+        is_granted = environment.sandbox.reaches_services
+        self._always_runs_whole = run.seconds < _QUICK_SUITE_SECONDS and not is_granted
         self._ranked = _likeliest_first(environment, self._suite, mutants)
         self._users: dict[str, list[str]] = {}
         self._surveyed: dict[str, frozenset[Line]] = {}
@@ -35,6 +38,12 @@ class Reach:
         self._tests.clear()
         self._run_once |= result.run_once
         self._run_again.update(*result.reach.values())
+
+    def note_run(self, traced: RunReport) -> None:
+        for test in filter(traced.passed, traced.results):
+            lines = traced.results[test].lines
+            self._surveyed[test] = frozenset((path, n) for path in lines for n in lines[path])
+        self._tests.clear()
 
     def may_run(self, mutant: Mutant) -> bool:
         """False if no test runs the mutant's line."""
@@ -68,7 +77,7 @@ class Reach:
 
     def must_pass(self, mutant: Mutant) -> tuple[str, ...]:
         """The tests that could notice the mutant."""
-        is_whole = self._run.seconds < _QUICK_SUITE_SECONDS or not self.is_direct(mutant)
+        is_whole = self._always_runs_whole or not self.is_direct(mutant)
         return self.in_order(self._suite if is_whole else self.tests(mutant))
 
     def candidates(self, mutants: Iterable[Mutant]) -> list[str]:

@@ -25,6 +25,7 @@ from reflexion_engine.workspace.environment import Environment
 from reflexion_sandbox.behaviour import Recording
 from reflexion_sandbox.errors import Cancelled
 from reflexion_sandbox.report import RunReport
+from reflexion_sandbox.request import RunRequest
 
 NOTHING_TO_MUTATE = "No mutant was tried: tests run no changed line that can hold a fault."
 # Shares of the budget: until mutants are written, until they are screened, and kept back for runs.
@@ -118,6 +119,11 @@ class Search:
         with suppress(Cancelled):
             if self._mutants:
                 screening.run(self._mutants, self._seconds)
+            is_open = screening.unsurveyed and screening.passed.keys() - screening.noticed
+            if is_open and environment.sandbox.reaches_services:
+                # Only the real code may show which lines a test that needs its grants runs.
+                request = RunRequest(only=reach.in_order(screening.unsurveyed), trace=True)
+                reach.note_run(environment.run(request))
         self._mutants = list(filter(reach.may_run, self._mutants))
         for mutant, passed in screening.passed.items():
             if mutant in screening.noticed:

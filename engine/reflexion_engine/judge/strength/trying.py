@@ -3,6 +3,7 @@
 A test has noticed a mutant only if it passes without it. Only a run can show that none does.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -20,6 +21,7 @@ from reflexion_sandbox.screening import Screen, ScreenSetup, Swap, Trial, Unavai
 
 Result = Literal["noticed", "passed", "unknown"]
 _FIRST_ROUND_SECONDS = 0.15
+_LARGEST_BATCH, _BATCH_SECONDS = 16, 1.0
 _SLOWDOWN = 5
 """A mutant that takes this many times as long as the real code, and then some, hangs."""
 _SWAPPED_CPU_SECONDS, _RUN_CPU_SECONDS, _WALL_SECONDS = 0.05, 0.5, 2.0
@@ -34,6 +36,8 @@ class Screening:
         self.noticed: set[Mutant] = set()
         self.passed: dict[Mutant, set[str]] = {}
         """The tests that each mutant has passed."""
+        self.unsurveyed: list[str] = []
+        """The tests that failed in their survey, or started a process."""
         self._kills: Counter[tuple[object, str]] = Counter()
         self._passes_alone: dict[str, bool] = {}
         self._screen: Screen
@@ -53,20 +57,21 @@ class Screening:
                 tests = reach.within(tests, share)
                 waiting.difference_update(tests)
                 self._survey(tests, mutants)
-                for mutant in left:
+                # What a batch has shown is lost if time runs out, so slow tests get small ones.
+                size = min(_LARGEST_BATCH, math.ceil(_BATCH_SECONDS / (reach.seconds(tests) or 1)))
+                for start in range(0, len(left), size):
                     if environment.cancel.is_set():
                         raise Cancelled
-                    self._try(mutant)
+                    self._try(left[start : start + size])
                 left = [mutant for mutant in left if self._gains_from_more(mutant, seconds)]
                 share *= 2
 
     def _gains_from_more(self, mutant: Mutant, seconds: float) -> bool:
         """False once it is noticed, or if too many tests have to run with it anyway."""
         reach = self._reach
-        is_open = reach.is_direct(mutant) or not reach.seen_tests(mutant)
-        return (
-            mutant not in self.noticed and is_open and reach.seconds(reach.tests(mutant)) < seconds
-        )
+        if mutant in self.noticed or (reach.seen_tests(mutant) and not reach.is_direct(mutant)):
+            return False
+        return reach.seconds(reach.tests(mutant)) < seconds
 
     def _survey(self, tests: Sequence[str], mutants: Sequence[Mutant]) -> None:
         lines = {line for mutant in mutants for line in mutant.lines}
@@ -74,30 +79,35 @@ class Screening:
         # Tracing is slow, and some tests run three times.
         seconds = 3 * (_WALL_SECONDS + _SLOWDOWN * self._reach.seconds(tests))
         trial = Trial((), self._reach.in_order(tests), seconds, seconds, surveyed=by_path)
-        self._reach.note_survey(*self._screen.run([trial]))
+        [result] = self._screen.run([trial])
+        self._reach.note_survey(result)
+        self.unsurveyed += (test for test in tests if test not in result.reach)
 
-    def _try(self, mutant: Mutant) -> None:
-        done = self.passed.get(mutant, set())
-        tests = [test for test in self._reach.seen_tests(mutant) if test not in done]
+    def _try(self, mutants: Sequence[Mutant]) -> None:
+        """Tries each on the surveyed tests that reach it, until one has noticed it."""
+        while trials := {m: trial for m in mutants if (trial := self._next_trial(m))}:
+            failed: dict[Mutant, str] = {}
+            results = self._screen.run(list(trials.values()))
+            for (mutant, trial), result in zip(trials.items(), results, strict=True):
+                if result.problem not in ("invalid", "unswappable"):
+                    self.passed.setdefault(mutant, set()).update(result.passed)
+                    if left := [test for test in trial.tests if test not in result.passed]:
+                        failed[mutant] = left[0]
+            new = list(set(failed.values()) - self._passes_alone.keys())
+            controls = self._screen.run([self._trial((), [test]) for test in new])
+            self._passes_alone |= {t: t in r.passed for t, r in zip(new, controls, strict=True)}
+            for mutant, test in failed.items():
+                if self._passes_alone[test]:
+                    self._kills[mutant.function, test] += 1
+                    self.noticed.add(mutant)
+            mutants = [mutant for mutant in failed if mutant not in self.noticed]
+
+    def _next_trial(self, mutant: Mutant) -> Trial | None:
+        done, seen = self.passed.get(mutant, ()), self._reach.seen_tests(mutant)
+        tests = [test for test in seen if test not in done and self._passes_alone.get(test, True)]
         tests.sort(key=lambda test: -self._kills[mutant.function, test])
         swaps = self._swaps.build(mutant.candidate) if tests else None
-        while swaps and (tests := [t for t in tests if self._passes_alone.get(t, True)]):
-            [result] = self._screen.run([self._trial(swaps.swaps, tests)])
-            if result.problem in ("invalid", "unswappable"):
-                return
-            self.passed[mutant] = done = done | result.passed
-            if not (tests := [test for test in tests if test not in done]):
-                return
-            if self._can_notice(tests[0]):
-                self._kills[mutant.function, tests[0]] += 1
-                self.noticed.add(mutant)
-                return
-
-    def _can_notice(self, test: str) -> bool:
-        if test not in self._passes_alone:
-            [result] = self._screen.run([self._trial((), [test])])
-            self._passes_alone[test] = test in result.passed
-        return self._passes_alone[test]
+        return self._trial(swaps.swaps, tests) if swaps else None
 
     def _trial(self, swaps: tuple[Swap, ...], tests: Sequence[str]) -> Trial:
         slowest = max(self._reach.seconds([test]) for test in tests)
@@ -126,8 +136,6 @@ def run_with(environment: Environment, reach: Reach, mutant: Mutant) -> Result:
     failed = next(iter(report.failed), None)
     if failed is None and report.ending == "finished":
         return "unknown"  # A test was skipped, or has another name now.
-    witness = failed.node_id if failed else tests[0]
-    control = run([witness], NO_PATCH)
-    return (
-        "noticed" if any(map(control.passed, control.results)) and not control.failed else "unknown"
-    )
+    control = run([failed.node_id if failed else tests[0]], NO_PATCH)
+    passes_without_it = any(map(control.passed, control.results)) and not control.failed
+    return "noticed" if passes_without_it else "unknown"
