@@ -9,7 +9,7 @@ from tests.support.lsp_client import PATIENCE, ResponseError
 from tests.support.projects import read_tree
 from tests.support.scripted_server import HttpError, Silence
 
-TWO_BUGS = CALC.replace("a * RATE", "a + RATE")
+TWO_BUGS = CALC.replace("a * RATE", "a + RATE") + "    assert double(7) == 14\n"
 
 
 def progress(editor):

@@ -54,7 +54,7 @@ TEMPLATES = (
     Template(statements.swapped_results, ast.Return),
     Template(statements.wrong_indentation, ast.stmt),
     Template(operators.needless_term, ast.BoolOp | ast.IfExp, "removal"),
-    Template(calls.needless_wrapper, ast.Call | ast.Subscript | ast.List, "removal"),
+    Template(calls.needless_wrapper, ast.Call | ast.Subscript, "removal"),
     Template(statements.needless_statement, _STEP | _JUMP, "removal"),
     Template(operators.missing_offset, ast.expr, "fitted"),
     Template(constants.other_number, ast.Constant | ast.UnaryOp, "fitted"),

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from reflexion_engine.code.syntax import Located, last_name, names_in
 from reflexion_engine.mutation.candidate import Guess
-from reflexion_engine.mutation.code.kinds import Kind
+from reflexion_engine.mutation.code.kinds import Kind, are_alike
 from reflexion_engine.mutation.code.precedence import CHOICE, operand
 from reflexion_engine.mutation.code.site import Site
 from reflexion_engine.mutation.costs import (
@@ -38,7 +38,7 @@ _WRAPPERS: dict[Kind, tuple[str, ...]] = {
     "number": ("abs({})",),
     "text": ("{}.lower()", "{}.strip()", "set({})"),
     "list": ("sorted({})", "set({})"),
-    "unknown": ("abs({})", "{}.lower()", "{}.strip()", "sorted({})"),
+    "unknown": ("{}.lower()", "{}.strip()"),
 }
 
 
@@ -56,29 +56,34 @@ def swapped_arguments(site: Site, node: ast.Call) -> Iterator[Guess]:
     values = [*node.args, *(keyword.value for keyword in node.keywords)]
     if last_name(node.func) not in ("min", "max"):
         for first, second in list(combinations(values, 2))[:10]:
-            yield COMMON if len(values) == 2 else FAMILIAR, *site.module.swap(first, second)
+            if are_alike(site.kind(first), site.kind(second)):
+                yield COMMON if len(values) == 2 else FAMILIAR, *site.module.swap(first, second)
 
 
 def needless_argument(site: Site, node: ast.Call) -> Iterator[Guess]:
+    """An option that is not wanted, or the start of a range."""
     arguments = _arguments(site, node)
-    if len(arguments) == 1 and isinstance(node.func, ast.Attribute):
-        yield OCCASIONAL, site.module.rewrite(arguments[0], "")
-    elif len(arguments) > 1:
-        for index in range(len(arguments)):
-            starts_range = not index and last_name(node.func) == "range"
-            yield COMMON if starts_range else OCCASIONAL, site.module.drop(arguments, index)
+    if len(arguments) > 1 and last_name(node.func) == "range":
+        yield COMMON, site.module.drop(arguments, 0)
+    for index, argument in enumerate(arguments):
+        is_last_literal = argument is arguments[-1] and isinstance(argument, ast.Constant)
+        if isinstance(argument, ast.keyword) or is_last_literal:
+            if len(arguments) > 1:
+                yield OCCASIONAL, site.module.drop(arguments, index)
+            elif isinstance(node.func, ast.Attribute):
+                yield OCCASIONAL, site.module.rewrite(argument, "")
 
 
-def needless_wrapper(site: Site, node: ast.Call | ast.Subscript | ast.List) -> Iterator[Guess]:
+def needless_wrapper(site: Site, node: ast.Call | ast.Subscript) -> Iterator[Guess]:
     inner: list[ast.expr] = []
     match node:
         case ast.Call(func=function, args=arguments):
             inner = arguments[:2] if isinstance(function, ast.Name) else arguments[:1]
             inner = inner + ([function.value] if isinstance(function, ast.Attribute) else [])
-        case ast.Subscript(value=value) | ast.List(elts=[value]):
+        case ast.Subscript(value, ast.Slice()):
             inner = [value]
     if site.is_value(node):
-        for part in inner:
+        for part in filter(names_in, inner):
             cost = OCCASIONAL if len(inner) == 1 else UNUSUAL
             yield cost, site.module.replace(node, site.module.source(part))
 
@@ -89,9 +94,16 @@ def missing_wrapper(site: Site, node: ast.expr) -> Iterator[Guess]:
     parts = [node.left, *node.comparators] if isinstance(node, ast.Compare) else [node]
     if len(parts) > 1 and not is_equality:
         return
-    if all(site.is_value(part) and names_in(part) for part in parts):
+    if all(_may_lack_conversion(site, part) for part in parts):
         for form in _WRAPPERS.get(site.kind(parts[0]), ()):
             yield UNUSUAL, *(site.module.replace(part, _wrap(site, form, part)) for part in parts)
+
+
+def _may_lack_conversion(site: Site, node: ast.expr) -> bool:
+    if not site.is_value(node) or not names_in(node) or isinstance(node, ast.List | ast.Tuple):
+        return False
+    is_owner = isinstance(site.parent(node), ast.Attribute | ast.Subscript)
+    return site.kind(node) != "unknown" or not (is_owner or isinstance(node, ast.Call))
 
 
 def wrong_slice(site: Site, node: ast.Slice) -> Iterator[Guess]:

@@ -36,7 +36,8 @@ def wrong_number(site: Site, node: ast.Constant | ast.UnaryOp) -> Iterator[Guess
 
 def other_number(site: Site, node: ast.Constant | ast.UnaryOp) -> Iterator[Guess]:
     """A number that is off by two, or should be another that the function mentions."""
-    if (value := number_in(node)) is not None:
+    is_index = isinstance(site.parent(node), ast.Subscript)
+    if (value := number_in(node)) is not None and not is_index:
         others = [value + 2, value - 2, 0, 1, *map(float, site.scope.numbers)]
         yield from _as_numbers(site, node, value, [(UNUSUAL, other) for other in others])
 
@@ -85,7 +86,8 @@ def _other_texts(site: Site, value: str) -> Iterator[tuple[float, str]]:
         words = [*site.hints.texts, *nearby, *re.findall(r"\w+", site.scope.docstring)]
         for word in get_close_matches(value, set(words) - {value}, n=3, cutoff=_ALIKE):
             yield FAMILIAR, word
-    yield from ((OCCASIONAL, text) for text in nearby[:8])
+    if " " not in value.strip():
+        yield from ((OCCASIONAL, text) for text in nearby[:8] if " " not in text.strip())
     if len(value) == 1:
         in_tests = sorted(dict.fromkeys("".join(site.hints.texts)), key=str.isalnum)
         yield from ((OCCASIONAL, character) for character in in_tests[:8])

@@ -149,7 +149,9 @@ def off_by_one(site: Site, node: ast.expr) -> Iterator[Guess]:
 def missing_offset(site: Site, node: ast.expr) -> Iterator[Guess]:
     """One more or less than a result or a factor."""
     match site.parent(node):
-        case ast.Return() | ast.Assign() | ast.BinOp(op=ast.Mult() | ast.Div() | ast.FloorDiv()):
+        case ast.Return() | ast.Assign() if site.kind(node) == "number":
+            yield from _one_more_or_less(site, node, UNUSUAL)
+        case ast.BinOp(op=ast.Mult() | ast.Div() | ast.FloorDiv()):
             yield from _one_more_or_less(site, node, UNUSUAL)
 
 

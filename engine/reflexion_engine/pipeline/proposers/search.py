@@ -99,7 +99,10 @@ class RulesAndSearch(Proposer):
             job.log.progress(Progressed("seconds", round(min(used, seconds)), round(seconds)))
             head_start = _PINNING_SECONDS if tally.passed_targets else _HEAD_START_SECONDS
             hurry = model_waits and used > head_start
-            return used > seconds or (hurry and job.session.client().ready())
+            # Each rival waits for the services to be restored, which the clock does not see.
+            tries_rivals = tally.passed_targets and problem.environment.sandbox.staging_seconds
+            limit = seconds * _MOST_WAITING if tries_rivals else seconds
+            return used > limit or (hurry and job.session.client().ready())
 
         return time_is_up
 
