@@ -91,7 +91,8 @@ class Comparison:
     def public(self, pairs: Sequence[Pair], other: Patch) -> list[Pair]:
         """The pairs that still differ once the parts that depend on private data are left out.
 
-        What a test itself got from a call is kept.
+        What a test itself got from a call is kept, unless `other` is a blind edit: its result may
+        be some other part of the same private data.
         """
         trials = [Trial(pair.call, SEEN_SECONDS) for pair in pairs]
         sides = []
@@ -103,11 +104,13 @@ class Comparison:
             else:
                 results = (pair.after if patch is self._patch else pair.before for pair in pairs)
                 sides.append(dict(zip(trials, results, strict=True)))
-        checked = (
-            self._or_as_tested(pair.confirmed([sides[0].get(t)], [sides[1].get(t)]), pair)
-            for pair, t in zip(pairs, trials, strict=True)
-        )
-        return [pair for pair in checked if pair]
+        checked = [
+            pair.confirmed([sides[0].get(trial)], [sides[1].get(trial)])
+            for pair, trial in zip(pairs, trials, strict=True)
+        ]
+        if not other:
+            checked = list(map(self._or_as_tested, checked, pairs))
+        return [pair for pair in checked if pair and pair.differing]
 
     def pairs_in_tests(self, calls: Iterable[Call]) -> list[Pair]:
         """The results of the calls that only work inside their tests, in both versions."""
