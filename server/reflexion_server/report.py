@@ -31,9 +31,9 @@ from reflexion_sandbox.secrets import clip
 from reflexion_server.display.markdown import calls_table, code, fenced, prose, table
 from reflexion_server.display.verdict import survivors
 from reflexion_server.display.wording import (
-    GUESS_WARNING,
+    LEAD_WARNING,
     ORIGINS,
-    guess_title,
+    lead_title,
     price,
     remarks,
     some,
@@ -157,9 +157,9 @@ def _expectations(changed: Sequence[Expectation]) -> str:
 
 def _leads(leads: Sequence[Lead]) -> Iterator[str]:
     if leads:
-        yield GUESS_WARNING
+        yield LEAD_WARNING
     for number, lead in enumerate(leads, 1):
-        yield f"### {guess_title(number, lead.origin)}"
+        yield f"### {lead_title(number, lead.origin)}"
         yield from (fenced(lead.patch.diff(), "diff"), _doubts(lead.doubts))
         yield calls_table(lead.behaviour)
 

@@ -45,7 +45,7 @@ def test_a_doubted_patch_shows_each_thing_once(capfd):
 def test_a_lead_is_marked_as_a_guess_and_is_never_the_patch(capfd):
     out, screen = shown(GUESSED, capfd)
     assert out == outcome_json(GUESSED)["diff"] == ""
-    assert "Unproved Guess 1" in screen and "| +    return sum(xs) / len(xs)" in screen
+    assert "Unproved Lead 1" in screen and "| +    return sum(xs) / len(xs)" in screen
     report = render_report(GUESSED)
     assert "## Unproved leads" in report and "## Patch" not in report
 

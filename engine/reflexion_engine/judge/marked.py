@@ -77,4 +77,4 @@ def _breach(mark: MarkedResult, result: Result | None, replayer: Replayer) -> st
         is_right = text in (right.text, right.literal) or digest == replayer.digest_of(
             right.literal
         )
-    return None if is_right else f"The patch breaks a mark: {mark}"
+    return None if is_right else f"{mark} With the patch, it does not."

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from reflexion_engine.events import Event, Progressed, StageStarted
 from reflexion_engine.records import ChangedCall, Expectation, Outcome, Usage
 
-GUESS_WARNING = "Nothing vouches for these patches, so they are never applied."
+LEAD_WARNING = "Nothing vouches for these patches, so they are never applied."
 
 _STAGES = {
     "snapshot": "copying the project",
@@ -94,5 +94,5 @@ def remarks(outcome: Outcome) -> list[str]:
     return [warning for warning in outcome.warnings if warning not in doubts]
 
 
-def guess_title(number: int, origin: str) -> str:
-    return f"Guess {number}, by {ORIGINS[origin]}"
+def lead_title(number: int, origin: str) -> str:
+    return f"Lead {number}, by {ORIGINS[origin]}"

@@ -99,21 +99,13 @@ class Marker:
 
         self._replace(self._survivors(outcome), passes)
 
-    def show_causes(self, causes: Sequence[Cause], run: FixRun) -> None:
-        """Puts each cause on its line, or else on the failing test."""
-        notes = []
-        for cause in causes:
-            test = _place_of_test(run.failures[0]) if run.failures else None
-            if place := Place(cause.file, cause.line or 1) if cause.file else test:
-                text = worded(cause.text, self.board.client_can)
-                note = self.note(Reflection(place.path, place.line, text, "diagnosis"), run)
-                notes.append(replace(note, message=f"Cause: {text}", code=CAUSE))
-        texts = {cause.text for cause in causes}
-        self.board.update(
-            add=notes,
-            remove=lambda mark: isinstance(mark, Note) and mark.reflection.text in texts,
-            true_of=self.baseline,
-        )
+    def show_cause(self, cause: Cause, run: FixRun) -> None:
+        """Puts a cause on its line, or else on the test that it explains."""
+        tests = (_place_of_test(it) for it in run.failures if it.node_id == cause.failing)
+        if place := Place(cause.file, cause.line or 1) if cause.file else next(tests, None):
+            note = self.note(Reflection(place.path, place.line, cause.text, "diagnosis"), run)
+            message = f"Cause: {worded(cause.text, self.board.client_can)}"
+            self.board.update([replace(note, message=message, code=CAUSE)], true_of=self.baseline)
 
     def _replace(
         self,

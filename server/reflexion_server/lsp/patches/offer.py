@@ -8,7 +8,7 @@ from typing import NamedTuple
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import ChangedCall, Doubt, Outcome
 from reflexion_server.applying.proof import Proof
-from reflexion_server.display.wording import GUESS_WARNING, expectation, guess_title, remarks
+from reflexion_server.display.wording import LEAD_WARNING, expectation, lead_title, remarks
 from reflexion_server.lsp.editor import messages
 from reflexion_server.lsp.editor.client import one_line, printable
 from reflexion_server.lsp.editor.state import Editor
@@ -22,7 +22,7 @@ _TITLES = {
 }
 _NOTES = {
     "checking": "The failing test passes with this patch. The other tests are still running.",
-    "leads": GUESS_WARNING,
+    "leads": LEAD_WARNING,
 }
 
 
@@ -121,7 +121,7 @@ def describe(offer: Offer, editor: Editor) -> messages.Review:
         behaviour_note=one_line(outcome.behaviour_note),
         leads=[
             messages.ReviewLead(
-                guess_title(number, lead.origin),
+                lead_title(number, lead.origin),
                 printable(lead.patch.diff()),
                 doubts(lead.doubts),
                 table(lead.behaviour),

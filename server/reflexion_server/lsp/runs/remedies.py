@@ -92,6 +92,7 @@ def reworded(outcome: Outcome, can: Abilities) -> Outcome:
         doubts=doubts(outcome.doubts),
         warnings=tuple(worded(text, can) for text in outcome.warnings),
         leads=tuple(replace(lead, doubts=doubts(lead.doubts)) for lead in outcome.leads),
+        reflections=tuple(replace(it, text=worded(it.text, can)) for it in outcome.reflections),
         attempts=tuple(map(attempt, outcome.attempts)),
         causes=tuple(replace(it, text=worded(it.text, can), command=None) for it in outcome.causes),
     )

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from reflexion_engine import events
 from reflexion_engine.records import Outcome, Rejected, Verified
@@ -28,6 +28,8 @@ class LiveView:
     editor: Editor
     reviews: Reviews
     _preview: asyncio.TimerHandle | None = None
+    _causes: set[str] = field(default_factory=set)
+    """The texts of the causes, each of which is also sent as a note."""
     _is_patched: bool = False
     """Whether a patch is proved, after which tests no longer run on the user's own text."""
 
@@ -49,7 +51,10 @@ class LiveView:
                 self._show_results()
             case events.SuspectsRanked():
                 self._watch(suspect.file for suspect in event.suspects)
-            case events.ReflectionWritten():
+            case events.CauseFound():
+                self._causes.add(event.cause.text)
+                self.marker.show_cause(event.cause, run)
+            case events.ReflectionWritten() if event.reflection.text not in self._causes:
                 board.update(add=[self.marker.note(event.reflection, run)])
             case events.TargetsPassed() if client.can.previews:
                 self._cancel_preview()
@@ -70,7 +75,6 @@ class LiveView:
                     self._show_results()
                 elif event.outcome.patch or event.outcome.leads:
                     board.update(remove=self._is_superseded)
-                self.marker.show_causes(event.outcome.causes, run)
 
     def _show_results(self) -> None:
         self.marker.show_results(self.run.failures, self.run.target.touches)
@@ -106,7 +110,7 @@ class LiveView:
     def _is_outdated(self, mark: Mark) -> bool:
         """Whether an earlier run left this note for the tests that this run has just tried."""
         target = self.run.target
-        if not isinstance(mark, Note) or (target.job == "why" and mark.code != CAUSE):
+        if not isinstance(mark, Note) or (target.job == "why") != (mark.code == CAUSE):
             return False
         earlier = mark.run
         if mark.code != CAUSE and self.reviews.find(earlier.id):

@@ -53,7 +53,8 @@ async def _work(services: Services, job: Job) -> Ending:
     is_red = outcome.verification.already_failing
     is_clean = outcome.status == "verified" and not (outcome.doubts or is_red)
     level: Level = "info" if is_clean else "warning"
-    cures = tuple(remedies.cures(outcome, settings, can))
+    # Nothing that could be allowed would lift an objection.
+    cures = () if outcome.objections else tuple(remedies.cures(outcome, settings, can))
     setting = None
     if outcome.status == "inconclusive" and not cures:
         setting = remedies.setting_to_open(outcome.unknowns[0])
