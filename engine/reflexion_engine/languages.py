@@ -135,8 +135,8 @@ REMOVES = Phrase(
     "此补丁删除了代码，而没有测试能说明这些代码的用途。",
 )
 FITS = Phrase(
-    "This patch makes up a value that fits the test. The code may lack a case instead.",
-    "此补丁只是凑出了一个符合测试的值。代码也可能是漏掉了某种情况。",
+    "This patch makes up a value that merely fits the test. The code may need another change.",
+    "此补丁只是凑出了一个符合测试的值。代码需要的可能是别的修改。",
 )
 REVERTS = Phrase(
     "This patch takes back your change, of which only a small part may be wrong.",

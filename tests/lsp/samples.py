@@ -23,6 +23,7 @@ def test_add():
 def test_double():
     assert double(4) == 8
 """
+TWO_BUGS = CALC.replace("a * RATE", "a + RATE") + "    assert double(7) == 14\n"
 
 
 def edit(old, new, path="calc.py"):

@@ -4,12 +4,10 @@ import threading
 
 import pytest
 
-from tests.lsp.samples import CALC, RIGHT, WRONG, after
+from tests.lsp.samples import CALC, RIGHT, TWO_BUGS, WRONG, after
 from tests.support.lsp_client import PATIENCE, ResponseError
 from tests.support.projects import read_tree
 from tests.support.scripted_server import HttpError, Silence
-
-TWO_BUGS = CALC.replace("a * RATE", "a + RATE") + "    assert double(7) == 14\n"
 
 
 def progress(editor):

@@ -85,6 +85,14 @@ def test_a_missing_import_from_the_project_follows_the_files_style(project):
     assert added(repair(root)) == ["from .tax import vat"]
 
 
+@pytest.mark.slow
+def test_a_name_that_only_an_annotation_uses_is_a_lead(project):
+    code = "import decimal\ndef f(a: decimal.Decimals):\n    return a\n"
+    outcome = repair(project(program(code, "f(1) == 1")))
+    assert outcome.status == "gave_up"
+    assert "decimal.Decimal)" in outcome.leads[0].patch.diff()
+
+
 def test_a_misspelt_definition_is_renamed(project):
     root = project("""
         --- sums.py

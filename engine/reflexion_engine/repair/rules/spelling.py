@@ -4,11 +4,12 @@ import ast
 import builtins
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 from reflexion_engine.code.syntax import Function, last_name, parameters, stored
 from reflexion_engine.mutation.candidate import Edit, Guess
 from reflexion_engine.mutation.code.module import Module
-from reflexion_engine.mutation.costs import A_LITTLE, LIKELY, NEXT_IN_LINE
+from reflexion_engine.mutation.costs import A_LITTLE, INVENTED, LIKELY, NEXT_IN_LINE
 from reflexion_engine.repair.rules.clue import Clue, similar, words_of
 from reflexion_engine.repair.rules.imports import library_home, top_level_names
 
@@ -59,8 +60,17 @@ def misspelt_attribute(clue: Clue, owner: str, name: str) -> Iterator[Guess]:
     options = similar(name, _members(clue, owner))
     options = options or similar(name, re.findall(r"\.(\w+)", module.text))
     options += [(LIKELY, _OTHER_LANGUAGES[name])] if name in _OTHER_LANGUAGES else []
+    # Any name passes in an annotation, so no test can vouch for one there.
+    is_unchecked = all(_is_in_annotation(module, use) for use in uses)
     for cost, option in options if uses else ():
-        yield cost, *(module.rename(use, option) for use in uses)
+        yield INVENTED if is_unchecked else cost, *(module.rename(use, option) for use in uses)
+
+
+def _is_in_annotation(module: Module, node: ast.AST) -> bool:
+    return any(
+        inner in (getattr(outer, "annotation", None), getattr(outer, "returns", None))
+        for inner, outer in pairwise([node, *module.ancestors(node)])
+    )
 
 
 def misspelt_assignment(clue: Clue, owner: str, name: str) -> Iterator[Guess]:
