@@ -131,7 +131,8 @@ class _Rounds:
         environment, job = self._environment, self._job
         run = self._green_run()
         job.log.stage("mutate")
-        seconds = _SHARE_OF_TIME_FOR_MUTANTS * job.budget.seconds_left()
+        share = _SHARE_OF_TIME_FOR_MUTANTS * job.budget.seconds_left()
+        seconds = max(share, job.settings.mutation_seconds or 0)
         strength = find_survivors(environment, self._lines, run, seconds=seconds)
         alive = (mutant for mutant in strength.mutants if mutant.patch not in self._killed)
         self._left = [mutant for mutant in alive if self._is_asked_for(mutant)]

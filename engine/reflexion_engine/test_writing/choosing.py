@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.judge.checks.added import blind_request, noticing
+from reflexion_engine.judge.compiling import check_encodings
 from reflexion_engine.judge.strength import SurvivingMutant
 from reflexion_engine.judge.updates.values import Unfit
 from reflexion_engine.patch import Patch
@@ -19,8 +20,10 @@ from reflexion_sandbox.report import TestResult
 _MAY_NOT_LAST = re.compile(
     r"\b(now|utcnow|today|localtime|gmtime|time|time_ns|monotonic|perf_counter|getcwd|cwd|home"
     r"|uuid[14])\(\s*[\w.=]*\)|\b(random|secrets)\.\w+\(|\b(urandom|randint|randrange)\("
+    r"|\bsleep\((?!0\))"
 )
 _READS_THE_CLOCK = "The code reads the clock, chance or a path, so the result may not last."
+_DID_NOT_HOLD = "As a test, it does not tell the real code from the mutant."
 _CRASHES = "The real code crashes on that call, which may be a bug."
 _CANNOT_BE_WRITTEN = "What differs is private state, or no value that a test could spell out."
 
@@ -51,10 +54,11 @@ class Chooser:
         patch, by_id = written(environment.project, possible)
         if not patch:
             return {}
-        request = replace(blind_request(environment, list(by_id)), trace=True)
+        request = replace(blind_request(environment, list(by_id)), trace=True, observe=True)
         report, passing = environment.run(request, patch), []
         for node_id, test in by_id.items():
-            if not report.passed(node_id):
+            # What the blind run withheld, a later run with the user's grants would meet for real.
+            if not report.passed(node_id) or report.results[node_id].obstacles:
                 continue
             if _may_not_last(environment.project, report.results[node_id]):
                 self.reasons |= dict.fromkeys(possible[test], _READS_THE_CLOCK)
@@ -84,8 +88,12 @@ class Chooser:
             self.reasons[mutant.patch] = _CANNOT_BE_WRITTEN
             for pin in pins_for(project, *call):
                 test = NewTest(home, pin)
-                if reason := self._refused.get(test) or unfit.why(written(project, [test])[0]):
-                    self.reasons[mutant.patch] = reason
-                else:
+                patch, _ = written(project, [test])
+                unsaveable = check_encodings(patch)
+                reason = (
+                    unsaveable.reason if unsaveable else self._refused.get(test) or unfit.why(patch)
+                )
+                self.reasons[mutant.patch] = reason or _DID_NOT_HOLD
+                if not reason:
                     possible[test].append(mutant.patch)
         return possible

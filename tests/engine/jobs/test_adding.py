@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from reflexion_engine.patch import FileChange, Patch
 from reflexion_engine.records import Proposal
 from reflexion_engine.run import add_tests
 from tests.support.projects import split_files, write_project
@@ -81,10 +82,11 @@ UNSOUND = {
     "on some runs": f"{SOUND}    assert hash('a') == {{zero}}\n",
     "asserts nothing": "def test_new(db):\n    archive(db, 1)\n",
     "is read-only": SOUND.replace("test_stored", "test_archive"),
-    "already uses the name `archive`": f"{SOUND}\ndef archive(db, note):\n    return 'done'\n",
-    "its other tests": f"pytestmark = pytest.mark.filterwarnings('ignore')\n{SOUND}",
+    "`archive` is in use": f"{SOUND}\ndef archive(db, note):\n    return 'done'\n",
+    "the other tests": f"pytestmark = pytest.mark.filterwarnings('ignore')\n{SOUND}",
     "for every test": f"sqlite3.enable_callback_tracebacks(True)\n{SOUND}",
-    "in a run of the suite": f"{SOUND}    assert 'test_base' not in __import__('sys').modules\n",
+    "fails after a new test": f"{SOUND}    globals()['archive'] = None\n",
+    "test_stored fails now": f"{SOUND}    assert 'test_base' not in __import__('sys').modules\n",
 }
 
 
@@ -122,14 +124,17 @@ def test_calls_are_pinned_until_only_what_may_not_last_is_left(run, changed):
 
 
 @pytest.mark.slow
-def test_one_line_gets_its_tests_and_they_can_be_proved_again(run, project):
+def test_a_test_for_one_line_is_proved_again_on_the_text_of_today(run, project):
     root = project(RULES)
+    before = (root / "test_rules.py").read_text()
+    after = f"{before}\n\ndef test_eighteen():\n    assert is_adult(18)\n"
+    patch = Patch.of([FileChange("test_rules.py", before, after)])
+    given = {"survivor": ("rules.py", 5), "proposal": Proposal(patch, "rule")}
 
-    outcome = run(add_tests, root, survivor=("rules.py", 5))
-    assert outcome.tests and all("is_adult" in test for test in outcome.tests), outcome.reason
+    outcome = run(add_tests, root, **given)
 
-    given = {"survivor": ("rules.py", 5), "proposal": Proposal(outcome.patch, "rule")}
-    assert run(add_tests, root, **given).patch == outcome.patch
+    assert (outcome.patch, outcome.tests) == (patch, ("test_rules.py::test_eighteen",))
+    assert {survivor.line for survivor in outcome.survivors} <= {5}
     edited = {"rules.py": (root / "rules.py").read_text().replace("18", "21")}
     assert run(add_tests, root, buffers=edited, **given).status == "gave_up"
 

@@ -3,18 +3,20 @@
 import ast
 import re
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from reflexion_engine.code.python_file import PythonFile, versions, view
-from reflexion_engine.code.syntax import Assignment, Definition, Import, bound_names, is_docstring
+from reflexion_engine.code.syntax import Import, bound_names, is_docstring
 from reflexion_engine.diagnose.reproduce import baseline_request
 from reflexion_engine.judge.checks import SUITE_AGREES
 from reflexion_engine.judge.checks.reproduces import NewTestOnly, new_tests
 from reflexion_engine.judge.checks.text import check_scope, check_syntax
 from reflexion_engine.judge.reading.file import Tests
 from reflexion_engine.judge.strength import SurvivingMutant
+from reflexion_engine.judge.suite.comparison import compare
 from reflexion_engine.judge.targets import describe, failures_in, listed
 from reflexion_engine.judge.trial import Check, Policy, Trial
 from reflexion_engine.judge.updates.values import Unfit
@@ -29,7 +31,7 @@ from reflexion_sandbox.request import RunRequest
 # A set of two has the wrong order under half of all seeds.
 _MOST_SEEDS, _LEAST_SEEDS = 7, 3
 _SECONDS_FOR_SEEDS = 5.0
-_REACHES_OTHER_TESTS = re.compile(
+_SHARED_SET_UP = re.compile(
     r"\b(autouse|pytestmark|pytest_\w+|load_tests|(?i:(async)?(set_?up|tear_?down)\w*))\s*[=(]"
 )
 _READS_THE_CODE = re.compile(
@@ -49,7 +51,15 @@ def adding(mutants: Sequence[SurvivingMutant], *, is_second_proof: bool = False)
     ignores_text: Check = partial(_check_ignores_text, files)
     return Policy(
         (check_scope, check_syntax, _check_only_adds, partial(_check_claims, files)),
-        (_check_passes, notices, ignores_text, _check_steady, *SUITE_AGREES, _check_in_suite),
+        (
+            _check_passes,
+            notices,
+            ignores_text,
+            _check_steady,
+            _check_leaves_no_trace,
+            *SUITE_AGREES,
+            _check_in_suite,
+        ),
         NewTestOnly(),
     )
 
@@ -68,53 +78,49 @@ def noticing(
 
 
 def _check_only_adds(trial: Trial) -> Rejected | None:
-    """Does it leave the other tests as they were? New code can change them without editing them."""
+    """Does it leave the other tests as they were? New code can change them with no edit."""
     for change in trial.patch.changes:
-        old, new = versions(change)
-        known = set(map(ast.dump, old.tree.body))
-        added = [it for it in new.tree.body if ast.dump(it) not in known and not is_docstring(it)]
-        if stray := [it for it in added if not _only_defines(it)]:
-            reason = f"Line {stray[0].lineno} of {change.path} would run for every test."
-        elif len(_REACHES_OTHER_TESTS.findall(new.text)) > len(
-            _REACHES_OTHER_TESTS.findall(old.text)
-        ):
-            if change.before is None:
-                continue
-            reason = f"New set-up in {change.path} would apply to its other tests too."
-        elif taken := _shadowed(old, new):
-            reason = f"{change.path} already uses the name `{min(taken)}`, so leave that as it is."
-        else:
-            continue
-        return Rejected("refused", f"{reason} Keep what a new test needs inside that test.")
+        if reason := _effect_on_others(*versions(change)):
+            advice = "Keep what a new test needs inside that test."
+            return Rejected("refused", f"In {change.path}, {reason}. {advice}")
     return None
 
 
-def _only_defines(statement: ast.stmt) -> bool:
-    if isinstance(statement, Assignment):
-        return bool(bound_names([statement]))
-    return isinstance(statement, Definition | Import)
+def _effect_on_others(old: PythonFile, new: PythonFile) -> str | None:
+    known = set(map(ast.dump, old.tree.body))
+    added = [it for it in new.tree.body if ast.dump(it) not in known and not is_docstring(it)]
+    for statement in added:
+        if not (isinstance(statement, Import) or bound_names([statement])):
+            return f"line {statement.lineno} would run for every test"
+    before, after = (len(_SHARED_SET_UP.findall(file.text)) for file in (old, new))
+    if old.symbols and after > before:
+        return "new set-up would apply to the other tests too"
+    if taken := _shadowed(old, new, added):
+        return f"the name `{min(taken)}` is in use already"
+    return None
 
 
-def _shadowed(old: PythonFile, new: PythonFile) -> set[str]:
-    """The names in use that now mean something else, such as a fixture's or an earlier test's."""
+def _shadowed(old: PythonFile, new: PythonFile, added: list[ast.stmt]) -> set[str]:
+    """The names that old code relies on and that now mean something else, such as a fixture's."""
     nodes = list(ast.walk(old.tree))
     used = {it.id for it in nodes if isinstance(it, ast.Name) and isinstance(it.ctx, ast.Load)}
     used |= {it.arg for it in nodes if isinstance(it, ast.arg)}
-    starred = [it for it in nodes if isinstance(it, ast.ImportFrom) and it.names[0].name == "*"]
-    modules = {it.module for it in starred}
-    as_before = {
+    starred = {
+        it.module for it in nodes if isinstance(it, ast.ImportFrom) and it.names[0].name == "*"
+    }
+    same_imports = {
         name
         for name, dotted in new.imports.items()
-        if old.imports.get(name) == dotted or dotted.rpartition(".")[0] in modules
+        if old.imports.get(name) == dotted or dotted.rpartition(".")[0] in starred
     }
-    known = set(map(ast.dump, old.tree.body))
+    bound = bound_names(added) - same_imports
+    bound |= bound_names(it for it in added if not isinstance(it, Import))
+    defined = Counter(it.name for it in old.symbols if not it.nested)
+    fresh = Counter(it.name for it in new.symbols if not it.nested) - defined
+    methods = {name.rpartition(".")[2] for name in fresh if name.rpartition(".")[0] in defined}
+    attributes = {it.attr for it in nodes if isinstance(it, ast.Attribute)}
     classes = {it.name for it in old.symbols if it.is_class}
-    fresh = bound_names(it for it in new.tree.body if ast.dump(it) not in known)
-    twice = {name.rstrip("'") for name in Tests(new).parts.keys() - Tests(old).parts if "'" in name}
-    names = [it.name for it in new.symbols if it.is_class]
-    return (
-        (fresh & used) - as_before - classes | twice | {it for it in classes if names.count(it) > 1}
-    )
+    return (bound & used) - classes | (fresh.keys() & defined.keys()) | (methods & attributes)
 
 
 def _check_claims(files: set[str], trial: Trial) -> Rejected | None:
@@ -182,6 +188,18 @@ def _check_steady(trial: Trial) -> Rejected | None:
         if rejection := _unless_all_pass(trial, report, "fails on some runs"):
             return rejection
     return None
+
+
+def _check_leaves_no_trace(trial: Trial) -> Rejected | None:
+    """Do the older tests of their files pass after them? In the suite the new ones come last."""
+    runs, tests = trial.context.runs, new_tests(trial.patch)
+    files = tuple(change.path for change in trial.patch.changes)
+    request = replace(baseline_request(runs.environment.settings, ()), only=(*tests, *files))
+    after = runs.run(request, trial.patch)
+    broken = compare(runs.run(request), after).broken if after.failed else {}
+    if not broken:
+        return None
+    return Rejected("regression", describe(broken, "fails after a new test"), failures_in(broken))
 
 
 def _check_in_suite(trial: Trial) -> Rejected | None:
