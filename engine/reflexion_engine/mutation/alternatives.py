@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import pairwise
 
 from reflexion_engine.code.python_file import view
-from reflexion_engine.code.syntax import inner_statements
+from reflexion_engine.code.syntax import inner_statements, last_name, stored
 from reflexion_engine.mutation.candidate import Candidate, Edit, apply_edits
 from reflexion_engine.mutation.code.hints import Hints
 from reflexion_engine.mutation.code.module import Module
@@ -85,6 +85,12 @@ def _drops(site: Site, expressions: list[ast.expr]) -> Iterator[Edit]:
         yield module.rewrite(statement, "pass")
     if isinstance(branch := site.parent(statement), ast.If):
         yield module.rewrite(branch.test, str(statement not in branch.body))
+    match statement:
+        case ast.Assign([ast.Name(name)], ast.Constant()) if site.function:
+            # A new default, such as `allowed = True`, may make the code that overrides it needless.
+            for step in ast.walk(site.function):
+                if isinstance(step, ast.Assign) and name in stored(step):
+                    yield module.rewrite(step, "pass")
 
 
 def _terms(node: ast.expr) -> Iterator[ast.expr]:
@@ -95,7 +101,7 @@ def _terms(node: ast.expr) -> Iterator[ast.expr]:
 
 def _variants(site: Site, node: ast.stmt | ast.expr) -> Iterator[Edit]:
     module = site.module
-    operands: list[ast.AST] = [node]
+    operands = [node] if isinstance(node, ast.expr) else []
     match node:
         case ast.Compare(left, _, comparators):
             operands = [left, *comparators]
@@ -110,8 +116,10 @@ def _variants(site: Site, node: ast.stmt | ast.expr) -> Iterator[Edit]:
         case ast.Call(func=ast.Name() | ast.Attribute() as function):
             yield from (edit for _, *edits in sibling_function(site, function) for edit in edits)
     for operand in operands:
-        if isinstance(operand, ast.expr) and (number := number_in(operand)) is not None:
+        if (number := number_in(operand)) is not None:
             yield from (module.replace(operand, text) for text in _neighbours(number))
+        elif isinstance(node, ast.Compare) and last_name(operand).isupper():
+            yield from (module.replace(operand, f"{module.source(operand)} {s} 1") for s in "+-")
 
 
 def _comparisons(left: ast.expr, right: ast.expr) -> tuple[str, ...]:

@@ -99,6 +99,7 @@ def test_the_tests_suggest_a_spelling():
         ("return get(a«, verify=True|»)", "removal"),
         ("if a:\n    return «28|29»\nreturn b", "fitted"),
         ("return «False|True» if a else b", "fitted"),
+        ("return {'ok': «False|True»}, a", "fitted"),
         ("return a // b«| + 1»", "fitted"),
     ],
 )
@@ -115,6 +116,7 @@ def test_only_undoing_a_slip_can_be_a_fix(marked, kind):
         ("return b and a «>|>=» 0", ["b and True"], ["b and a == 0", "b and a >= -1"]),
         ("return a «-|+» b * 2", ["a", "b * 2"], ["a | b * 2", "a % b * 2"]),
         ("return a * «1.5|0.15»", ["a"], ["a * 0.14", "a * 0.16"]),
+        ("return a «>|>=» LIMIT", [], ["a >= LIMIT - 1"]),
         ("return range(a«| + 1»)", [], ["range(a + 2)"]),
         ("return a«|.strip()»", [], ["a.rstrip()"]),
     ],
@@ -127,6 +129,13 @@ def test_the_alternatives_to_an_edit_include_the_unlikely(marked, drops, others)
     assert {kinds[function(f"return {text}")] for text in drops} <= {"removal"}
     assert {kinds[function(f"return {text}")] for text in others} <= {"fitted"}
     assert kinds[function("pass")] == "removal"
+
+
+def test_a_new_default_is_rivalled_by_dropping_what_overrides_it():
+    faulty, right = map(function, versions("ok = «False|True»\nif a:\n    ok = b\nreturn ok"))
+    found = alternatives(Module("sample.py", view(faulty)), candidates(faulty)[right])
+    drops = [apply_edits(faulty, other.edits) for other in found if other.kind == "removal"]
+    assert right.replace("ok = b", "pass") in drops
 
 
 def test_candidates_for_library_code_nearly_all_parse():

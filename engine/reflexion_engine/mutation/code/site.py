@@ -144,9 +144,9 @@ class Site:
         return not isinstance(parent, ast.Expr | ast.Raise | ast.pattern)
 
     def is_literal_result(self, node: ast.AST) -> bool:
-        """Whether it is a literal that is returned as it stands."""
+        """Whether it is a literal that is returned as it stands, alone or in a collection."""
         parent = self.parent(node)
-        while isinstance(parent, ast.IfExp) and parent.test is not node:
+        while isinstance(parent, ast.IfExp | ast.Tuple | ast.List | ast.Dict):
             parent = self.parent(parent)
         return isinstance(parent, ast.Return) and not names_in(node)
 
