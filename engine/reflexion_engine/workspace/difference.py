@@ -138,7 +138,7 @@ def _open_base(root: Path, other: str | None, whole: bool = False) -> Iterator[B
         raise CannotRun(
             f"{root} is not in a git repository, so there is nothing to compare it with. "
             "Commit the old state first.",
-            InTerminal("Or give the change as a diff with --patch."),
+            InTerminal("Or give `verify` the change as a diff, with --patch."),
         )
     try:
         with open_repository(root) as repository:
