@@ -15,7 +15,7 @@ _UNPRINTABLE = re.compile(
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufeff]"
 )
 _ESCAPES = {r"\\": "\\", r"\n": "\n", r"\"": '"', r"\'": "'", r"\r": "", "#012": "\n"}
-_JSON_OBJECT = re.compile(r'\{\s*"')
+_JSON_OBJECT = re.compile(r'\{\s*+"[^"\n]{1,100}"\s*+:')
 _MESSAGE_KEYS = ("log", "message", "msg", "MESSAGE", "textPayload")
 _FRAME_START = re.compile(
     r"""(?<!\S)(?:File ["“']|(?<!File )(?:File )?\S+\.py(?::\d+(?::|,? in )|, line \d)"""

@@ -11,9 +11,14 @@ MOST_CHARACTERS = 500_000
 _PYTHON_FRAME = re.compile(
     r"""File ["“'](?P<path>[^"”']{1,500})["”'], line (?P<line>\d{1,9})(?:, in (?P<name>\S+))?"""
 )
-_PATH = r"(?P<path>(?:[A-Za-z]:)?[^\s:│|>][^:│|]{0,500}?\.pyw?)(?::|, line )(?P<line>\d{1,9})"
+_PATH = r"(?P<path>(?:[A-Za-z]:)?[^\s:│|>][^:│|]{0,500}?\.pyw?):(?P<line>\d{1,9})"
 _OTHER_FRAME = re.compile(rf"[\s│|>]*(?:File )?{_PATH}(?:[:,]? in (?P<name>[\w<>.]+).*|:(?: \w*)?)")
-"""A frame of pytest, IPython, rich or Django. In pytest's long form it follows its source."""
+"""A frame as pytest, IPython or rich prints it. In pytest's long form it follows its source."""
+_PAGE_FRAME = re.compile(
+    r"(?m)^[ \t>]*+((?:[A-Za-z]:)?[^:\n]{1,500}\.pyw?), line (\d{1,9}), in (\S+)$"
+)
+_PAGE_SOURCE = re.compile(r"(?m)^(?:\d+\.)?(.*?)(?:\n *[~^]+)? …$")
+"""On Django's page an ellipsis follows the line that ran, among its context and variables."""
 _MARKED_SOURCE = re.compile(r"(?:>   |-+> +\d+ |[│ ]*❱ +\d+ )[│ ]*(.*?)[│ ]*")
 _EXCEPTION = re.compile(r"(?:E +)?((?:[\w<>]+\.)*)(\w+)(?::(?: +(.*))?)?")
 _SURELY_EXCEPTION = re.compile(r"\w*(Error|Exception|Warning|Exit|Interrupt|Group|Iteration)")
@@ -21,7 +26,11 @@ _CLASS_NAME = re.compile(r"Exception|[A-Z]+[a-z]+[A-Z\d]\w*|[A-Z]+Error")
 """A name that a word of prose cannot be."""
 _ANNOUNCED = re.compile(rf"(?:^|\] )(?:\w+\.)*({_CLASS_NAME.pattern})(?:: *(.*))?$")
 """An exception that is named ahead of its frames, as by Sentry and Lambda."""
-_LABELS = re.compile(r"(?m)^\W*Exception Type:\s*([\w.]+).*(?:\s*Exception Value:\s*?\n?(.*))?")
+_MAY_BE_ANNOUNCED = re.compile(r"(?:^|\] )(?:(?:\w+\.)+|(?=[A-Z][a-z]))(\w+): +(.+)")
+"""The same with a name like `Timeout`, which counts only right before the frames."""
+_LABELS = re.compile(
+    r"(?m)^[ \t>|]*+Exception Type:\s*+([\w.]+).*+(?:\s*+Exception Value:[ \t]*\n?(.*))?"
+)
 _LABELLED = re.compile(r"Exception Type: (?:\w+\.)*(\w+): *(.*)")
 """Django's two lines on the exception, once they are joined."""
 _CALLERS_LEFT_OUT = "additional frame(s) were not displayed"
@@ -61,8 +70,8 @@ def read_tracebacks(text: str) -> list[Raised]:
             "Cut it down to the one crash."
         )
     reader = _Reader()
-    lines = _LABELS.sub(r"Exception Type: \1: \2", "\n".join(plain_lines(text)))
-    for line in lines.split("\n"):
+    text = _LABELS.sub(r"Exception Type: \1: \2", "\n".join(plain_lines(text)))
+    for line in _without_page_layout(text).split("\n"):
         reader.read(line)
     for raised in reader.found:
         if raised.announced and not raised.exception:
@@ -70,6 +79,18 @@ def read_tracebacks(text: str) -> list[Raised]:
             if not raised.has_heading and _is_innermost_first(raised):
                 raised.steps.reverse()
     return [raised for raised in reader.found if raised.steps and raised.exception]
+
+
+def _without_page_layout(text: str) -> str:
+    """Django's debug page, as a browser copies it, in the form of its copy-and-paste view."""
+    start, *parts = _PAGE_FRAME.split(text)
+    if not (parts and (labelled := _LABELLED.findall(start))):
+        return text
+    lines = [_HEADING]
+    for path, line, function, rest in zip(*(parts[n::4] for n in range(4)), strict=True):
+        source = _PAGE_SOURCE.search(rest)
+        lines += [f'File "{path.strip()}", line {line}, in {function}', source[1] if source else ""]
+    return "\n".join([*lines, "Exception Type: {}: {}".format(*labelled[-1])])
 
 
 def _is_innermost_first(raised: Raised) -> bool:
@@ -95,6 +116,7 @@ class _Reader:
         self._announced: tuple[str, str] | None = None
         """The last exception that was named with no frames before it."""
         self._is_past_frames = False
+        self._last_prose = ""
 
     def read(self, line: str) -> None:
         bare, step, self._awaits_source = _GUTTER.sub("", line), self._awaits_source, None
@@ -106,8 +128,7 @@ class _Reader:
         elif _CALLERS_LEFT_OUT in line:
             self.found[-1].has_callers_last |= not self._announced
         elif labelled := _LABELLED.fullmatch(line):
-            if not self._name(labelled[1], labelled[2].strip()):
-                self._announced = labelled[1], labelled[2].strip()
+            self._name(labelled[1], labelled[2].strip())
         elif frame := _PYTHON_FRAME.search(line) or _OTHER_FRAME.fullmatch(line.rstrip(" │")):
             self._add(frame, line)
         elif (marked := _MARKED_SOURCE.fullmatch(line.strip())) and not self._is_python():
@@ -119,11 +140,12 @@ class _Reader:
         elif self._end(bare, is_sure=step is None):
             pass
         elif step:
-            step.source = re.sub(r"^\d+\. +| *…$", "", bare)  # Django's page adds both.
+            step.source = bare
         elif announced := _ANNOUNCED.search(bare):
             self._announced = announced[1], announced[2] or ""
         elif not re.fullmatch(r"[~^]+", bare):
             self._is_past_frames = True
+            self._last_prose = bare if bare.strip(".") else self._last_prose
 
     def _is_python(self) -> bool:
         return bool(self.found[-1].steps) and not self.found[-1].exception and not self._is_pytest
@@ -142,8 +164,9 @@ class _Reader:
         elif last.exception:
             self._start()
         if not self.found[-1].steps:
-            self.found[-1].announced = self._announced
-        self._announced, self._is_past_frames = None, False
+            plain = _MAY_BE_ANNOUNCED.search(self._last_prose)
+            self.found[-1].announced = self._announced or (plain and (plain[1], plain[2]))
+        self._announced, self._is_past_frames, self._last_prose = None, False, ""
         name = (frame["name"] or "").rpartition(".")[2]
         step = Step(frame["path"], int(frame["line"]), name, self._marked)
         self.found[-1].steps.append(step)
@@ -179,6 +202,6 @@ class _Reader:
     def _may_end_with(self, name: str) -> bool:
         """Whether the name is of the last frames' exception, and no variable or next exception."""
         raised = self.found[-1]
-        if raised.announced and self._is_past_frames:
+        if raised.announced and self._is_past_frames and not self._is_pytest:
             return raised.has_heading and bool(_SURELY_EXCEPTION.fullmatch(name))
         return not self._is_pytest or bool(_SURELY_EXCEPTION.fullmatch(name))

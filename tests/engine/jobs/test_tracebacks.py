@@ -124,7 +124,9 @@ Traceback Switch to copy-and-paste view
 /srv/main.py, line 9, in report
     return mean(rows) …
 Local vars
+RequestFactory
 /srv/app/stats.py, line 3, in mean
+def mean(values):
 {LINE}
                ^^^^^^^^^^^ …
 Local vars
@@ -214,10 +216,17 @@ def test_a_traceback_is_read_as_people_paste_it(form):
     assert (frame.path, frame.line, frame.function) == ("app/stats.py", 3, "mean")
 
 
+@pytest.mark.parametrize("name", ["Timeout", "socket.timeout", "Order.DoesNotExist"])
+@pytest.mark.parametrize("form", ["sentry", "lambda", "django's page", "structlog"])
+def test_an_exception_may_have_any_name(form, name):
+    (failure,) = crash_in(LOGGED[form].replace(NAME, name)).failures
+    assert failure.exception == name.rpartition(".")[2]
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("", "no Python traceback"),
+        ("\n" * 50_000, "no Python traceback"),
         (PLAIN.rpartition("Zero")[0], "no Python traceback"),
         (FOREIGN, "No frame"),
         (PLAIN.replace("return sum(values) / len(values)", "raise Other(a, b)"), "No frame"),
