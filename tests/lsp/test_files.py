@@ -152,3 +152,17 @@ def test_a_patch_may_create_a_file(connect, model):
         editor.uri("calc.py"),
         editor.uri("sums.py"),
     ]
+
+
+@pytest.mark.slow
+def test_a_client_that_cannot_create_files_gets_no_part_of_such_a_patch(connect, model):
+    editor = connect()
+    new_file = "sums.py\n<<<<<<< SEARCH\n=======\nfrom operator import add\n>>>>>>> REPLACE\n"
+    model(editor, edit("    return a - b", "    import sums\n    return sums.add(a, b)") + new_file)
+    editor.fix("test_calc.py")
+    assert editor.all("workspace/applyEdit") == []
+    assert "cannot create files" in editor.messages()[-1]
+    (editor.root / "sums.py").touch()
+    assert editor.command("apply")["applied"] and editor.command("undo")["undone"]
+    assert editor.text("sums.py") == ""
+    assert "'kind'" not in str(editor.all("workspace/applyEdit"))

@@ -82,6 +82,15 @@ def test_a_new_buffer_counts_until_it_has_been_saved_and_deleted(connect):
     assert editor.command("run")["passed"] == 2
 
 
+@pytest.mark.slow
+def test_the_editor_can_tell_of_a_deleted_file_that_the_server_never_saw(connect):
+    editor = connect(SOUND, "full")
+    for name, unsaved, said in (("test_a.py", False, "2 passed"), ("test_b.py", True, "deleted")):
+        editor.open(name, "def test_new():\n    pass\n")
+        editor.notify("reflexion/deleted", {"uri": editor.uri(name), "unsaved": unsaved})
+        assert said in editor.command("run")["message"]
+
+
 def test_unsaved_edits_to_a_deleted_file_stop_every_job(connect):
     editor = connect(SOUND, "full")
     editor.type("calc.py", "", "# typed\n")

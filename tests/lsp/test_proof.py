@@ -1,11 +1,12 @@
 """What a review shows of the proof, and how a patch lasts through typing, undo and restarts."""
 
+import threading
+
 import pytest
 
 from reflexion_engine.store.lessons import all_lessons
 from tests.lsp.samples import CALC, RIGHT, SWALLOW, SWALLOWED, edit, lend_model
-from tests.support.lsp_client import FULL, PATIENCE, LspClient
-from tests.support.scripted_server import ScriptedServer, Silence
+from tests.support.lsp_client import FULL, NO_ANSWER, PATIENCE, LspClient
 
 REVIEW = "reflexion/review"
 
@@ -140,17 +141,58 @@ def test_a_slow_suite_shows_the_patch_early_and_withdraws_it_on_a_regression(con
 
 
 @pytest.mark.slow
-def test_a_restart_brings_back_the_review_and_announces_the_lost_run(project):
-    root = project(CALC.replace("a * RATE", "a + RATE"))
-    with ScriptedServer([Silence()]) as model, LspClient(root, capabilities=FULL) as editor:
-        editor.fix("test_calc.py")
-        before = editor.wait_for(REVIEW)
-        editor.configuration = lambda scope: model.settings | {"search": False}
-        editor.start_fix("test_calc.py", "def test_double")
-        assert model.asked.wait(PATIENCE)
+def test_a_second_run_leaves_the_review_until_it_has_a_patch_and_ends_with_an_apply(editor):
+    review = editor.wait_for(REVIEW)
+    for verb in ("cancel", "apply"):
+        asked = threading.Event()
+        editor.settings["cache"] = False
+        editor.answers["reflexion/complete"] = lambda params, it=asked: it.set() or NO_ANSWER
+        again = editor.start_fix("test_calc.py")
+        assert asked.wait(PATIENCE)
+        assert editor.command("review")["id"] == review["id"]
+        editor.command(verb)
+        assert again.result(PATIENCE)["status"] == "cancelled"
+    assert editor.all("reflexion/reviewClosed") == [{"id": review["id"], "reason": "applied"}]
+
+
+THIRD = "--- test_third.py\nfrom calc import RATE\n\ndef test_third():\n    assert RATE == 3\n"
+
+
+@pytest.mark.slow
+def test_a_restart_brings_back_reviews_marks_and_undo_and_announces_the_lost_run(project):
+    root = project(CALC.replace("a * RATE", "a * RAET") + THIRD)
+    files, before = ("calc.py", "test_calc.py", "test_third.py"), (root / "calc.py").read_text()
+
+    def marks(editor):
+        found = (mark for file in files for mark in editor.diagnostics(file))
+        return sorted((it["message"], it["range"]["start"]["line"], it["code"]) for it in found)
+
     with LspClient(root, capabilities=FULL) as editor:
-        assert editor.wait_for(REVIEW) | {"id": before["id"]} == before
+        editor.settings = {}
+        editor.configuration = lambda scope: editor.settings
+        editor.fix("test_calc.py", "def test_double")
+        editor.command("apply")
+        editor.save("calc.py")
+        lend_model(editor, RIGHT).fix("test_calc.py")
+        review, asked = editor.wait_for(REVIEW), threading.Event()
+        editor.answers["reflexion/complete"] = lambda params: asked.set() or NO_ANSWER
+        editor.start_fix("test_third.py")
+        assert asked.wait(PATIENCE)
+        shown, hover = marks(editor), editor.hover("calc.py", "a - b")
+        assert {code for *_, code in shown} == {"note", "failure"} and "+    return a + b" in hover
+    with LspClient(root, capabilities=FULL) as editor:
+        assert editor.command("review") == review
+        assert (marks(editor), editor.hover("calc.py", "a - b")) == (shown, hover)
         lost = editor.wait_for("reflexion/status", lambda status: "was lost" in status["message"])
-        assert "test_double" in lost["message"] and lost["actions"] == ["retry"]
-        assert editor.command("apply")["applied"]
-        assert not any("again" in status["message"] for status in editor.all("reflexion/status"))
+        assert "test_third" in lost["message"] and lost["actions"] == ["retry"]
+
+    test = root / "test_third.py"
+    test.write_text("# Pulled.\n" + test.read_text())
+    with LspClient(root, capabilities=FULL) as editor:
+        assert editor.command("undo")["undone"]
+        assert editor.text("calc.py") == before
+        [failure] = editor.diagnostics("test_third.py")
+        assert failure["message"].startswith("Out of date")
+        assert editor.marked_text("test_third.py", failure) == "assert RATE == 3"
+        assert editor.command("review")["id"] == review["id"]
+        assert not any("was lost" in it["message"] for it in editor.all("reflexion/status"))

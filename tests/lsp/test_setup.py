@@ -119,6 +119,57 @@ def test_a_key_is_tried_before_it_is_stored_and_goes_to_no_other_address(editor)
     assert "sk-right" not in str(second.requests[0].headers)
 
 
+@pytest.mark.slow
+def test_a_new_model_takes_over_from_a_silent_one_and_waits_out_a_throttle(editor):
+    asked, replies = threading.Event(), [{"failure": "busy", "message": "Wait."}]
+
+    def complete(params):
+        if params["id"] == LENT["id"]:
+            return asked.set() or NO_ANSWER
+        return replies.pop() if replies else {"text": RIGHT}
+
+    def store(choice):
+        models[:] = [it | {"chosen": it["id"] == choice["editor_model"]} for it in models]
+        return True
+
+    models = [LENT, {"id": "acme/small", "name": "Small"}]
+    editor.settings["model"] = "editor"
+    editor.answers |= {"reflexion/complete": complete, "reflexion/storeModel": store}
+    editor.answers["reflexion/models"] = lambda params: models
+    fixing = editor.start_fix("test_calc.py")
+    assert asked.wait(PATIENCE)
+    answer(editor, "Small")
+    assert editor.command("chooseModel", id="none")["changed"]
+    assert fixing.result(PATIENCE)["status"] == "fixed" and not replies
+    labels = [item["label"] for item in editor.wait_for("reflexion/pick")["items"]]
+    assert [label for label in labels if "current" in label] == ["Big (current)"]
+    assert "cancelled" not in [status.get("status") for status in editor.all("reflexion/status")]
+
+
+@pytest.mark.slow
+def test_a_key_and_its_address_serve_again_after_any_other_model(editor):
+    def choose(label, *texts):
+        answer(editor, label, *texts)
+        editor.command("chooseModel", id="none")
+        assert last_ending(editor)["status"] == "passed"
+        return editor.all("reflexion/storeModel")[-1]
+
+    editor.command("fix", uri=editor.uri("test_calc.py"), name="test_double")  # No fix waits.
+    with ScriptedServer(["OK"]) as first, ScriptedServer(["OK"]) as second:
+        editor.notify("reflexion/key", {"key": "sk-one"})
+        choose("OpenAI", "one", first.url, "")
+        for keyless in ("Big", "No model"):
+            stored = choose(keyless)
+            assert (stored["api_base"], stored["key"]) == (first.url, "sk-one")
+        choose("OpenAI", "two", second.url, "sk-two")
+        choose("openai/one")
+        choose("OpenAI", "three", second.url, "")
+    for server, key in ((first, "sk-one"), (second, "sk-two")):
+        assert {request.headers["authorization"] for request in server.requests} == {
+            f"Bearer {key}"
+        }
+
+
 NEEDS_A_VARIABLE = CALC.replace(
     "def test_add():", "def test_add():\n    import os; os.environ['SHOP_TOKEN']"
 )

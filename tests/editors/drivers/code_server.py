@@ -22,6 +22,7 @@ QUIET = {
     "telemetry.telemetryLevel": "off",
     "files.autoSave": "off",
     "files.hotExit": "off",
+    "editor.formatOnSave": True,
     "editor.minimap.enabled": False,
     "editor.quickSuggestions": {"other": "off"},
     "editor.cursorBlinking": "solid",

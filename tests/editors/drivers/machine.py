@@ -10,6 +10,8 @@ from pathlib import Path
 REPOSITORY = Path(__file__).parents[3]
 SERVER = Path(sys.executable).with_name("reflexion")
 PATIENCE = float(os.environ.get("REFLEXION_TEST_PATIENCE", "120"))
+PICTURES = os.environ.get("REFLEXION_TEST_PICTURES")
+"""A folder for the screens that the tests pass through, for a person to look at."""
 
 
 class Account:
@@ -23,6 +25,7 @@ class Account:
         sandbox = [str(Path(found).parent)] if (found := shutil.which("bwrap")) else []
         self.stand_ins = home / "bin"
         self.stand_ins.mkdir()
+        (self.stand_ins / "ruff").symlink_to(SERVER.with_name("ruff"))
         path = os.pathsep.join([str(self.stand_ins), *sandbox, "/usr/bin", "/bin"])
         # VS Code takes its PATH from a login shell, which would bring in the machine's own.
         (home / ".profile").write_text(f"export PATH={shlex.quote(path)}\n")

@@ -56,7 +56,9 @@ class Model(ScriptedServer):
     def wait_until_asked(self):
         assert self.asked.wait(PATIENCE)
 
-    def _reply(self, _prompt):
+    def _reply(self, prompt):
+        if "Say OK." in prompt:
+            return "OK"
         role = self.requests[-1].body["model"]
         if role != "scripted":
             return self._note if role == "reflector" else "VERDICT: CAUSE"

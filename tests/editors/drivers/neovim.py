@@ -14,6 +14,13 @@ from tests.support.programs import need
 NEWEST = "nvim-0.12"
 VERSIONS = ("nvim-0.11", pytest.param(NEWEST, marks=pytest.mark.extra))
 PLUGIN = REPOSITORY / "editors/nvim"
+FORMAT_ON_SAVE = """
+vim.api.nvim_create_autocmd("BufWritePre", { pattern = "*.py", callback = function()
+  if vim.uv.fs_stat(vim.fn.expand("%:p:h") .. "/ruff.toml") then
+    vim.cmd("silent %!ruff format -")
+  end
+end })
+"""
 
 
 def with_plugin(plugin=PLUGIN, **settings):
@@ -27,6 +34,7 @@ def with_plugin(plugin=PLUGIN, **settings):
 
 class Neovim(Terminal):
     def __init__(self, version, account, init, cwd, *files, **size):
+        self._started_with = version, account, init, cwd
         self._program = need("nvim", version)
         config = account.home / ".config/nvim/init.lua"
         config.parent.mkdir(parents=True, exist_ok=True)
@@ -55,12 +63,22 @@ class Neovim(Terminal):
         super().close()
         self._remote.cleanup()
 
+    def reload(self):
+        """Close the terminal, and start again with no file."""
+        self.close()
+        self.__init__(*self._started_with)
+
+    def restart_server(self):
+        """Any command starts it again."""
+        self.lua("vim.lsp.get_clients()[1]:stop()")
+        wait_for(lambda: self.lua("#vim.lsp.get_clients()") == 0, self.screen)
+
     def open(self, path, line=1):
         self.command("drop " + str(path).replace(" ", "\\ "))
         wait_for(lambda: self.lua("vim.fn.expand('%:t')") == Path(path).name, self.screen)
         self.write(f"{line}G")
         attached = "#vim.lsp.get_clients({ bufnr = 0, name = 'reflexion' })"
-        if Path(path).suffix != ".json":
+        if Path(path).suffix == ".py":
             wait_for(lambda: self.lua(attached), self.screen)
 
     open_new = open
@@ -100,6 +118,36 @@ class Neovim(Terminal):
     def see_note(self, text):
         self.see(text)
 
+    def see_problems(self, *texts):
+        def said():
+            return str(
+                self.lua("vim.tbl_map(function(it) return it.message end, vim.diagnostic.get())")
+            )
+
+        wait_for(lambda: all(text in said() for text in texts), said)
+
+    def see_change_in_small_windows(self, text):
+        for columns, rows in ((80, 24), (110, 36)):
+            self.resize(columns, rows)
+            wait_for(lambda wanted=columns: self.lua("vim.o.columns") == wanted)
+            self.see(text)
+            self.picture(f"review-{columns}")
+
+    def start_search(self, text):
+        self.write(f"/{text}")
+        self.see(f"/{text}")
+
+    def end_search(self, text):
+        """Types on, and returns all that the search holds."""
+        self.write(text)
+        wait_for(lambda: self.lua("vim.fn.getcmdline()").endswith(text), self.screen)
+        typed = self.lua("vim.fn.getcmdline()")
+        self.press("C-c")
+        return typed
+
+    def clear(self):
+        self.command("Reflexion clear")
+
     def apply(self):
         self.command("Reflexion apply")
 
@@ -120,6 +168,18 @@ class Neovim(Terminal):
 
     def undo_fix(self):
         self.command("Reflexion undo")
+
+    def undo_as_offered(self):
+        self.see(":Reflexion undo")
+        self.undo_fix()
+
+    def answer_prompt(self, prompt, text=None):
+        """With no text, it takes what is offered."""
+        self.see(prompt)
+        if text is not None:
+            self.press("C-u")
+            self.write(text)
+        self.press("Enter")
 
     def save_the_rest(self):
         self.see(":Reflexion save")

@@ -4,7 +4,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.editors.drivers.machine import wait_for
+from tests.editors.drivers.machine import PICTURES, wait_for
 from tests.support.programs import need
 
 
@@ -42,8 +42,12 @@ class Terminal:
     def see_no(self, text):
         wait_for(lambda: not self.shows(text), lambda: f"Still {text!r} in:\n{self.screen()}")
 
-    def resize(self, columns):
-        self._call("resize-window", "-x", str(columns))
+    def resize(self, columns, rows):
+        self._call("resize-window", "-x", str(columns), "-y", str(rows))
+
+    def picture(self, name):
+        if PICTURES:
+            Path(PICTURES, f"{name}.txt").write_text(self.screen())
 
     def close(self):
         self._call("kill-server")

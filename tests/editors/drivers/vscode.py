@@ -4,17 +4,25 @@ import contextlib
 from pathlib import Path
 from urllib.parse import quote
 
-from tests.editors.drivers.machine import PATIENCE, wait_for
+from tests.editors.drivers.machine import PATIENCE, PICTURES, wait_for
 
-EDITOR = ".editor-group-container.active .editor-instance > .monaco-editor"
+EDITOR = ".editor-instance > .monaco-editor"
 JOBS = {
     "update": "Update Test at Cursor",
     "verify": "Verify My Changes",
     "traceback": "Fix from Selected or Copied Traceback",
+    "run": "Run Test at Cursor",
 }
 LINES_IN_ORDER = """lines => lines
     .sort((a, b) => parseInt(a.style.top) - parseInt(b.style.top))
     .map(line => line.textContent.replaceAll('\\u00a0', ' '))"""
+IS_WHOLE = """line => {
+    const box = line.getBoundingClientRect(), page = document.documentElement;
+    const results = [...document.querySelectorAll('.results code')];
+    return box.top >= 0 && box.bottom <= document.querySelector('nav').getBoundingClientRect().top
+        && page.scrollWidth <= page.clientWidth
+        && results.every(it => it.textContent.includes(' ') || it.getClientRects().length == 1);
+}"""
 
 
 class VSCode:
@@ -48,6 +56,20 @@ class VSCode:
     def summary(self):
         return self.page.frame_locator("iframe.webview").last.frame_locator("#active-frame")
 
+    def picture(self, name):
+        if PICTURES:
+            self.page.screenshot(path=Path(PICTURES, f"{name}.png"))
+
+    def reload(self):
+        """Reload the window with no editor open."""
+        self.command("View: Close All Editors")
+        self.page.locator(".tab").first.wait_for(state="detached")
+        self.page.reload()
+        self.page.locator(".explorer-folders-view .monaco-list-row").first.wait_for()
+
+    def restart_server(self):
+        self.command("Reflexion: Restart Server")
+
     def answer(self, button):
         self.page.locator(".monaco-dialog-box .monaco-button", has_text=button).first.click()
 
@@ -79,6 +101,13 @@ class VSCode:
         self.page.locator(".quick-input-box input").fill(text)
         self.page.keyboard.press("Enter")
 
+    def answer_prompt(self, prompt, text=None):
+        """With no text, it takes what is offered."""
+        self.page.locator(".quick-input-message", has_text=prompt).wait_for()
+        if text is not None:
+            self.page.locator(".quick-input-box input").fill(text)
+        self.page.keyboard.press("Enter")
+
     def screen(self):
         """Not the whole page, which keeps old messages for screen readers."""
         parts = self.page.locator(".monaco-grid-view, .notification-toast, .monaco-dialog-box")
@@ -88,11 +117,12 @@ class VSCode:
         wait_for(lambda: text in self.screen(), lambda: f"No {text!r} in:\n{self.screen()}")
 
     def open(self, path, line=1):
+        self.page.keyboard.press("Control+1")  # Not over the review.
         self.pick(f"{path}:{line}", Path(path).name)
         self.page.locator(f"{EDITOR}.focused[data-uri$='/{quote(Path(path).name)}']").wait_for()
         self.page.keyboard.press("Control+k")
         self.page.keyboard.press("Enter")  # Keep it open when the next file is opened.
-        if Path(path).suffix != ".json":
+        if Path(path).suffix == ".py":
             self.status.wait_for()
 
     def open_new(self, path):
@@ -133,16 +163,11 @@ class VSCode:
         self.page.keyboard.press("Enter")
 
     def see_review(self, *texts):
-        diff = self.page.locator(".multiDiffEditor, .editor-instance > .monaco-diff-editor")
         self.summary.locator("nav").get_by_role("link", name="Apply").wait_for()
-        # A diff of several files waits for a click.
-        wait_for(lambda: diff.count() or self.toast("is ready.").count(), self.screen)
-        if not diff.count():
-            self.toast("is ready.").get_by_role("button", name="Review").click()
         summary = self.summary.locator("body:has(nav)")
 
         def shown():
-            return (summary.inner_text() + diff.inner_text()).replace("\xa0", " ")
+            return summary.inner_text().replace("\xa0", " ")
 
         wait_for(lambda: all(text in shown() for text in texts), shown)
 
@@ -158,11 +183,45 @@ class VSCode:
         self.see(text)
         self.page.keyboard.press("Escape")
 
+    def see_problems(self, *texts):
+        self.command("View: Focus Problems")
+        for text in texts:
+            self.page.locator(".markers-panel .monaco-list-row", has_text=text).first.wait_for()
+        self.picture("problems")
+        self.page.keyboard.press("Control+j")
+
+    def see_change_in_small_windows(self, text):
+        line, frame = self.summary.locator(".added", has_text=text), self.summary.locator("html")
+        for width, height in ((900, 600), (1280, 800)):
+            before = frame.evaluate("innerWidth")
+            self.page.set_viewport_size({"width": width, "height": height})
+            wait_for(lambda was=before: frame.evaluate("innerWidth") != was)
+            wait_for(lambda: line.evaluate(IS_WHOLE), self.screen)
+            self.picture(f"review-{width}")
+
+    def start_search(self, text):
+        self.page.keyboard.press("Control+Shift+f")
+        self.page.locator(".search-view textarea:focus").wait_for()
+        self.page.keyboard.press("Control+a")
+        self.page.keyboard.type(text)
+
+    def end_search(self, text):
+        """Types on, and returns all that the search holds."""
+        self.page.keyboard.type(text)
+        self.picture("search")
+        typed = self.page.locator(".search-view textarea:focus").input_value()
+        self.page.keyboard.press("Control+Shift+e")
+        return typed
+
+    def clear(self):
+        self.command("Reflexion: Clear Notes and Failures")
+
+    # Both click twice, as many people do.
     def apply(self):
-        self.summary.get_by_role("link", name="Apply").click()
+        self.summary.get_by_role("link", name="Apply").dblclick()
 
     def discard(self):
-        self.summary.get_by_role("link", name="Discard").click()
+        self.summary.get_by_role("link", name="Discard").dblclick()
 
     def start(self, job):
         self.command(f"Reflexion: {JOBS[job]}")
@@ -179,6 +238,9 @@ class VSCode:
 
     def undo_fix(self):
         self.command("Reflexion: Undo Fix")
+
+    def undo_as_offered(self):
+        self.toast("Applied").get_by_role("button", name="Undo").click()
 
     def save_the_rest(self):
         self.toast("pytest will not see").get_by_role("button", name="Save").click()

@@ -4,6 +4,12 @@ const vscode = require("vscode");
 
 const file = (name) => `${os.homedir()}/${name}.txt`;
 
+/** Its first calls meet these, which pass. */
+const throttles = [
+  vscode.LanguageModelError.Blocked("Too many requests."),
+  Object.assign(new Error("Slow down."), { name: "ChatRateLimited" }),
+];
+
 exports.activate = () => {
   vscode.lm.registerLanguageModelChatProvider("scripted", {
     provideLanguageModelChatInformation: () => [
@@ -19,7 +25,11 @@ exports.activate = () => {
     ],
     async provideLanguageModelChatResponse(_model, _messages, _options, progress, token) {
       const reply = fs.readFileSync(file("reply"), "utf8");
-      if (reply === "quota") throw vscode.LanguageModelError.Blocked("Too many requests.");
+      // These errors have the shapes of Copilot's.
+      if (reply === "quota") {
+        throw Object.assign(new vscode.LanguageModelError("Spent."), { name: "ChatQuotaExceeded" });
+      }
+      if (throttles.length) throw throttles.pop();
       if (reply === "silence") {
         fs.writeFileSync(file("seen"), "asked");
         return new Promise((resolve) => token.onCancellationRequested(resolve));

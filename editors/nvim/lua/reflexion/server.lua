@@ -60,24 +60,20 @@ function M.client()
   return vim.lsp.get_clients({ name = "reflexion" })[1]
 end
 
-local function current_root()
-  return vim.fs.root(0, M.root_markers) or vim.fn.getcwd()
-end
-
---- An empty file whose date says when a command last ran in this project.
-local function sign_of_use(root)
-  return vim.fs.joinpath(vim.fn.stdpath("state"), "reflexion", vim.fn.sha256(root))
+--- An empty file whose date says when a command last ran in the current folder.
+local function sign_of_use()
+  return vim.fs.joinpath(vim.fn.stdpath("state"), "reflexion", vim.fn.sha256(vim.fn.getcwd()))
 end
 
 local function launch()
   local config = vim.deepcopy(vim.lsp.config.reflexion)
-  config.root_dir = current_root()
+  config.root_dir = vim.fs.root(0, M.root_markers) or vim.fn.getcwd()
   return vim.lsp.start(config, { attach = false, reuse_client = config.reuse_client })
 end
 
 --- Starts the server with no Python file open, where it may have notes and reviews to bring back.
 function M.resume()
-  local sign = vim.uv.fs_stat(sign_of_use(current_root()))
+  local sign = vim.uv.fs_stat(sign_of_use())
   local is_recent = sign and os.time() - sign.mtime.sec < REMEMBERED_SECONDS
   -- Nobody wants a review beside a commit message.
   if is_recent and not vim.bo.filetype:find("^git") and not M.problem() then
@@ -97,7 +93,7 @@ function M.execute(name, argument, on_result)
   require("reflexion.disk").catch_up()
   require("reflexion.disk").report_deleted(client)
   require("reflexion.data_files").sync(client)
-  local sign = sign_of_use(current_root())
+  local sign = sign_of_use()
   pcall(vim.fn.mkdir, vim.fs.dirname(sign), "p")
   pcall(vim.fn.writefile, {}, sign)
   local arguments = { next(argument or {}) and argument or vim.empty_dict() }
