@@ -114,8 +114,8 @@ def test_a_review_takes_no_key_fits_a_small_window_and_waits_until_it_is_applied
     model.wait_until_asked()
     editor.start_search("nee")
     model.release()
-    editor.see_review("Fix for test_add", "<b>bold</b> [go]", "(command:reflexion.clear) %{1+1}")
     assert editor.end_search("dle") == "needle"
+    editor.see_review("Fix for test_add", "<b>bold</b> [go]", "(command:reflexion.clear) %{1+1}")
     assert not editor.is_unsaved() and read_tree(root) == before
     editor.see_change_in_small_windows(f"return a + b{remark}")
 

@@ -138,7 +138,8 @@ class Neovim(Terminal):
         self.see(f"/{text}")
 
     def end_search(self, text):
-        """Types on, and returns all that the search holds."""
+        """Types on once a review has come, and returns all that the search holds."""
+        wait_for(lambda: "review" in self.lua("require('reflexion').status()"), self.screen)
         self.write(text)
         wait_for(lambda: self.lua("vim.fn.getcmdline()").endswith(text), self.screen)
         typed = self.lua("vim.fn.getcmdline()")

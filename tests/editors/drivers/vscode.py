@@ -206,7 +206,8 @@ class VSCode:
         self.page.keyboard.type(text)
 
     def end_search(self, text):
-        """Types on, and returns all that the search holds."""
+        """Types on once a review has come, and returns all that the search holds."""
+        self.see_review()
         self.page.keyboard.type(text)
         self.picture("search")
         typed = self.page.locator(".search-view textarea:focus").input_value()

@@ -89,11 +89,12 @@ end
 
 function M.show(review)
   shown = review
-  if vim.fn.getcmdwintype() == "" then
+  local in_command_window = vim.fn.getcmdwintype() ~= ""
+  if not (in_command_window or vim.fn.mode() == "c") then
     return draw()
   end
-  -- No window may open while the command-line window is open.
-  vim.api.nvim_create_autocmd("CmdwinLeave", {
+  -- No window may open beside the command-line window, and none is drawn during a search.
+  vim.api.nvim_create_autocmd(in_command_window and "CmdwinLeave" or "CmdlineLeave", {
     once = true,
     callback = vim.schedule_wrap(function()
       if shown == review then
