@@ -21,8 +21,8 @@ export const SUMMARY_COMMANDS = [
 ].map((name) => `reflexion.${name}`);
 
 const STYLE = `
-  body { max-width: 56em; padding: 0 12px; line-height: 1.45; overflow-wrap: break-word; }
-  h1 { font-size: 1.1em; margin: 8px 0 0; }
+  body { max-width: 56em; padding: 0 12px 12px; line-height: 1.45; overflow-wrap: break-word; }
+  h1 { font-size: 1.1em; margin: 2px 0 0; }
   h2 { font-size: 0.85em; margin: 14px 0 4px; text-transform: uppercase; }
   p { margin: 8px 0; white-space: pre-wrap; }
   a { text-decoration: none; }
@@ -37,9 +37,10 @@ const STYLE = `
   .results { display: flex; flex-wrap: wrap; gap: 0 8px; }
   .results > * { min-width: 0; }
   .results a { margin-left: auto; }
-  nav { display: flex; flex-wrap: wrap; gap: 6px; margin-top: 6px; padding: 8px 0;
-    position: sticky; bottom: 0; background: var(--vscode-editor-background); }
-  nav a { flex: auto; padding: 4px 8px; text-align: center; }
+  /* At the top, since notifications cover the bottom. */
+  nav { display: flex; flex-wrap: wrap; gap: 6px; padding: 8px 0;
+    position: sticky; top: 0; background: var(--vscode-editor-background); }
+  nav a { padding: 3px 10px; }
   a.button { color: var(--vscode-button-secondaryForeground); border-radius: 4px;
     background: var(--vscode-button-secondaryBackground);
     border: 1px solid var(--vscode-checkbox-border); }
@@ -68,8 +69,9 @@ export function summaryPage(review: Review): string {
       <style>${STYLE}${DIFF_STYLE}</style>
     </head>
     <body>
+      <nav>${buttons(review).join("")}</nav>
       <h1>${prose(review.title)}</h1>
-      <p class="quiet">in ${escaped(review.folder)}</p>
+      <p class="quiet">in ${escaped(review.folder)}${state === "checking" ? "" : ` · ${link("report", { id }, "Open the report")}`}</p>
       ${paragraph(review.note, state === "proved" ? "" : "warning")}
       ${section("Doubts", doubts(review.doubts))}
       ${diff(review.diff)}
@@ -80,7 +82,6 @@ export function summaryPage(review: Review): string {
       ${section(state === "proved" ? "What was checked" : "So far", list(review.summary.map(prose)))}
       ${review.remarks.map((text) => paragraph(text, "warning")).join("")}
       ${section("Also waiting", list(others))}
-      <nav>${buttons(review).join("")}</nav>
     </body>
     </html>`;
 }
@@ -95,8 +96,7 @@ function buttons({ id, state, actions }: Review): string[] {
       : button("compare", "Compare", "button primary"),
     button("discard", "Discard"),
     ...actions.map((action) => button(action, TITLES[action] ?? action)),
-    button("retry", "Try again with a hint…"),
-    button("report", "Open the report", ""),
+    button("retry", "Try Again…"),
   ];
 }
 

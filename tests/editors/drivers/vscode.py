@@ -19,7 +19,7 @@ LINES_IN_ORDER = """lines => lines
 IS_WHOLE = """line => {
     const box = line.getBoundingClientRect(), page = document.documentElement;
     const results = [...document.querySelectorAll('.results code')];
-    return box.top >= 0 && box.bottom <= document.querySelector('nav').getBoundingClientRect().top
+    return box.top >= 0 && box.bottom <= innerHeight
         && page.scrollWidth <= page.clientWidth
         && results.every(it => it.textContent.includes(' ') || it.getClientRects().length == 1);
 }"""
