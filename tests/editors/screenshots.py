@@ -1,6 +1,6 @@
-"""Make docs/images/vscode.png and neovim.png: `python -m tests.editors.screenshots`.
+"""Make the pictures of the editors in docs/images: `python -m tests.editors.screenshots`.
 
-Both show a real run on examples/invoice, with no model.
+Each shows a real run on examples/invoice, with no model.
 """
 
 import io
@@ -17,11 +17,15 @@ from tests.editors.drivers.code_server import CodeServer, chromium
 from tests.editors.drivers.machine import REPOSITORY, Account
 from tests.editors.drivers.neovim import NEWEST, Neovim, with_plugin
 from tests.editors.drivers.vscode import VSCode
+from tests.support.git import git
 
 IMAGES = REPOSITORY / "docs/images"
 TESTS = "tests/test_totals.py"
 FAILING_LINE = 9
 PATCHED = "quantity >= BULK_QUANTITY"
+NEW_RULE = "\n\ndef earns_gift(subtotal):\n    return subtotal >= 10000\n"
+IMPORTS = "import earns_gift, line_total"
+WEAK_TEST = "\n\ndef test_gift():\n    assert earns_gift(20000)\n    assert not earns_gift(500)\n"
 UNDERLINE_COLOUR = re.compile(r"\x1b\[58[;:][\d;:]*m")  # rich would misread it.
 TERMINAL_PAGE = """<meta charset="utf-8"><body style="margin: 0">
 <pre style="display: inline-block; margin: 0; padding: 10px; background: #14161b;
@@ -33,6 +37,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         account = Account(Path(folder, "home"))
         invoice = shutil.copytree(REPOSITORY / "examples/invoice", account.home / "invoice")
+        for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+            git(invoice, *arguments)
         picture_neovim(browser, account, invoice)
         picture_vscode(browser, account, invoice)
 
@@ -58,14 +64,33 @@ def picture_neovim(browser, account, invoice):
 
 def picture_vscode(browser, account, invoice):
     with CodeServer(account) as code_server:
-        code_server.configure({"window.commandCenter": False, "window.title": "${rootName}"})
-        with VSCode(browser, code_server, invoice, width=1500, height=800) as editor:
+        window = {"window.commandCenter": False, "window.title": "${rootName}"}
+        code_server.configure(window | {"reflexion.mutationSeconds": 60})
+        with VSCode(browser, code_server, invoice, width=1400, height=800) as editor:
             editor.open(invoice / TESTS, FAILING_LINE)
             editor.lens("Reflexion fix").nth(1).click()
             editor.see_review(PATCHED)
             editor.page.mouse.move(0, 0)
-            editor.page.wait_for_timeout(1500)
             editor.page.screenshot(path=IMAGES / "vscode.png")
+            picture_survivor(editor, invoice)
+
+
+def picture_survivor(editor, invoice):
+    """The user adds a rule, and tests it far from its boundary."""
+    editor.apply()
+    editor.see("Applied")
+    source, tests = invoice / "invoice/totals.py", invoice / TESTS
+    editor.reset()
+    source.write_text(source.read_text() + NEW_RULE)
+    tests.write_text(tests.read_text().replace("import line_total", IMPORTS) + WEAK_TEST)
+    editor.page.set_viewport_size({"width": 1100, "height": 700})
+    editor.open(source, len(source.read_text().splitlines()))
+    editor.start("verify")
+    editor.see("No test would notice")
+    editor.page.keyboard.press("End")
+    editor.command("Show or Focus Hover")
+    editor.page.locator(".monaco-hover", has_text="Quick Fix").first.wait_for()
+    editor.page.screenshot(path=IMAGES / "survivor.png")
 
 
 if __name__ == "__main__":

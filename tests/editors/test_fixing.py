@@ -68,8 +68,9 @@ def running_editor(request, tmp_path_factory, model, workspace):
 
 
 @pytest.fixture
-def editor(running_editor, model):
+def editor(running_editor, model, request):
     yield running_editor
+    running_editor.picture(request.node.name)
     running_editor.reset()
     model.release()
 

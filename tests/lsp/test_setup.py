@@ -154,6 +154,7 @@ def test_a_key_and_its_address_serve_again_after_any_other_model(editor):
         assert last_ending(editor)["status"] == "passed"
         return editor.all("reflexion/storeModel")[-1]
 
+    editor.settings["search"] = True
     editor.command("fix", uri=editor.uri("test_calc.py"), name="test_double")  # No fix waits.
     with ScriptedServer(["OK"]) as first, ScriptedServer(["OK"]) as second:
         editor.notify("reflexion/key", {"key": "sk-one"})

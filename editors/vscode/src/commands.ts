@@ -99,6 +99,7 @@ async function inProject(server: Server, command: string, argument: object): Pro
 
 async function apply(server: Server, review: ReviewView, which: object): Promise<void> {
   const reviewed = review.current;
+  await review.stepAside();
   const result = await server.execute<{ applied: boolean }>("apply", which);
   if (result?.applied && reviewed) await revealChange(reviewed);
 }

@@ -52,6 +52,13 @@ export class ReviewView implements vscode.Disposable {
     });
   }
 
+  /** Leaves the review's group, so that what opens next neither hides it nor stays behind it. */
+  async stepAside(): Promise<void> {
+    if (this.panel?.active) {
+      await vscode.commands.executeCommand("workbench.action.focusPreviousGroup");
+    }
+  }
+
   dispose(): void {
     this.panel?.dispose();
     this.subscriptions.dispose();
@@ -110,10 +117,7 @@ export class ReviewView implements vscode.Disposable {
     const { files } = this.current;
     const title = DIFF_PREFIX + this.current.title;
     await closeDiffs();
-    // Not over the review, whose buttons should stay in view.
-    if (this.panel?.active) {
-      await vscode.commands.executeCommand("workbench.action.focusPreviousGroup");
-    }
+    await this.stepAside();
     if (files[0] && files.length === 1) {
       const sides = [side(files[0].path, "before"), side(files[0].path, "after")];
       await vscode.commands.executeCommand("vscode.diff", ...sides, title, { preview: false });

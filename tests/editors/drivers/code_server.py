@@ -16,6 +16,7 @@ QUIET = {
     "workbench.startupEditor": "none",
     "workbench.tips.enabled": False,
     "workbench.enableExperiments": False,
+    "workbench.hover.delay": 3_600_000,  # A tooltip under the resting pointer would hide buttons.
     "workbench.reduceMotion": "on",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "security.workspace.trust.startupPrompt": "always",
