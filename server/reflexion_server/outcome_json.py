@@ -36,7 +36,10 @@ def outcome_json(outcome: Outcome) -> dict[str, Any]:
         "behaviour_note": outcome.behaviour_note or None,
         "survivors": [asdict(survivor) for survivor in outcome.survivors],
         "survivors_note": outcome.survivors_note or None,
-        "causes": [{**asdict(cause), "tests": list(cause.tests)} for cause in outcome.causes],
+        "causes": [
+            {**asdict(cause), "text": str(cause.text), "tests": list(cause.tests)}
+            for cause in outcome.causes
+        ],
         "expectations": [asdict(each) for each in outcome.expectations],
         "leads": [_lead_json(lead) for lead in outcome.leads],
         "suspects": [

@@ -10,7 +10,7 @@ from itertools import repeat
 from reflexion_engine.causes.commands import command_for
 from reflexion_engine.causes.experiments import Conditions, Experiments, Unpatchable, outcome_of
 from reflexion_engine.records import Cause, CauseKind
-from reflexion_engine.time_limits import GLANCE_SECONDS
+from reflexion_engine.time_limits import GLANCE_SECONDS, INQUIRY_SECONDS
 
 _RUNS_FOR_A_RATE = 40
 _LEAST_RUNS = 10
@@ -30,7 +30,8 @@ _FLAKY_ADVICE = (
 
 def find_chance(lab: Experiments, seconds: float = GLANCE_SECONDS) -> Cause | None:
     """The rate of failure, if the result changes although nothing else does."""
-    return _rate(lab, repeat(lab.usual, _RUNS_FOR_A_RATE), seconds)
+    runs = _RUNS_FOR_A_RATE if lab.is_chancy else _RUNS_FOR_A_RATE // 2
+    return _rate(lab, repeat(lab.usual, runs), seconds)
 
 
 def find_seed(lab: Experiments, most: int, seconds: float) -> Cause | None:
@@ -66,7 +67,7 @@ def too_flaky(cause: Cause) -> Unpatchable:
 def _rate(lab: Experiments, runs: Iterable[Conditions], seconds: float) -> Cause | None:
     deadline, tried = time.monotonic() + seconds, set()
     for number, conditions in enumerate(runs):
-        if time.monotonic() > deadline + (seconds if number < _LEAST_RUNS else 0):
+        if time.monotonic() > deadline + (INQUIRY_SECONDS if number < _LEAST_RUNS else 0):
             break
         tried.add(conditions)
         lab.run(conditions)
@@ -78,7 +79,7 @@ def _rate(lab: Experiments, runs: Iterable[Conditions], seconds: float) -> Cause
     text = f"{lab.test} is flaky: it failed in {failed} of {len(outcomes)} runs {where}."
     times = _RUNS_TO_SEE_A_FAILURE * len(outcomes) // failed
     once = command_for(lab.environment, lab.test, earlier)
-    return _cause(lab, "chance", text, f"for _ in $(seq {times}); do ({once}) || break; done")
+    return _cause(lab, "chance", text, f"(for _ in $(seq {times}); do ({once}) || exit; done)")
 
 
 def _cause(lab: Experiments, kind: CauseKind, text: str, command: str) -> Cause:

@@ -5,11 +5,13 @@ import shlex
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import filterfalse
 from typing import Literal
 
 from reflexion_engine.causes.commands import command_for
 from reflexion_engine.causes.experiments import Conditions, Experiments, fewest
 from reflexion_engine.causes.hunks import Piece, Reversal
+from reflexion_engine.hiding.private_files import is_private
 from reflexion_engine.records import Cause
 from reflexion_engine.workspace.node_ids import file_of
 from reflexion_engine.workspace.past import TODAY, Past
@@ -154,7 +156,10 @@ class Bisection:
             commit=commit or None,
             command=self._command(commit, list(change.after)),
             failing=lab.test,
-            diff=clip(change.patch.diff(), _LONGEST_DIFF),
+            diff=clip(
+                change.only(filterfalse(is_private, change.after)).patch.diff(), _LONGEST_DIFF
+            )
+            or None,
         )
 
     def _command(self, commit: str, paths: list[str]) -> str:

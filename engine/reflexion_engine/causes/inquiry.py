@@ -1,9 +1,10 @@
 """Tries each kind of cause on one failing test, the cheapest and the most telling first."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from reflexion_engine.causes.chance import find_chance, find_seed
 from reflexion_engine.causes.commits import Bisection, Learner
@@ -32,6 +33,8 @@ class Inquiry:
     lab: Experiments
     past: Past | None
     learn: Learner
+    ran: Sequence[str] = ()
+    """The tests of the run in which it failed, in order."""
     own_run: RunReport | None = None
     """The user's own run, if the test failed in that."""
     tried: list[str] = field(default_factory=list)
@@ -47,7 +50,7 @@ class Inquiry:
             return self._of_failure_alone()
         if causes and causes[0].kind == "needs_earlier_test":
             lab.usual = replace(lab.usual, earlier=causes[0].tests)
-            return causes + self._by_history()
+            return causes + self._by_history(Bisection.likely_revisions)
         if not causes:
             self.tried.append("It does not fail alone, nor steadily after the same earlier tests.")
         return causes
@@ -55,29 +58,38 @@ class Inquiry:
     def _by_order(self) -> list[Cause]:
         """For a test that does not fail alone."""
         lab, run = self.lab, self.own_run or RunReport("stopped")
-        orders = [*filter(None, orders_as_run(lab.environment.project, run.results, lab.test))]
+        orders = [*filter(None, orders_as_run(lab.environment.project, self.ran, lab.test))]
         cause = find_order(lab, orders, seconds=math.inf) or find_chance(lab)
         # Under xdist it is not known which of the earlier tests shared its process.
         shuffled = other_orders(run.collected, lab.test, INQUIRY_SECONDS)
         cause = cause or find_order(lab, shuffled, seconds=math.inf)
-        if not cause and run.results and orders:
+        if not cause and orders:
             alone, lab.usual = lab.usual, replace(lab.usual, earlier=orders[-1])
             cause, lab.usual = find_chance(lab, INQUIRY_SECONDS), alone
         return [cause] if cause else []
 
     def _of_failure_alone(self) -> list[Cause]:
         lab = self.lab
-        if not lab.is_steady(lab.usual):
-            return [*filter(None, [find_chance(lab, INQUIRY_SECONDS)])]
+        if cause := find_chance(lab):
+            return [cause]
         self.tried.append(f"It failed in each of {count(len(lab.results[lab.usual]), 'run')}.")
         if cause := self._by_need(file_of(lab.test)):
             return [cause]
         seed = self._by_seed()
         if seed and seed.kind == "chance":
             return [seed]
-        causes = [*filter(None, [seed]), *self._by_history()]
-        cause = None if causes else self.by_package() or self._by_need()
-        return [cause] if cause else causes
+        changes = self._by_history(Bisection.likely_revisions)
+        if seed:
+            return [seed, *changes]
+        if changes:
+            # Code from before the project used a package passes too, though an upgrade broke it.
+            upgrade = changes[0].commit and self.by_package(since=changes[0].commit)
+            return [upgrade, *changes] if upgrade else changes
+        if cause := self.by_package() or self._by_need():
+            return [cause]
+        causes = self._by_history(Bisection.all_revisions)
+        self.tried.append(self._account_of_history())
+        return causes
 
     def _by_need(self, *scope: str) -> Cause | None:
         """The tests after which it passes, in the usual order of these files or of the suite."""
@@ -106,45 +118,48 @@ class Inquiry:
         self.tried.append(f"It failed under {count(len(seeds), 'hash seed')}.")
         return cause
 
-    def _by_history(self) -> list[Cause]:
-        """With today's tests, and then with each commit's own, since a test may be what changed."""
-        if self.past is None:
-            self.tried.append("There is no git history to search.")
-            return []
-        searches = [Bisection(self.lab, self.past, self.learn, keeps) for keeps in (True, False)]
+    @cached_property
+    def _bisections(self) -> list[Bisection]:
+        """With today's tests, and with each commit's own, since a test may be what changed."""
+        past = self.past
+        return [Bisection(self.lab, past, self.learn, keeps) for keeps in (True, False) if past]
+
+    def _by_history(self, revisions: Callable[[Bisection], list[str]]) -> list[Cause]:
         try:
-            for revisions in (Bisection.likely_revisions, Bisection.all_revisions):
-                for search in searches:
-                    if causes := search.find(revisions(search), _SECONDS_FOR_EACH_SEARCH):
-                        return causes
-            self.tried.append(_account_of(searches, self.past))
+            for search in self._bisections:
+                if causes := search.find(revisions(search), _SECONDS_FOR_EACH_SEARCH):
+                    return causes
         except GitError as error:
             self.tried.append(f"Git could not read the history: {error}.")
+            self.past, self._bisections = None, []
         return []
 
     def by_recent_history(self, seconds: float) -> list[Cause]:
         """For a fix, which has little time: only the likeliest revisions, with today's tests."""
+        lab = self.lab
         with suppress(GitError, OutOfTime):
-            if self.past:
-                search = Bisection(self.lab, self.past, self.learn)
-                return search.find(search.likely_revisions(), seconds)
+            for search in self._bisections[:1]:
+                causes = search.find(search.likely_revisions(), seconds)
+                may_waver = causes and lab.is_chancy
+                if not (may_waver and (find_chance(lab) or find_seed(lab, _SEEDS, seconds))):
+                    return causes
         return []
 
-    def by_package(self) -> Cause | None:
+    def by_package(self, since: str | None = None) -> Cause | None:
         with suppress(GitError):
-            return find_package(self.lab.environment, self.lab.seen, self.past)
+            return find_package(self.lab.environment, self.lab.seen, self.past, since)
         return None
 
-
-def _account_of(searches: Sequence[Bisection], past: Past) -> str:
-    if any("good" in search.verdicts.values() for search in searches):
-        return "It passed at an earlier commit, but not steadily enough to blame a change."
-    verdicts = [verdict for commit, verdict in searches[0].verdicts.items() if commit]
-    skipped = verdicts.count("skip")
-    others = f" At {skipped} of them it could not run, or failed in another way." if skipped else ""
-    cure = InTerminal("To search further back, run `git fetch --unshallow`.")
-    shallow = Finding.of("This clone is shallow.", cure) if past.is_shallow else ""
-    total = count(len(past.history()) - 1, "commit")
-    return Finding.joined(
-        f"Of {total}, it passed at none of {len(verdicts)} tried.{others}", shallow
-    )
+    def _account_of_history(self) -> str:
+        if self.past is None:
+            return "There is no git history to search."
+        if any("good" in search.verdicts.values() for search in self._bisections):
+            return "It passed at an earlier commit, but not steadily enough to blame a change."
+        verdicts = [verdict for commit, verdict in self._bisections[0].verdicts.items() if commit]
+        total, skipped = count(len(self.past.history()) - 1, "commit"), verdicts.count("skip")
+        cure = InTerminal("To search further back, run `git fetch --unshallow`.")
+        return Finding.joined(
+            f"Of {total}, it passed at none of {len(verdicts)} tried.",
+            f"At {skipped} of them it could not run, or failed in another way." if skipped else "",
+            Finding.of("This clone is shallow.", cure) if self.past.is_shallow else "",
+        )

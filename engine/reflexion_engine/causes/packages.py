@@ -27,9 +27,14 @@ _LACKING_MODULE = re.compile(
 _MOST_COMMITS = 20
 
 
-def find_package(environment: Environment, result: TestResult, past: Past | None) -> Cause | None:
+def find_package(
+    environment: Environment, result: TestResult, past: Past | None, since: str | None = None
+) -> Cause | None:
     """The package that lacks a name which the project uses, or that raises in a version which the
-    project has not always allowed. Any other error in a package may well be the caller's fault."""
+    project has not always allowed. Any other error in a package may well be the caller's fault.
+
+    With `since`, it must be a version that was not allowed at some time from that commit on.
+    """
     failure, project = result.failure, environment.project
     if failure is None or failure.exception == "AssertionError":
         return None
@@ -39,9 +44,9 @@ def find_package(environment: Environment, result: TestResult, past: Past | None
         if (package := _package_of(environment, module)) is None:
             continue
         name, version = package.name, package.version
-        requests = _requests(project, past, name)
+        requests = _requests(project, past, name, since)
         unmet = next((said for wanted, said in requests if not _allows(wanted, version)), "")
-        if unmet or module in lacking:
+        if unmet or (module in lacking and not since):
             error = clip(failure.message.strip().partition("\n")[0].partition(" (/")[0], 160)
             error = error.removeprefix(f"{failure.exception}: ").rstrip(".")
             text = f"{result.node_id} fails in {name} {version}: {failure.exception}: {error}."
@@ -81,7 +86,9 @@ def _package_of(environment: Environment, module: str) -> metadata.Distribution 
     return next((it for it in installed if owns.search(it.read_text("RECORD") or "")), None)
 
 
-def _requests(project: Project, past: Past | None, name: str) -> Iterator[tuple[str, str]]:
+def _requests(
+    project: Project, past: Past | None, name: str, since: str | None
+) -> Iterator[tuple[str, str]]:
     """The versions that the project asks for, and asked for before, each with a sentence."""
     paths = [path for path in project.files if _REQUIREMENTS.fullmatch(path)]
     for path in paths:
@@ -89,7 +96,7 @@ def _requests(project: Project, past: Past | None, name: str) -> Iterator[tuple[
             yield wanted, f"{path} asks for {name}{wanted}."
     if past is None:
         return
-    for commit in ["", *past.commits_to(paths)[:_MOST_COMMITS]]:
+    for commit in ["", *past.commits_to(paths, since)[:_MOST_COMMITS]]:
         moment = f"commit {commit[:7]}" if commit else "your uncommitted edit"
         for parent in past.parents(commit)[:1]:
             for path, entry in past.files(

@@ -18,14 +18,16 @@ from reflexion_engine.diagnose.reproduce import (
     run_by_themselves,
 )
 from reflexion_engine.diagnose.surroundings import lack_of, withheld_from
+from reflexion_engine.errors import GaveUp
 from reflexion_engine.events import FailureReproduced
-from reflexion_engine.findings import Finding
+from reflexion_engine.findings import Finding, RaiseLimit
 from reflexion_engine.judge.checks.alone import refuse_if_only_alone
 from reflexion_engine.judge.problem import Problem
+from reflexion_engine.phrase import count
 from reflexion_engine.pipeline import stages
 from reflexion_engine.pipeline.job import Job
 from reflexion_engine.pipeline.proposers.base import Proposer
-from reflexion_engine.records import Cause
+from reflexion_engine.records import Cause, CauseKind
 from reflexion_engine.session import encode_buffers
 from reflexion_engine.time_limits import GLANCE_SECONDS, INQUIRY_SECONDS
 from reflexion_engine.workspace.environment import Environment
@@ -53,10 +55,10 @@ def explain_in(job: Job, environment: Environment) -> str | None:
     with open_past(environment, encode_buffers(job.task)) as past:
         for failure in samples[:_MOST_EXPLAINED]:
             lab = experiments_on(environment, failure, traces=True)
-            inquiry = Inquiry(lab, past, job.log.learn_secrets, own_run)
-            causes = _by_sandbox(environment, lab.seen) or inquiry.explain()
-            causes = causes or _by_lack(environment, lab.seen)
-            job.log.explain(*causes)
+            inquiry = Inquiry(lab, past, job.log.learn_secrets, tuple(found.results), own_run)
+            causes = _in_surroundings(environment, lab.seen) or inquiry.explain()
+            told = {cause.diff for cause in job.log.so_far.causes if cause.diff}
+            job.log.explain(*(cause for cause in causes if cause.diff not in told))
             if not causes:
                 reasons.append(
                     Finding.joined(f"No cause was proved for {lab.test}.", *inquiry.tried)
@@ -79,12 +81,12 @@ def _failures(job: Job, environment: Environment) -> tuple[Reproduction, RunRepo
         if found.failures:
             return found, report
         passing = passing or found
-        if (
-            alone
-            and not number
-            and (shuffled := next(_in_other_orders(environment, alone, report), None))
-        ):
-            return shuffled, None
+        if report.ending == "stopped" and not tests:
+            ran = f"The {count(len(report.results), 'test')} that ran in the time allowed pass."
+            raise GaveUp(f"{ran} Name the one that fails.", RaiseLimit("suite_seconds"))
+        if alone and number == 0:
+            for shuffled in _in_other_orders(environment, alone, report):
+                return shuffled, None
     return passing or Reproduction((), {}), None
 
 
@@ -102,23 +104,15 @@ def _in_other_orders(
             yield replace(alone, failures=(failure or result,), causes=(cause,))
 
 
-def _by_sandbox(environment: Environment, failure: TestResult) -> list[Cause]:
-    lack = withheld_from(environment, failure)
-    return [_at_test(environment, failure, Cause("sandbox", lack))] if lack else []
-
-
-def _by_lack(environment: Environment, failure: TestResult) -> list[Cause]:
-    """A package or plugin that is not installed."""
-    lack = lack_of(environment, failure)
-    return [_at_test(environment, failure, Cause("dependency", lack))] if lack else []
-
-
-def _at_test(environment: Environment, failure: TestResult, cause: Cause) -> Cause:
-    frames = failure.failure.frames if failure.failure else ()
-    place = next((frame for frame in reversed(frames) if frame.in_project), failure.place)
-    cause = replace(cause, file=place.path, line=place.line) if place else cause
-    command = command_for(environment, failure.node_id)
-    return replace(cause, text=Finding.of(cause.text), command=command, failing=failure.node_id)
+def _in_surroundings(environment: Environment, result: TestResult) -> list[Cause]:
+    """What the sandbox withholds, or else a package or plugin that is not installed."""
+    lack, test = lack_of(environment, result), result.node_id
+    if lack is None or result.failure is None:
+        return []
+    kind: CauseKind = "sandbox" if withheld_from(environment, result) else "dependency"
+    place = next((it for it in reversed(result.failure.frames) if it.in_project), result.place)
+    file, line = (place.path, place.line) if place else (None, None)
+    return [Cause(kind, lack, file, line, command=command_for(environment, test), failing=test)]
 
 
 class FindCauses(Proposer):

@@ -1,11 +1,11 @@
 """Records with their secrets hidden. Prompts are cut from these, since half a secret that a cut
 leaves behind can no longer be recognised."""
 
-import re
 from dataclasses import replace
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.evidence import Evidence
+from reflexion_engine.hiding.private_files import is_private
 from reflexion_engine.hiding.records import hidden
 from reflexion_engine.hiding.redactor import Redactor
 from reflexion_engine.patch import Patch
@@ -13,12 +13,10 @@ from reflexion_engine.source import split_lines
 from reflexion_engine.workspace.node_ids import file_of
 from reflexion_sandbox.report import TestResult
 
-_PRIVATE = re.compile(r"(^|/)(\.env[^/]*|\.netrc|\.pypirc|id_\w+|[^/]*\.(env|pem|key|p12))$")
-
 
 def may_show(project: Project, path: str) -> bool:
     """Whether a file is neither binary nor of a kind that is all secrets."""
-    return not _PRIVATE.search(path) and b"\0" not in project.files.get(path, b"")[:1024]
+    return not is_private(path) and b"\0" not in project.files.get(path, b"")[:1024]
 
 
 class HiddenProject(Project):

@@ -112,16 +112,13 @@ class RunLog:
 
     def explain(self, *causes: Cause) -> None:
         """Reports each cause that is new, and leaves it as a note on its line."""
-
-        def gist(cause: Cause) -> object:
-            return replace(cause, text="", command=None, failing="")
-
         for cause in causes:
-            if gist(cause) not in map(gist, self.so_far.causes):
+            noted = {(known.file, known.line) for known in self.so_far.causes}
+            if cause not in self.so_far.causes:
                 self.emit(events.CauseFound(cause))
-                if cause.file and cause.line:
-                    note = Reflection(cause.file, cause.line, cause.text, "diagnosis")
-                    self.emit(events.ReflectionWritten(note))
+            if cause.file and cause.line and (cause.file, cause.line) not in noted:
+                note = Reflection(cause.file, cause.line, cause.text, "diagnosis")
+                self.emit(events.ReflectionWritten(note))
 
     def note(self, reflection: Reflection) -> None:
         self.emit(events.ReflectionWritten(self.placed(reflection)))

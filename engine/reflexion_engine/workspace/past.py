@@ -51,10 +51,11 @@ class Past:
     def subject(self, commit: str) -> str:
         return self._repository.line("rev-list", "-1", "--format=%s", commit).partition("\n")[2]
 
-    def commits_to(self, paths: Iterable[str]) -> list[str]:
+    def commits_to(self, paths: Iterable[str], since: str | None = None) -> list[str]:
         """The commits of HEAD's own line that changed these files, the newest first."""
         names = [f":(literal){self._repository.project}{path}" for path in sorted(paths)][:200]
-        asked = ("rev-list", "--first-parent", f"-{_MOST_COMMITS}", self._head, "--", *names)
+        span = f"{since}..{self._head}" if since else self._head
+        asked = ("rev-list", "--first-parent", f"-{_MOST_COMMITS}", span, "--", *names)
         known = set(self.history()[:-1])
         return [it for it in self._repository.line(*asked).split() if it in known] if names else []
 

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from reflexion_server.outcome_json import outcome_json
 from tests.support.command import reflexion
 
 KEY = "Zq8vLm3Xt9Rb4Nc7Wd2Ke6Hy"
@@ -37,7 +38,7 @@ def test_each_polluter_is_named_with_what_it_leaks(project, explain, shown):
         def test_no_key():
             assert len(state.Config.api_key) == 0
         """)
-    names, both, key = explain(root).causes
+    names, both, key = explain(root, "test_a.py", "test_b.py").causes
     assert (names.kind, names.file, names.line) == ("polluted", "test_a.py", 3)
     assert "`state.NAMES = ['a']`" in names.text and "debug" not in names.text
     assert both.tests == (*names.tests, "test_a.py::test_mode")
@@ -102,5 +103,5 @@ def test_a_hash_seed_and_the_sandbox_are_causes(project, explain, shown, monkeyp
         """)
     (seed,) = explain(root, "test_tags.py::test_tags").causes
     assert seed.kind == "hash_seed" and shown(root, seed)[0] == 1
-    (withheld,) = explain(root, "test_tags.py::test_region").causes
-    assert withheld.kind == "sandbox" and "pass_env" in withheld.text
+    (withheld,) = outcome_json(explain(root, "test_tags.py::test_region"))["causes"]
+    assert withheld["kind"] == "sandbox" and "pass_env" in withheld["text"]

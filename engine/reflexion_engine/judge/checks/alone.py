@@ -1,6 +1,5 @@
 """Does the target fail only because it was run without the tests before it?"""
 
-from itertools import takewhile
 
 from reflexion_engine.causes.order import find_order, only_fails_alone, orders_as_run
 from reflexion_engine.diagnose.evidence import Evidence
@@ -8,17 +7,13 @@ from reflexion_engine.diagnose.reproduce import experiments_on
 from reflexion_engine.judge.trial import Trial
 from reflexion_engine.time_limits import INQUIRY_SECONDS
 from reflexion_engine.workspace.environment import Environment
-from reflexion_engine.workspace.node_ids import file_of
 from reflexion_engine.workspace.suite import Baselines
 from reflexion_sandbox.request import RunRequest
 
 
 def check_not_only_alone(trial: Trial) -> None:
-    """The target's own file was tried when its failure was reproduced."""
     evidence = trial.context.evidence
-    test = evidence.target_ids[0]
-    earlier = takewhile(test.__ne__, trial.suite.after.results)
-    if any(file_of(other) != file_of(test) for other in earlier):
+    if next(iter(trial.suite.after.results), None) != evidence.target_ids[0]:
         refuse_if_only_alone(trial.context.environment, evidence)
 
 
