@@ -48,8 +48,8 @@ def by_why(checkout, python, tests, victim):
 
 
 def by_detect_test_pollution(checkout, python, tests, victim):
-    arguments = ("-m", "detect_test_pollution", "--failing-test", victim, "--tests", tests)
-    done, seconds = in_a_copy(checkout, python, *arguments)
+    program = Path(python).with_name("detect-test-pollution")
+    done, seconds = in_a_copy(checkout, program, "--failing-test", victim, "--tests", tests)
     return re.findall(r"the polluting test is: (.+)", done.stdout), seconds
 
 

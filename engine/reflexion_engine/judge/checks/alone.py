@@ -1,6 +1,5 @@
 """Does the target fail only because it was run without the tests before it?"""
 
-
 from reflexion_engine.causes.order import find_order, only_fails_alone, orders_as_run
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.reproduce import experiments_on
