@@ -14,8 +14,6 @@ from reflexion_engine.judge.progress import Progress
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import Attempt, Proposal, Rejected, Verdict
 
-_ALL_UNDONE = Rejected("still_failing", "That only undoes the kept change.")
-
 
 class ReflexionLoop:
     """The trials on one problem. The model sees the code with the progress that it has made, and
@@ -36,8 +34,8 @@ class ReflexionLoop:
             while not self._get_past_error(prompter, last_trial):
                 prompter = self._prompter_for(self._progress.rest)
         finally:
-            if self._progress.patch and not self._problem.best.value:
-                self._problem.log.hold_back([self._progress.as_lead()])
+            if self._progress.lead and not self._problem.best.value:
+                self._problem.log.hold_back([self._progress.lead])
 
     def _get_past_error(self, prompter: Prompter, last_trial: int) -> bool:
         """Runs trials until one mends the error at hand. Returns whether it was the last."""
@@ -92,8 +90,10 @@ class ReflexionLoop:
     def _judge(self, proposal: Proposal, step: Patch) -> Verdict:
         """The verdict on a patch. One that passes with a flaw is rejected, but stays a fallback."""
         problem, progress = self._problem, self._progress
-        result = problem.prove(proposal) if proposal.patch else _ALL_UNDONE
-        if isinstance(result, Rejected) and result.fault == "still_failing" and proposal.patch:
+        if not proposal.patch:
+            return progress.undo()
+        result = problem.prove(proposal)
+        if isinstance(result, Rejected) and result.fault == "still_failing":
             if elsewhere := problem.prove_elsewhere(proposal):
                 result = elsewhere
             elif not problem.goal.edits_tests and progress.leads_further(step, result):

@@ -29,7 +29,9 @@ class Progress:
         self.rest = problem
         """What is left of the problem, in the code with `patch`."""
         self._stops = {_stop(problem.evidence.targets[0], self.patch)}
-        self._doubts: tuple[Doubt, ...] = ()
+        self.lead: Lead | None = None
+        """The patch that was last kept, with how far it got."""
+        self._may_start_over = True
 
     def leads_further(self, step: Patch, verdict: Rejected) -> bool:
         """Whether the target gets to a later error, at which it has not stopped before."""
@@ -60,11 +62,17 @@ class Progress:
         self._stops.add(_stop(targets[0], whole))
         errors = "an error" if len(self._stops) == 2 else f"{len(self._stops) - 1} errors"
         how_far = f"The patch gets past {errors} and breaks nothing, but {verdict.reason}"
-        self._doubts = (Doubt("suite_red", how_far), *harmless.doubts)
+        self.lead = Lead(whole, "model", (Doubt("suite_red", how_far), *harmless.doubts))
         return replace(verdict, reason=f"{how_far}\nIt is kept, and costs no trial.")
 
-    def as_lead(self) -> Lead:
-        return Lead(self.patch, "model", self._doubts)
+    def undo(self) -> Rejected:
+        """Answers a step that only takes back all that was kept. It is free, but only once."""
+        if not self._may_start_over:
+            return Rejected("still_failing", "That only undoes the kept change, which stays.")
+        self._may_start_over = False
+        self.patch, self.rest = Patch(), self._start
+        self._stops = {_stop(self.rest.evidence.targets[0], self.patch)}
+        return Rejected("still_failing", "The kept change is undone, which costs no trial.")
 
     def placed(self, note: Reflection) -> Reflection:
         """A note on the code with `patch`, at its line in the code without."""

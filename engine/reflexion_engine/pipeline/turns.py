@@ -10,7 +10,7 @@ from reflexion_engine.causes.experiments import Unpatchable
 from reflexion_engine.diagnose.causes import cause_of, exception_of, group_by_cause
 from reflexion_engine.diagnose.reproduce import Reproduction, rerun
 from reflexion_engine.diagnose.surroundings import environment_hint
-from reflexion_engine.errors import GaveUp, HeldBack
+from reflexion_engine.errors import GaveUp, HeldBack, Stuck
 from reflexion_engine.events import Progressed, ReflectionWritten
 from reflexion_engine.findings import Finding, WithTests
 from reflexion_engine.judge.checks.ported import is_port, misuses_a_library
@@ -32,7 +32,7 @@ from reflexion_sandbox.errors import Cancelled
 from reflexion_sandbox.report import TestResult
 
 _TURNS_FOR_A_CAUSE = 2
-"""How many tests of one cause the search tries. A model sees them together, and is asked once."""
+"""How many tests of one cause are tried by the search, or by a model that repeats itself."""
 
 
 def solve_in_turn(
@@ -103,7 +103,7 @@ class _Turns:
         except GaveUp as error:
             if isinstance(error, Unpatchable):
                 self._job.log.explain(error.cause)
-            tests = {target.node_id for target in targets} | self._given_up_with(targets[0])
+            tests = {target.node_id for target in targets} | self._given_up_with(targets[0], error)
             if problem:
                 self._diagnose(problem)
                 self._postponed |= {other.node_id for other in problem.evidence.companions}
@@ -158,14 +158,15 @@ class _Turns:
         is_risky = is_unread and solution.origin != "model" and environment.sandbox.reaches_services
         return environment.after(verdict.patch, verdict.verification.unchecked if is_risky else ())
 
-    def _given_up_with(self, failure: TestResult) -> set[str]:
+    def _given_up_with(self, failure: TestResult, error: GaveUp) -> set[str]:
         """After a failed turn, all the failures of this cause if it has had enough of them."""
         project = self._environment.project
         cause = cause_of(project, failure)
         alike = {r.node_id for r in self._found.failures if cause_of(project, r) == cause}
         self._postponed |= alike
         self._failed_turns[cause] += 1
-        turns = 1 if self._job.settings.uses_model else _TURNS_FOR_A_CAUSE
+        has_answered = self._job.settings.uses_model and not isinstance(error, Stuck)
+        turns = 1 if has_answered else _TURNS_FOR_A_CAUSE
         return alike if self._failed_turns[cause] >= turns else set()
 
     def _need_to_port(self, problem: Problem) -> str:

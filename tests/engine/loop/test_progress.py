@@ -55,15 +55,17 @@ def test_each_step_is_kept_for_free_even_if_it_is_sent_again(run):
 def test_a_circle_a_trade_or_harm_costs_a_trial_and_what_was_kept_is_a_lead(run):
     replies = [
         FIRST,
+        edit("app.py", HALF, BOTH),
+        FIRST,
         edit("app.py", HALF, "from collections import Mapping\nfrom typing import Sequence"),
         edit("app.py", "from collections import Sequence", "from math import Series as Sequence"),
         SECOND + edit("one.py", "SCALE = 1", "SCALE = 2"),
         edit("app.py", HALF, BOTH),
     ]
     outcome = run(LAYERS, replies=replies, max_trials=4, reflect=False).outcome
-    assert (outcome.status, outcome.usage.calls) == ("gave_up", 5)
-    assert "test_scale fails now" in outcome.attempts[3].verdict.reason
-    assert "only undoes" in outcome.attempts[4].verdict.reason
+    assert (outcome.status, outcome.usage.calls) == ("gave_up", 7)
+    assert "test_scale fails now" in outcome.attempts[5].verdict.reason
+    assert "only undoes" in outcome.attempts[6].verdict.reason
     (lead,) = outcome.leads
     assert [change.after.startswith(HALF) for change in lead.patch.changes] == [True]
     assert "gets past an error" in lead.doubts[0]

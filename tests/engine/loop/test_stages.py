@@ -89,7 +89,7 @@ def test_a_later_patch_may_not_undo_an_earlier_fix(run):
 
 
 @pytest.mark.slow
-def test_a_failure_gets_a_new_turn_once_another_patch_has_moved_it_on(run):
+def test_a_model_that_gives_up_is_not_asked_again_about_the_same_cause(run):
     text = """
     --- till.py
     def take(prices):
@@ -106,13 +106,8 @@ def test_a_failure_gets_a_new_turn_once_another_patch_has_moved_it_on(run):
     def test_take():
         assert take(["3", "4"]) == 7
     """
-    replies = [
-        *GIVE_UP,
-        edit("till.py", "    return sum(prices)", "    return sum(map(int, prices))"),
-        edit("till.py", "    return paid + take(prices)", "    return paid - take(prices)"),
-    ]
-    outcome = run(text, replies=replies).outcome
-    assert (outcome.status, outcome.usage.calls) == ("fixed", 3)
+    outcome = run(text, replies=GIVE_UP).outcome
+    assert (outcome.status, outcome.usage.calls, len(outcome.remaining)) == ("gave_up", 1, 2)
 
 
 @pytest.mark.slow
