@@ -172,6 +172,6 @@ _FAULTS: tuple[tuple[Kind, Callable[[Site, Any], Iterator[Guess]], type | UnionT
     (Kind.CONSTANT, constants.wrong_truth, ast.Constant, 1),
     (Kind.CONSTANT, _lost_word, ast.Constant, 1),
     (Kind.CALL, _other_function, ast.Call, 1),
-    (Kind.CALL, _dropped_option, ast.Call, 3),
+    (Kind.CALL, _dropped_option, ast.Call, 8),
     (Kind.RESULT, _lost_result, ast.Return, 1),
 )

@@ -1,6 +1,5 @@
 """Varied calls, with no sandbox."""
 
-import ast
 import random
 
 from reflexion_engine.judge.behaviour.variations import Variations
@@ -47,5 +46,5 @@ def test_any_call_gives_distinct_calls_with_arguments_of_the_same_types():
         assert found == varied(source, [3, 0.5, "x"], most=30)
         assert len({source, *found}) == len(found) + 1
         for text in found:
-            arguments = map(ast.literal_eval, ast.parse(text, mode="eval").body.args)
+            arguments = eval(text, {"f": lambda *given: given})
             assert list(map(type, arguments)) == list(map(type, values)), text

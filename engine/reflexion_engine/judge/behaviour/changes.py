@@ -16,9 +16,11 @@ from reflexion_engine.code.syntax import (
     is_docstring,
     last_line,
     last_name,
+    names_in,
     parameters,
 )
 from reflexion_engine.judge.behaviour.neighbours import interleaved
+from reflexion_engine.judge.guards.folding import fold
 from reflexion_engine.judge.reading.function import own_parts
 from reflexion_engine.patch import Patch
 from reflexion_engine.workspace.scope import is_read_only
@@ -111,15 +113,15 @@ def constants_at(file: PythonFile, statement: ast.stmt) -> list[Constant]:
     parts = own_parts(statement)
     used = set[str]().union(*map(_used, parts))
     assignments = (each for each in file.statements if isinstance(each, Assignment))
-    named = [each for each in assignments if each.value and used & _bound(each)]
-    plain = [each for each in named if isinstance(each.value, ast.Constant | ast.UnaryOp)]
+    named = [each for each in assignments if used & _bound(each)]
+    plain = [each for each in named if each.value and not names_in(each.value)]
     return [constant for node in (*parts, *plain) for constant in _constants_in(node)]
 
 
 def _constants_in(node: ast.AST, lines: frozenset[int] | None = None) -> Iterator[Constant]:
     for part in _without_messages(node):
-        if isinstance(part, ast.Constant) and (lines is None or part.lineno in lines):
-            match part.value:
+        if isinstance(part, ast.Constant | ast.BinOp) and (lines is None or part.lineno in lines):
+            match fold(part):
                 case str(text) if 0 < len(text) <= _LONGEST_CONSTANT and not _PATTERN.search(text):
                     yield text
                 case int(number) | float(number) if type(number) is not bool and abs(number) < 1e40:

@@ -73,7 +73,12 @@ class Mutant:
             if node is self.site.statement and hasattr(node, "body"):
                 break
             if isinstance(node, Located) and not _says_little(node):
-                start, stop = min(start, module.start(node)), max(stop, module.stop(node))
+                # Of a long table or call, the fault's own lines are enough.
+                first, last = module.line_at(start), module.line_at(stop)
+                indent = len(module.lines[first - 1]) - len(module.lines[first - 1].lstrip())
+                end = module.line_start(last) + len(module.lines[last - 1].rstrip())
+                start = min(start, max(module.start(node), module.line_start(first) + indent))
+                stop = max(stop, min(module.stop(node), end))
                 break
         mutated = apply_edits(module.text, edits, start, stop)
         return Survivor(self.path, module.line_at(start), module.text[start:stop], mutated)
