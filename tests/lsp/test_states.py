@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import reflexion_engine
-from tests.lsp.samples import CALC
+from tests.lsp.samples import CALC, edit, lend_model
 from tests.lsp.test_other_jobs import SOUND, committed
 
 
@@ -37,6 +37,11 @@ def test_the_newest_result_replaces_the_others_and_an_edit_dates_it(connect):
     editor.command("run", uri=editor.uri("test_calc.py"), name="test_double")
     assert said(editor) == [verdict]
 
+    why = next(it for it in editor.actions("test_calc.py", "def test_add") if "Why" in it["title"])
+    assert editor.start_command(why["command"]).result()["status"] == "explained"
+    (cause,) = editor.diagnostics("calc.py")
+    assert (cause["code"], editor.marked_text("calc.py", cause)) == ("cause", "return a - b")
+
     editor.fix("test_calc.py")
     editor.command("discard")
     (failure,) = said(editor)
@@ -44,7 +49,40 @@ def test_the_newest_result_replaces_the_others_and_an_edit_dates_it(connect):
 
     editor.type("calc.py", "a - b", "b + a")
     assert editor.command("verify")["status"] == "verified"
-    assert said(editor) == []
+    assert said(editor) == editor.diagnostics("calc.py", "cause") == []
+
+
+ADULT = """
+    --- rules.py
+    def is_adult(age):
+        return False
+    --- test_rules.py
+    from rules import is_adult
+
+
+    def test_adult():
+        assert is_adult(30) and not is_adult(5)
+"""
+
+
+@pytest.mark.slow
+def test_the_survivor_of_a_fix_is_a_hint_until_its_test_is_added(connect):
+    editor = connect(ADULT, "full", mutationSeconds=60)
+    lend_model(editor, edit("    return False", "    # By law.\n    return age >= 18", "rules.py"))
+    editor.fix("test_rules.py")
+    assert "no test notices" in str(editor.wait_for("reflexion/review")["summary"])
+    editor.command("apply")
+    (hint,) = editor.diagnostics("rules.py", "survivor")
+    assert (hint["severity"], editor.marked_text("rules.py", hint)) == (4, "return age >= 18")
+    assert hint["message"].startswith("is_adult(")
+
+    editor.settings["model"] = "none"
+    editor.type("rules.py", "", "# Rules.\n")
+    add = next(it for it in editor.actions("rules.py", "age >= 18") if "Add" in it["title"])
+    assert editor.start_command(add["command"]).result()["status"] == "added"
+    assert editor.command("apply")["applied"]
+    assert "is_adult(18)" in editor.text("test_rules.py")
+    assert editor.diagnostics("rules.py", "survivor") == []
 
 
 def test_a_file_that_did_not_load_is_cleared_by_one_of_its_tests(connect):

@@ -80,17 +80,11 @@ class Marker:
 
     def show_applied(self, outcome: Outcome, target: Target) -> None:
         """Shows what the proof of a patch found, now that the files hold the patch."""
-        root, line, found = self.baseline.root, target.survivor, outcome.verification
+        found = outcome.verification
         for change in outcome.patch.changes:
-            self.baseline.texts[(root / change.path).resolve()] = change.after
+            self.baseline.texts[(self.baseline.root / change.path).resolve()] = change.after
         if target.job == "add_tests":
-            tested = self.board.survivors_at(root / line[0], line[1] - 1) if line else []
-            self._replace(
-                self._survivors(outcome),
-                lambda test: False,
-                also=lambda mark: mark in tested if line else isinstance(mark, SurvivingFault),
-            )
-            return
+            self.show_survivors(outcome, target)
         fixed = [test for test in outcome.tests if test not in outcome.remaining]
 
         def passes(test: str) -> bool:
@@ -98,6 +92,16 @@ class Marker:
             return is_green and test not in outcome.remaining
 
         self._replace(self._survivors(outcome), passes)
+
+    def show_survivors(self, outcome: Outcome, target: Target) -> None:
+        """Shows what a search for missing tests left, on its one line or in all changes."""
+        pin = self._pin(*target.survivor) if target.survivor else None
+        on_line = self.board.survivors_at(pin.path, pin.line) if pin else []
+        self._replace(
+            self._survivors(outcome),
+            lambda test: False,
+            also=lambda mark: mark in on_line if pin else isinstance(mark, SurvivingFault),
+        )
 
     def show_cause(self, cause: Cause, run: FixRun) -> None:
         """Puts a cause on its line, or else on the test that it explains."""

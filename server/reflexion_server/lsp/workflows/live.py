@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from reflexion_engine import events
+from reflexion_engine.judge.suite.known import is_known
 from reflexion_engine.records import Outcome, Rejected, Verified
 from reflexion_engine.time_limits import GLANCE_SECONDS
 from reflexion_sandbox.secrets import clip
@@ -73,12 +74,21 @@ class LiveView:
                     self._withdraw("The run ended without proving it.")
                 if event.outcome.status == "nothing_to_fix":
                     self._show_results()
+                elif run.target.job == "add_tests" and event.outcome.survivors_note:
+                    self._show_green_suite(event.outcome)
                 elif event.outcome.patch or event.outcome.leads:
                     board.update(remove=self._is_superseded)
 
     def _show_results(self) -> None:
         self.marker.show_results(self.run.failures, self.run.target.touches)
         self.marker.board.update(remove=self._is_outdated)
+
+    def _show_green_suite(self, outcome: Outcome) -> None:
+        """Mutants are tried only on a green suite. A patch's survivors wait until it is applied."""
+        known = self.run.settings.known_failures
+        self.marker.show_results((), lambda test: not is_known(test, known))
+        if not outcome.patch:
+            self.marker.show_survivors(outcome, self.run.target)
 
     def _show_preview(self, offer: Offer) -> None:
         if not self.job.cancel.is_set():
