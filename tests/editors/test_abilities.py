@@ -63,7 +63,8 @@ def root(tmp_path):
     root = write_project(tmp_path / "shop", FILES)
     for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
         git(root, *arguments)
-    (root / "calc.py").write_text((root / "calc.py").read_text().replace("a + b", "a - b"))
+    text = (root / "calc.py").read_text()
+    (root / "calc.py").write_text(text.replace("a + b", "a - b").replace("> 17", ">= 18"))
     return root
 
 
@@ -72,7 +73,7 @@ def editor(request, tmp_path, model, root):
     need("bwrap")  # Its own loopback keeps the test of Redis from any server of this machine.
     if not program_of("redis", sys.executable):
         missing("Redis is not installed")
-    settings = model.settings | {"mutationSeconds": 60}
+    settings = model.settings | {"mutationSeconds": 60, "maxTrials": 2}
     if request.param == "vscode":
         code_server = request.getfixturevalue("code_server")
         code_server.configure({f"reflexion.{key}": value for key, value in settings.items()})
@@ -101,9 +102,9 @@ def is_vscode(editor):
 def test_from_a_failure_to_a_verified_and_tested_change(editor, model, root):
     ask_why(editor, root)
     mark_a_result(editor, model, root)
+    add_a_test(editor, root)
     port_a_test(editor, model, root)
     cure_a_verdict(editor, root)
-    add_a_test(editor, root)
 
 
 def ask_why(editor, root):
@@ -150,27 +151,27 @@ def port_a_test(editor, model, root):
     model.play(PORT)
     editor.open(root / "test_old.py", 4)
     editor.code_action("Reflexion fix: test_kind")
-    take_offer(editor, "No fix for test_kind", "Fix and Port Tests", "port")
+    take_offer(editor, "No fix for test_kind", "Port Tests Too", "port")
     editor.see_review("collections.abc.Mapping", "Checked against")
     editor.apply()
     wait_for(lambda: "abc" in (root / "test_old.py").read_text(), editor.screen)
 
 
 def cure_a_verdict(editor, root):
-    (root / "test_cache.py").write_text(NEEDS_REDIS)
     git(root, "add", ".")
     git(root, "commit", "-m", "Go on")
-    editor.open(root / "calc.py", 6)
-    editor.replace_line(6, "    return age >= 18")
+    (root / "test_cache.py").write_text(NEEDS_REDIS)
     editor.start("verify")
     take_offer(editor, "Inconclusive", "Allow for This Project", "allow")
     editor.picture("service")
     editor.choose("Give its tests a throwaway redis")
-    editor.see("No test would notice a fault at calc.py:6")
-    editor.picture("survivor")
+    editor.see("Verified. The change to 1 file")
 
 
 def add_a_test(editor, root):
+    editor.start("verify")
+    editor.see("No test would notice a fault at calc.py:6")
+    editor.picture("survivor")
     editor.open(root / "calc.py", 6)
     if is_vscode(editor):
         editor.page.keyboard.press("Control+.")

@@ -38,7 +38,8 @@ export async function saveApplied(applied: Applied): Promise<void> {
   const [only] = left;
   const saveTitle =
     only && (left.length > 1 ? "Save These Files" : `Save ${basename(fromServerUri(only).path)}`);
-  const buttons = [...(saveTitle ? [saveTitle] : []), ...(applied.undone ? [] : [UNDO])];
+  const canUndo = applied.id && !applied.undone;
+  const buttons = [...(saveTitle ? [saveTitle] : []), ...(canUndo ? [UNDO] : [])];
   if (applied.undone) await saveUnformatted(applied.save);
   if (!(await save(applied.save))) return;
   const chosen = await showMessage(applied.level, applied.message, ...buttons);

@@ -12,7 +12,7 @@ export const TITLES: Record<string, string> = {
   allow: "Allow for This Project…",
   why: "Why Does This Fail?",
   addTests: "Add Tests",
-  portTests: "Fix and Port Tests",
+  portTests: "Port Tests Too",
   marks: "Marks and Hints…",
   openSetting: "Open Setting",
 };

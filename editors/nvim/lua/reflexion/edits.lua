@@ -121,7 +121,7 @@ local left_unsaved = {}
 function M.save(applied)
   left_unsaved = vim.list_extend(applied.unsaved, applied.needed or {})
   local steps = left_unsaved[1] and { "save" } or {}
-  if not applied.undone then
+  if applied.id ~= "" and not applied.undone then
     table.insert(steps, "undo")
   end
   if write(applied.save, applied.undone) then

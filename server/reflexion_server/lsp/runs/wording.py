@@ -13,6 +13,9 @@ from reflexion_server.lsp.runs import remedies
 from reflexion_server.lsp.runs.ending import CANCELLED, Ending
 from reflexion_server.lsp.runs.target import Target
 
+_MOST_BUTTONS = 3
+"""VS Code cuts the titles of more."""
+
 
 def origin(outcome: Outcome) -> str:
     if outcome.origin in ("rule", "search"):
@@ -77,13 +80,15 @@ def without_patch(outcome: Outcome, target: Target, settings: Settings, can: Abi
         parts.append("The report shows unproved leads.")
     if outcome.isolation:
         parts.append(isolation(outcome))
-    return Ending(outcome.status, " ".join(parts), "warning", actions, setting=setting)
+    return Ending(
+        outcome.status, " ".join(parts), "warning", actions[:_MOST_BUTTONS], setting=setting
+    )
 
 
 def with_feedback(ending: Ending, feedback: Sequence[str]) -> Ending:
     """The ending of a run that gave up, with the marks and hints that may have caused that."""
     message = " ".join([ending.message, *feedback[-1:]])
-    return replace(ending, message=message, actions=(*ending.actions, "marks"))
+    return replace(ending, message=message, actions=(*ending.actions[: _MOST_BUTTONS - 1], "marks"))
 
 
 def applied(outcome: Outcome, target: Target, reviewed: bool, can: Abilities) -> Ending:

@@ -105,7 +105,7 @@ async def mark_row(services: Services, run: FixRun, row: ChangedCall, said: Corr
         if (cause := await edits.send_edit(test, root, editor, "Reflexion: new test")) is not None:
             raise CannotRun(f"The editor did not add the test. {cause}".strip())
         added = Ending("added", f"Added a test to {test.changes[0].path}.")
-        ending = edits.ask_to_save(editor, run.id, added, paths, unsaved)
+        ending = edits.ask_to_save(editor, "", added, paths, unsaved)
         editor.client.say(ending.level, ending.message)
     services.feedback.add_mark(
         run.target, row, said.right, run.outcome.tests if run.outcome else ()
