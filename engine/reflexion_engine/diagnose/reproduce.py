@@ -300,21 +300,23 @@ def order_behind(
     """
     is_alike = symptom(traced) == symptom(target)
     had_company = len(set(map(file_of, found.results))) > 1
-    if target.timed_out and not (traced and traced.outcome == "passed"):
-        return None
-    if is_alike and not had_company:
+    has_passed = traced is not None and traced.outcome == "passed"
+    if (target.timed_out and not has_passed) or (is_alike and not had_company):
         return None
     lab = experiments_on(environment, replace(target, lines=traced.lines if traced else {}))
     alone = lab.result(lab.usual)
     orders = orders_as_run(environment.project, found.results, lab.test)
-    if alone is None or symptom(alone) == symptom(target):
+    if alone is None:
         return None
-    if alone.outcome == "failed":
-        return find_order(lab, orders, like=target)
-    if cause := find_order(lab, orders):
+    if alone.outcome == "failed" and not has_passed:
+        is_settled = symptom(alone) == symptom(target)
+        return None if is_settled else find_order(lab, orders, like=target)
+    if alone.outcome != "failed" and (cause := find_order(lab, orders)):
         return cause
     if cause := find_chance(lab):
         raise too_flaky(cause)
+    if alone.outcome == "failed":
+        raise flaky(lab.test)
     raise GaveUp(
         f"{lab.test} failed, but does not fail again after the same tests, so no patch could be "
         "credited. It is flaky, or fails only under a plugin such as xdist."

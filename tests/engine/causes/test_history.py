@@ -50,6 +50,7 @@ def test_a_commit_is_found_in_a_merged_branch_before_a_rename(shop, explain, sho
 
 
 @pytest.mark.slow
+@pytest.mark.extra
 def test_the_last_break_counts_and_a_shallow_clone_blames_nobody(shop, explain, tmp_path):
     for number, text in enumerate([BROKEN_SHOP] * 4 + [SHOP]):
         commit(shop, {"shop.py": text, "notes.py": f"A = {number}\n"})
@@ -73,6 +74,7 @@ def test_an_unsaved_edit_to_source_or_test_is_found_and_an_old_secret_stays_hidd
 
 
 @pytest.mark.slow
+@pytest.mark.extra
 def test_a_package_is_named_with_what_was_asked_for_before(tmp_path, explain):
     files = {"requirements.txt": "Fancy-Lib==1.4\n", "pytest.ini": ""}
     files["test_app.py"] = "import fancy\ndef test_load():\n    assert fancy.load('a', safe=True)\n"

@@ -48,6 +48,7 @@ def test_each_polluter_is_named_with_what_it_leaks(project, explain, shown):
 
 
 @pytest.mark.slow
+@pytest.mark.extra
 def test_an_import_and_a_later_test_can_pollute(project, explain, shown):
     root = project("""
         --- test_a.py

@@ -36,7 +36,7 @@ def test_source_is_not_patched_for_a_test_that_needs_one_in_another_file(run):
     assert [cause.tests for cause in outcome.causes] == [("test_a.py::test_put",)]
 
 
-@pytest.mark.parametrize("order", ["a,b", "b,a"])
+@pytest.mark.parametrize("order", [pytest.param("a,b", marks=pytest.mark.extra), "b,a"])
 def test_a_patch_must_hold_under_the_failing_seed_and_others(run, order, monkeypatch):
     monkeypatch.delenv("PYTHONHASHSEED", raising=False)
     text = f"""
