@@ -9,11 +9,11 @@ from itertools import islice, pairwise
 from types import UnionType
 from typing import Any
 
-from reflexion_engine.code.syntax import Function, Located, last_name, names_in
+from reflexion_engine.code.syntax import Assignment, Function, Located, last_name, names_in
 from reflexion_engine.mutation.candidate import Edit, Guess
 from reflexion_engine.mutation.code.precedence import SYMBOLS
 from reflexion_engine.mutation.code.site import Site
-from reflexion_engine.mutation.templates import calls, constants, operators
+from reflexion_engine.mutation.templates import calls, constants, operators, variables
 
 _ACROSS_THE_BOUNDARY = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
 _TWINS = {
@@ -39,6 +39,7 @@ class Kind(IntEnum):
     CONSTANT = auto()
     CALL = auto()
     RESULT = auto()
+    VARIABLE = auto()
 
 
 @dataclass(frozen=True)
@@ -83,17 +84,28 @@ def _dropped_check(site: Site, node: ast.If | ast.IfExp | ast.comprehension) -> 
             yield 0, module.replace(node.test, truth)
 
 
-def _dropped_choice(site: Site, node: ast.Compare) -> Iterator[Guess]:
-    """One of the values that `in` looks among is missing."""
-    choices: list[Located] = [*getattr(node.comparators[0], "elts", ())]
-    if isinstance(node.ops[0], ast.In | ast.NotIn) and len(choices) > 1:
-        for index in reversed(range(len(choices))):
-            edit = site.module.drop(choices, index)
-            # One value in parentheses would be no tuple.
-            if len(choices) == 2 and isinstance(node.comparators[0], ast.Tuple):
-                kept = site.module.source(choices[1 - index])
-                edit = site.module.rewrite(node.comparators[0], f"({kept},)")
-            yield 0, edit
+def _dropped_choice(site: Site, node: ast.Tuple | ast.List | ast.Set) -> Iterator[Guess]:
+    """A value is missing from those that `in` looks among, or from a constant list."""
+    module, parent = site.module, site.parent(node)
+    is_searched = isinstance(parent, ast.Compare) and isinstance(parent.ops[0], ast.In | ast.NotIn)
+    is_listed = isinstance(parent, Assignment) and not (site.function or names_in(node))
+    choices: list[Located] = [*node.elts]
+    for index in reversed(range(len(choices))) if is_searched or is_listed else ():
+        if len(choices) == 2 and isinstance(node, ast.Tuple):
+            yield 0, module.rewrite(node, f"({module.source(choices[1 - index])},)")
+        elif len(choices) > 1:
+            yield 0, module.drop(choices, index)
+
+
+def _swapped_terms(site: Site, node: ast.BinOp) -> Iterator[Guess]:
+    if isinstance(node.op, ast.Sub | ast.Div) and names_in(node.left) and names_in(node.right):
+        yield from operators.swapped_operands(site, node)
+
+
+def _other_variable(site: Site, node: ast.Name) -> Iterator[Guess]:
+    """An operand that is another variable, such as the price from before the discount."""
+    if isinstance(site.parent(node), ast.BinOp | ast.Compare) and node.id in site.scope.bound:
+        yield from variables.wrong_variable(site, node)
 
 
 def _dropped_statement(site: Site, node: ast.stmt) -> Iterator[Guess]:
@@ -158,8 +170,9 @@ _FAULTS: tuple[tuple[Kind, Callable[[Site, Any], Iterator[Guess]], type | UnionT
     (Kind.BOUNDARY, _moved_boundary, ast.Compare, 2),
     (Kind.DROPPED_CHECK, operators.needless_term, ast.BoolOp, 4),
     (Kind.DROPPED_CHECK, _dropped_check, ast.If | ast.IfExp | ast.comprehension, 2),
-    (Kind.DROPPED_CHECK, _dropped_choice, ast.Compare, 4),
+    (Kind.DROPPED_CHECK, _dropped_choice, ast.Tuple | ast.List | ast.Set, 4),
     (Kind.OPERATOR, operators.wrong_arithmetic, ast.BinOp | ast.AugAssign, 1),
+    (Kind.OPERATOR, _swapped_terms, ast.BinOp, 1),
     (Kind.OPERATOR, operators.wrong_connective, ast.BoolOp, 1),
     (Kind.OPERATOR, operators.wrong_negation, ast.UnaryOp, 1),
     (Kind.OPERATOR, operators.truth_for_none, ast.expr, 1),
@@ -174,4 +187,5 @@ _FAULTS: tuple[tuple[Kind, Callable[[Site, Any], Iterator[Guess]], type | UnionT
     (Kind.CALL, _other_function, ast.Call, 1),
     (Kind.CALL, _dropped_option, ast.Call, 8),
     (Kind.RESULT, _lost_result, ast.Return, 1),
+    (Kind.VARIABLE, _other_variable, ast.Name, 1),
 )

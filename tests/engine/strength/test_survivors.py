@@ -1,7 +1,11 @@
 """Survivors are true, come with their calls, and leave alone what no test need check."""
 
+import calendar
+import inspect
+import random
 import socket
 import sys
+import textwrap
 from dataclasses import replace
 
 import pytest
@@ -269,3 +273,15 @@ def test_a_statement_that_is_only_moved_or_laid_out_anew_is_no_change():
     before = "def f(a):\n    return g(a, 1)\n"
     after = "def f(a):\n    if a:\n        return g(\n            a, 1\n        )\n"
     assert changed_lines(Patch((FileChange("a.py", before, after),))) == {"a.py": {2}}
+
+
+def test_every_mutant_of_real_code_compiles_and_is_quoted_as_it_is_written():
+    source = inspect.getsource(calendar.TextCalendar) + inspect.getsource(textwrap.TextWrapper)
+    lines = source.splitlines(keepends=True)
+    mutants = mutants_of(
+        Modules(Project({"a.py": source.encode()})), {"a.py": range(len(lines))}, is_isolated=True
+    )
+    for mutant in random.Random(0).sample(list(mutants), 100):
+        shown, after = mutant.as_survivor(), mutant.patch.changes[0].after
+        compile(after, "a.py", "exec")
+        assert shown.original in "".join(lines[shown.line - 1 :]) and shown.mutant in after

@@ -64,6 +64,7 @@ def texts(
     yield from interleaved(
         [separator.join(found) for found in sequences(parts, [*others[:2], "x", "2"])],
         [*peers, *constants],
+        [separator.join([*parts[:-1], c]) for c in constants] if parts[1:] else [],
         [x for c in constants for x in (value + c, value[:middle] + c + value[middle:], c + value)],
         [value[:-1], value + value[-1:], value[1:], value[:middle], value[:1], ""],
         [value.upper(), value.lower(), f" {value} ", value.title()],

@@ -70,6 +70,10 @@ class Mutant:
         module, edits = self.site.module, self.fault.edits
         start, stop = edits[0].start, edits[-1].stop
         for node in (self.fault.node, *module.ancestors(self.fault.node)):
+            if isinstance(node, ast.arguments):  # A default goes with its parameter's name.
+                names = (module.start(each) for each in ast.walk(node) if isinstance(each, ast.arg))
+                start = max((at for at in names if at < start), default=start)
+                break
             if node is self.site.statement and hasattr(node, "body"):
                 break
             if isinstance(node, Located) and not _says_little(node):

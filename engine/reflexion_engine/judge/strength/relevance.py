@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from reflexion_engine.code.syntax import Function, last_name, names_in, stored
+from reflexion_engine.judge.behaviour.pairs import Pair
 from reflexion_engine.mutation.code.site import Site
 from reflexion_engine.mutation.faults import Fault, Kind
 from reflexion_sandbox.behaviour import Result
@@ -50,11 +51,16 @@ def is_left_alone(site: Site, node: ast.AST) -> bool:
     return False
 
 
+def tells(fault: Fault, pair: Pair) -> bool:
+    """Whether the difference counts. A constant that is only stored in private may be a filler."""
+    return fault.kind is not Kind.CONSTANT or not all("._" in label for label in pair.differing)
+
+
 def matters(site: Site, fault: Fault, agreeing: Sequence[Result]) -> bool:
     """Whether a fault for which no call differs plainly matters all the same: it weakens a check
-    that refuses something, or drops a write, and the calls that agree could not have shown it."""
+    that guards something, or drops a write, and the calls that agree could not have shown it."""
     statement = site.statement
-    if isinstance(statement, ast.If) and _refuses(statement.body[-1]):
+    if isinstance(statement, ast.If) and _is_a_guard(site, statement):
         if not agreeing:
             return fault.kind in (Kind.BOUNDARY, Kind.DROPPED_CHECK)
         refusal = site.module.path, statement.body[0].lineno
@@ -64,22 +70,34 @@ def matters(site: Site, fault: Fault, agreeing: Sequence[Result]) -> bool:
     if _refuses(statement):
         return not agreeing
     target = _written_by(statement)
-    if target is None or _CACHE.search(ast.unparse(target)):
+    if target is None:
         return False
     # A call shows what becomes of its arguments, and of nothing else.
     return not agreeing or site.scope.bound.isdisjoint(names_in(target))
 
 
+def _is_a_guard(site: Site, check: ast.If) -> bool:
+    """Whether the check refuses, or returns ahead of a write. `if not rows` only saves work."""
+    block = site.module.block_of(check)
+    keeps_from_writing = any(map(_written_by, block[block.index(check) :]))
+    is_early_return = isinstance(check.body[-1], ast.Return)
+    is_shortcut = isinstance(check.test, ast.UnaryOp) and isinstance(check.test.operand, ast.Name)
+    return _refuses(check.body[-1]) or (is_early_return and keeps_from_writing and not is_shortcut)
+
+
 def _written_by(statement: ast.stmt) -> ast.expr | None:
-    """The object that a statement stores something in, or the function that does so for it."""
+    """The object that a statement stores something in, or the function that does so for it.
+    A cache does not count."""
+    target: ast.expr | None
     match statement:
         case ast.Expr(ast.Call(function) | ast.Await(ast.Call(function))):
-            return function if _WRITE.fullmatch(last_name(function)) else None
-        case ast.Assign([target, *_]) | ast.AugAssign(target) | ast.Delete([target, *_]):
-            if isinstance(target, ast.Subscript):
-                return target.value
-            return target if isinstance(target, ast.Attribute) else None
-    return None
+            target = function if _WRITE.fullmatch(last_name(function)) else None
+        case ast.Assign([place, *_]) | ast.AugAssign(place) | ast.Delete([place, *_]):
+            target = place.value if isinstance(place, ast.Subscript) else place
+            target = target if isinstance(place, ast.Attribute | ast.Subscript) else None
+        case _:
+            target = None
+    return None if target is None or _CACHE.search(ast.unparse(target)) else target
 
 
 def _refuses(statement: ast.stmt) -> bool:

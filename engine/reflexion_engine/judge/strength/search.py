@@ -12,7 +12,7 @@ from reflexion_engine.judge.behaviour.pairs import Pair
 from reflexion_engine.judge.behaviour.wording import row_of
 from reflexion_engine.judge.strength.mutants import LinesByFile, Mutant, in_turn, mutants_of
 from reflexion_engine.judge.strength.reach import Reach
-from reflexion_engine.judge.strength.relevance import matters
+from reflexion_engine.judge.strength.relevance import matters, tells
 from reflexion_engine.judge.strength.trying import Result, Screening, run_with
 from reflexion_engine.mutation.candidate import Candidate
 from reflexion_engine.mutation.code.module import Modules
@@ -165,7 +165,7 @@ class Search:
             self._comparison = comparison = self._comparison or self._record(waiting)
             edit = self._as_edit(mutant)
             pairs = comparison.pairs_at(edit)
-            telling = comparison.clearest(pairs, edit)
+            telling = comparison.clearest([p for p in pairs if tells(mutant.fault, p)], edit)
             waiting.remove(mutant)
             if telling or matters(mutant.site, mutant.fault, [pair.after for pair in pairs]):
                 given.append(mutant)
