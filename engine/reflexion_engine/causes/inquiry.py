@@ -61,7 +61,7 @@ class Inquiry:
         orders = [*filter(None, orders_as_run(lab.environment.project, self.ran, lab.test))]
         cause = find_order(lab, orders, seconds=math.inf) or find_chance(lab)
         # Under xdist it is not known which of the earlier tests shared its process.
-        shuffled = other_orders(run.collected, lab.test, INQUIRY_SECONDS)
+        shuffled = other_orders(lab, run.collected, INQUIRY_SECONDS)
         cause = cause or find_order(lab, shuffled, seconds=math.inf)
         if not cause and orders:
             alone, lab.usual = lab.usual, replace(lab.usual, earlier=orders[-1])
@@ -105,7 +105,7 @@ class Inquiry:
         if scope:
             return None
         self.tried.append("It fails after other tests too.")
-        return find_order(lab, other_orders(run.collected, lab.test, GLANCE_SECONDS))
+        return find_order(lab, other_orders(lab, run.collected, GLANCE_SECONDS))
 
     def _by_seed(self) -> Cause | None:
         lab = self.lab

@@ -1,5 +1,6 @@
 """Finds the earlier tests that pollute a test, or that it needs."""
 
+import random
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -18,10 +19,11 @@ from reflexion_engine.records import Cause
 from reflexion_engine.time_limits import INQUIRY_SECONDS
 from reflexion_engine.workspace.node_ids import covers, file_of
 from reflexion_engine.workspace.scope import is_test_file
-from reflexion_sandbox.leaks import Leak, find_leaks
+from reflexion_sandbox.leaks import FindLeaks, FindPair, Leak, find_leaks, find_pair
 from reflexion_sandbox.report import Place, TestResult
 
 _MOST_NAMED = 4
+_SHUFFLES = 8
 _VERBS = {"passed": "passes", "failed": "fails"}
 _Order = tuple[str, ...]
 
@@ -39,13 +41,19 @@ def orders_as_run(project: Project, ran: Iterable[str], test: str) -> Iterator[_
         yield (*(file for file in dict.fromkeys(files) if file not in imported), *earlier)
 
 
-def other_orders(suite: Sequence[str], test: str, seconds: float) -> Iterator[_Order]:
-    """Orders that a shuffle may bring. One test may undo what another leaks, so pairs follow."""
-    others = tuple(other for other in suite if not covers(test, other))
+def other_orders(lab: Experiments, suite: Sequence[str], seconds: float) -> Iterator[_Order]:
+    """Orders that a shuffle may bring. Pairs come first, since a third test may clear up a leak."""
+    others = tuple(other for other in suite if not covers(lab.test, other))
+    nearest = sorted(others, key=lambda other: file_of(other) != file_of(lab.test))
+    environment = lab.environment
+    question = FindPair(tuple(nearest), lab.test, lab.outcome(lab.usual) == "passed")
+    sandbox, files = environment.sandbox, environment.files()
+    if others and (other := find_pair(sandbox, question, files, seconds, environment.cancel)):
+        yield (other,)
     deadline = time.monotonic() + seconds
-    nearest = sorted(others, key=lambda other: file_of(other) != file_of(test))
-    orders = (others, others[::-1], *((other,) for other in nearest))
-    return takewhile(lambda _: time.monotonic() < deadline, orders)
+    shuffles = (random.Random(seed).sample(others, len(others)) for seed in range(_SHUFFLES))
+    orders = dict.fromkeys([others, others[::-1], *map(tuple, shuffles)])
+    yield from takewhile(lambda _: time.monotonic() < deadline, orders)
 
 
 def find_order(
@@ -96,8 +104,10 @@ def _cause(lab: Experiments, needed: _Order, alone: str, after: str) -> Cause:
     text = f"{lab.test} {first} alone, and {then} after {earlier}."
     if alone != after and alone in _VERBS:
         environment = lab.environment
-        sandbox, files = environment.sandbox, environment.files()
-        leaks = find_leaks(sandbox, needed, lab.test, alone == "passed", files, environment.cancel)
+        question, files = FindLeaks(needed, lab.test, alone == "passed"), environment.files()
+        leaks = find_leaks(
+            environment.sandbox, question, files, INQUIRY_SECONDS, environment.cancel
+        )
         text += _leak_sentence(leaks, first)
     place = _place_of(lab, needed[-1]) if alone == "passed" else lab.seen.place
     return Cause(

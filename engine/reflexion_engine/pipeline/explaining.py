@@ -35,6 +35,7 @@ from reflexion_engine.workspace.past import open_past
 from reflexion_sandbox.report import RunReport, TestResult
 
 _MOST_EXPLAINED = 5
+_SECONDS_FOR_ORDERS = 20.0
 _SHARE_FOR_LOOKING_BACK = 0.3
 
 
@@ -98,7 +99,7 @@ def _in_other_orders(
     named = list(islice(passing, _MOST_EXPLAINED + 1))
     for result in named if len(named) <= _MOST_EXPLAINED else ():
         lab = experiments_on(environment, result, traces=True)
-        orders = other_orders(suite.collected, lab.test, INQUIRY_SECONDS / len(named))
+        orders = other_orders(lab, suite.collected, _SECONDS_FOR_ORDERS / len(named))
         if cause := find_order(lab, orders):
             failure = lab.result(replace(lab.usual, earlier=cause.tests))
             yield replace(alone, failures=(failure or result,), causes=(cause,))

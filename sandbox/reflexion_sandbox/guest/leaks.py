@@ -19,7 +19,7 @@ from .runners.selection import absolute
 from .serving.forking import CAN_FORK, Fork
 from .watching import audit
 from .wire import Link
-from .wire.leaks import FindLeaks, Leak, Leaks
+from .wire.leaks import FindLeaks, FindPair, Leak, Leaks, Pair, Question
 
 _MOST_WATCHED = 30_000
 _DEEPEST = 5
@@ -38,9 +38,21 @@ class Change(NamedTuple):
 
 
 def main(link: Link) -> None:
-    job = link.receive(FindLeaks)
-    tests = [name for name in job.earlier if "::" in name]
-    current().hold([*tests, job.test], lambda held: link.send(Leaks(_find(job, held))))
+    job = link.receive(Question)
+    if isinstance(job, FindPair):
+        current().hold([*job.others, job.test], lambda held: link.send(Pair(_pair(job, held))))
+    elif isinstance(job, FindLeaks):
+        tests = [name for name in job.earlier if "::" in name]
+        current().hold([*tests, job.test], lambda held: link.send(Leaks(_find(job, held))))
+
+
+def _pair(job: FindPair, held: dict[str, HeldTest]) -> str | None:
+    """Runs each pair in a fork, which spares collecting the tests again."""
+    for name in job.others if CAN_FORK and job.test in held else ():
+        steps = [partial(held[name].run, held[job.test])] if name in held else []
+        if _passes_after(steps, held[job.test]) != job.passes_alone:
+            return name
+    return None
 
 
 def _find(job: FindLeaks, held: dict[str, HeldTest]) -> tuple[Leak, ...]:
@@ -64,7 +76,7 @@ def _find(job: FindLeaks, held: dict[str, HeldTest]) -> tuple[Leak, ...]:
     seen += [change.leak for change in changes if change.is_own]
 
     def decides(undone: Sequence[Change]) -> bool:
-        return _passes_without(undone, held[job.test]) == job.passes_alone
+        return _passes_after([change.undo for change in undone], held[job.test]) == job.passes_alone
 
     while CAN_FORK and changes:
         halves = (changes[: (len(changes) + 1) // 2], changes[(len(changes) + 1) // 2 :])
@@ -78,11 +90,11 @@ def _find(job: FindLeaks, held: dict[str, HeldTest]) -> tuple[Leak, ...]:
     return tuple(seen[:_MOST_SHOWN])
 
 
-def _passes_without(changes: Sequence[Change], test: HeldTest) -> bool:
+def _passes_after(steps: Sequence[Callable[[], object]], test: HeldTest) -> bool:
     def work(link: Link) -> None:
-        for change in changes:
+        for step in steps:
             with suppress(Exception):
-                change.undo()
+                step()
         os._exit(0 if test.run() else 1)
 
     with closing(Fork(work)) as child:

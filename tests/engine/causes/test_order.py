@@ -60,12 +60,14 @@ def test_an_import_and_a_later_test_can_pollute(project, explain, shown):
         --- test_z.py
         import os
         os.environ["MODE"] = "x"
-        def test_move():
-            os.chdir("/")
+        HOME = os.getcwd()
+        def test_start(): os.chdir(HOME)
+        def test_move(): os.chdir("/")
+        def test_back(): os.chdir(HOME)
         """)
     (imported,) = explain(root, "test_a.py::test_mode").causes
     assert imported.tests == ("test_z.py",) and "variable MODE" in imported.text
-    assert "1 failed, 1 deselected" in shown(root, imported)[1]
+    assert "1 failed, 3 deselected" in shown(root, imported)[1]
     (later,) = explain(root, "test_a.py::test_here").causes
     assert later.tests == ("test_z.py::test_move",) and "working folder" in later.text
 

@@ -5,7 +5,23 @@ from __future__ import annotations
 from . import Record, Shown
 
 
-class FindLeaks(Record):
+class Question(Record):
+    """What the host asks."""
+
+
+class FindPair(Question):
+    """After which one of the other tests does the test end otherwise than alone?"""
+
+    others: tuple[str, ...]
+    test: str
+    passes_alone: bool
+
+
+class Pair(Record):
+    other: str | None
+
+
+class FindLeaks(Question):
     earlier: tuple[str, ...]
     """Tests to run, and files to import."""
     test: str
