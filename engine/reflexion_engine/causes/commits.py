@@ -9,7 +9,7 @@ from itertools import filterfalse
 from typing import Literal
 
 from reflexion_engine.causes.commands import command_for
-from reflexion_engine.causes.experiments import Conditions, Experiments, fewest
+from reflexion_engine.causes.experiments import Conditions, Experiments, fewest, symptom
 from reflexion_engine.causes.hunks import Piece, Reversal
 from reflexion_engine.hiding.private_files import is_private
 from reflexion_engine.records import Cause
@@ -146,8 +146,18 @@ class Bisection:
         others = f", with {len(pieces) - 1} more," if len(pieces) > 1 else ""
         subject = clip(self._past.subject(commit), 80) if commit else ""
         culprit = f'Commit {commit[:7]} ("{subject}")' if commit else "An uncommitted edit"
-        effect = "is enough to make it pass" if commits == 1 else "is part of what makes it pass"
-        text = f"{culprit} broke {lab.test}. Undoing its change {where}{others} {effect}."
+        if all(is_read_only(lab.environment.project, each) for each in change.after):
+            text = (
+                f"{culprit} changed the tests or their set-up {where}, and {lab.test} passed "
+                "before that. The source may never have done what is asked now."
+            )
+        else:
+            effect = "makes it pass" if commits == 1 else "helps to make it pass"
+            then = " at that commit" if commit else ""
+            text = f"{culprit} broke {lab.test}. Undoing its change {where}{others} {effect}{then}."
+        failed_then = lab.result(self._with(reversal.files(())))
+        if commit and symptom(failed_then)[:2] != symptom(lab.seen)[:2]:
+            text += " Today's failure reads differently, so a later change may matter too."
         return Cause(
             "commit" if commit else "uncommitted",
             text,

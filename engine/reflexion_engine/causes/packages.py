@@ -1,9 +1,12 @@
 """Finds the installed package that a failure comes from, and what the project asked of it."""
 
+import difflib
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib import metadata
+from itertools import takewhile
+from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 
@@ -13,7 +16,7 @@ from reflexion_engine.records import Cause
 from reflexion_engine.source import decode_text
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.past import Past
-from reflexion_sandbox.report import Failure, TestResult
+from reflexion_sandbox.report import Frame, TestResult
 from reflexion_sandbox.secrets import clip
 
 _REQUIREMENTS = re.compile(
@@ -24,6 +27,10 @@ _IN_LIBRARY = re.compile(r"[/\\](?:site|dist)-packages[/\\](\w+)")
 _LACKING_MODULE = re.compile(
     r"(?:^|: )(?:module|No module named|cannot import name .* from) '(\w+)"
 )
+_MISUSED = re.compile(
+    r"(\w+)(?:(?:\.\w+)?\(\) (?:missing|got|takes)|'(?: object)? has no attribute)"
+)
+"""The function or class that a message says was called wrongly, or lacks an attribute."""
 _MOST_COMMITS = 20
 
 
@@ -38,44 +45,60 @@ def find_package(
     failure, project = result.failure, environment.project
     if failure is None or failure.exception == "AssertionError":
         return None
-    own = [frame for frame in failure.frames if frame.in_project]
+    own = [frame for frame in failure.frames if frame.in_project][-1:]
     lacking = _LACKING_MODULE.findall(failure.message)[:1]
-    for module in dict.fromkeys([*lacking, *_modules_at_fault(project, failure)]):
-        if (package := _package_of(environment, module)) is None:
+    inner = takewhile(lambda frame: not frame.in_project, reversed(failure.frames))
+    raising = [module for frame in inner for module in _IN_LIBRARY.findall(frame.path)]
+    misused = _MISUSED.findall(failure.message)[:1]
+    named = _modules_named_near(project, own[0]) if own and misused else []
+    for module in dict.fromkeys([*lacking, *raising, *named]):
+        package = _package_of(environment, module)
+        if package is None or not (module in lacking + raising or misused[0] in _names_in(package)):
             continue
         name, version = package.name, package.version
-        requests = _requests(project, past, name, since)
+        # A version that was asked for before the failing line was written is no evidence.
+        start = since or (
+            past.commit_that_wrote(own[0].path, own[0].source) if past and own else None
+        )
+        requests = _requests(project, past, name, start)
         unmet = next((said for wanted, said in requests if not _allows(wanted, version)), "")
-        if unmet or (module in lacking and not since):
+        if unmet or (module in lacking and not since and not _is_misspelt(result, package)):
             error = clip(failure.message.strip().partition("\n")[0].partition(" (/")[0], 160)
             error = error.removeprefix(f"{failure.exception}: ").rstrip(".")
-            text = f"{result.node_id} fails in {name} {version}: {failure.exception}: {error}."
+            how = "uses a name that is not in" if module in lacking else "fails in"
+            text = f"{result.node_id} {how} {name} {version}: {failure.exception}: {error}."
             return Cause(
                 "dependency",
                 f"{text} {unmet}".strip(),
-                own[-1].path if own else None,
-                own[-1].line if own else None,
+                own[0].path if own else None,
+                own[0].line if own else None,
                 command=command_for(environment, result.node_id),
                 failing=result.node_id,
             )
     return None
 
 
-def _modules_at_fault(project: Project, failure: Failure) -> Iterator[str]:
-    """The modules below the project's last line, the innermost first, and then those that it or
-    its function names. A call with the wrong arguments never enters the module."""
-    for frame in reversed(failure.frames):
-        if not frame.in_project:
-            yield from _IN_LIBRARY.findall(frame.path)
-        elif frame.path.endswith(".py") and project.tree(frame.path):
-            is_misuse = failure.exception in ("TypeError", "AttributeError")
-            function = project.function_at(frame.path, frame.line) if is_misuse else None
-            words = re.findall(
-                r"\w+", frame.source + (project.text_of(function) if function else "")
-            )
-            imports = project.view(frame.path).imports
-            yield from (imports[word].partition(".")[0] for word in words if word in imports)
-            return
+def _modules_named_near(project: Project, frame: Frame) -> list[str]:
+    """Those that the frame's function names. A call with the wrong arguments never enters one."""
+    if not (frame.path.endswith(".py") and project.tree(frame.path)):
+        return []
+    function = project.function_at(frame.path, frame.line)
+    words = re.findall(r"\w+", project.text_of(function) if function else frame.source)
+    imports = project.view(frame.path).imports
+    return [imports[word].partition(".")[0] for word in words if word in imports]
+
+
+def _names_in(package: metadata.Distribution) -> set[str]:
+    """The functions and classes that the package defines."""
+    files = (Path(file.locate()) for file in package.files or () if file.suffix == ".py")
+    texts = (decode_text(file.read_bytes()) for file in files if file.is_file())
+    return {name for text in texts for name in re.findall(r"\b(?:def|class) (\w+)", text)}
+
+
+def _is_misspelt(result: TestResult, package: metadata.Distribution) -> bool:
+    message = result.failure.message if result.failure else ""
+    name = "".join(re.findall(r"(?:attribute|import name) '(\w+)'", message)[:1])
+    return bool(difflib.get_close_matches(name, _names_in(package) - {name}, cutoff=0.85))
 
 
 def _package_of(environment: Environment, module: str) -> metadata.Distribution | None:

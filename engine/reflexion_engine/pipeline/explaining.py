@@ -48,6 +48,7 @@ def explain_in(job: Job, environment: Environment) -> str | None:
     job.log.emit(FailureReproduced(found.failures))
     job.log.warn(*environment.sandbox.warnings, *hang_warning(job.settings, found.failures))
     job.log.stage("explain")
+    environment.on_progress = lambda done, total: None  # That of one experiment says nothing.
     if found.causes:
         job.log.explain(*found.causes)
         return None

@@ -59,6 +59,12 @@ class Past:
         known = set(self.history()[:-1])
         return [it for it in self._repository.line(*asked).split() if it in known] if names else []
 
+    def commit_that_wrote(self, path: str, text: str) -> str:
+        """The last commit that added this text to the file, or else HEAD."""
+        asked = ("log", "-1", "--no-show-signature", "--format=%H", f"-S{text.strip()}", self._head)
+        name = f":(literal){self._repository.project}{path}"
+        return (text.strip() and self._repository.line(*asked, "--", name)) or self._head
+
     def files(self, revision: str, goes_back: Callable[[str], bool]) -> dict[str, Entry | None]:
         """What the revision has in place of today's files, among those that go back."""
         if revision == TODAY:

@@ -71,6 +71,7 @@ def test_an_unsaved_edit_to_source_or_test_is_found_and_an_old_secret_stays_hidd
     assert KEY not in repr(cause)
     (cause,) = explain(shop, buffers={"test_shop.py": TEST.replace("170", "171")}).causes
     assert (cause.kind, cause.file, cause.line) == ("uncommitted", "test_shop.py", 5)
+    assert "changed the tests" in cause.text
 
 
 @pytest.mark.slow
@@ -89,6 +90,9 @@ def test_a_package_is_named_with_what_was_asked_for_before(tmp_path, explain):
     (cause,) = explain(root).causes
     assert (cause.kind, cause.file, cause.line) == ("dependency", "test_app.py", 3)
     assert all(part in cause.text for part in ("fancy-lib 2.0", "==1.4", loosened[:7]))
+    for slip in ("fancy.load('a') + 1", "fancy.lload('a')"):
+        own = files["test_app.py"].replace("fancy.load('a', safe=True)", slip)
+        assert explain(root, buffers={"test_app.py": own}).causes == ()
 
 
 @pytest.mark.slow
