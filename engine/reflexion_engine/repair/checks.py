@@ -1,9 +1,12 @@
 """Which tests a candidate must pass, and what is known of it once it has passed them."""
 
+import ast
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from reflexion_engine.code.syntax import last_name
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.related import tests_in
 from reflexion_engine.judge.marked import against_marks
@@ -23,6 +26,8 @@ _SLOWDOWN = 5
 """A candidate that takes this many times as long as the old code counts as hanging."""
 _MOST_RELATED_FILES = 10
 _RELATED_SECONDS = 3.0
+_CHECK = re.compile("assert|raises")
+_LOOP = ast.For | ast.While | ast.comprehension
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,26 @@ class TestPlan:
             if result.node_id in self.evidence.siblings
             or (_ran(result, edited) and self._functions_run([result]) <= own)
         ]
+
+    def rests_on_one_check(self, finding: Finding) -> bool:
+        """Whether a single test runs the edit, and that test asserts just once."""
+        target, *further = self.evidence.targets
+        edited, left_out = self._lines_of(finding.patch), {target.node_id, *finding.unfixed}
+        others = (r for test, r in self.evidence.baseline.items() if test not in left_out)
+        if further or any(_ran(result, edited) for result in others):
+            return False
+        frames = target.failure.frames if target.failure else ()
+        places = [(frame.path, frame.line) for frame in frames if frame.in_project]
+        places += [(target.place.path, target.place.line)] if target.place else []
+        functions = {
+            function.node
+            for path, line in places
+            if is_read_only(self._project, path)
+            and (function := self._project.function_at(path, line))
+        }
+        nodes = [node for function in functions for node in ast.walk(function)]
+        checks = [n for n in nodes if isinstance(n, ast.Assert) or _CHECK.match(last_name(n))]
+        return len(checks) <= 1 and not any(isinstance(node, _LOOP) for node in nodes)
 
     @property
     def has_further_checks(self) -> bool:

@@ -23,6 +23,7 @@ _MOST_COMPARED = 8
 _ENOUGH_CALLS = 8
 """Calls on which two patches must agree to count as one."""
 _TOKEN = re.compile(r"\w+|[<>=!/*+-]+|\S")
+_NUMBER = re.compile(r"\(?-?\d[\d.e+-]*\)?")
 _NO_SLIP: dict[Kind, languages.Phrase] = {
     "removal": languages.REMOVES,
     "fitted": languages.FITS,
@@ -133,6 +134,9 @@ class Assessor:
         doubts = []
         if phrase := _NO_SLIP.get(finding.candidate.kind):
             doubts.append(self._doubt("fits_the_test", phrase, finding))
+        elif _writes_a_number(finding) and self.plan.rests_on_one_check(finding):
+            # Some number fits any one check, so it takes a second to pin it.
+            doubts.append(self._doubt("fits_the_test", languages.FITS, finding))
         for example in finding.examples_broken[:1]:
             doubts.append(
                 self._doubt("fits_the_test", languages.CONTRADICTS, finding, example=example)
@@ -169,6 +173,11 @@ def _drops(best: Finding, in_place: list[Finding], elsewhere: list[Finding]) -> 
     further = [other for other in elsewhere if place_of(other.patch) != place_of(best.patch)]
     rivals = [*in_place, *further] if can_be_pinned(best) else []
     return [rival for rival in rivals if rival.candidate.kind == "removal"]
+
+
+def _writes_a_number(finding: Finding) -> bool:
+    candidate = finding.candidate
+    return candidate.kind == "slip" and all(_NUMBER.fullmatch(e.text) for e in candidate.edits)
 
 
 def _adds_code(finding: Finding) -> bool:

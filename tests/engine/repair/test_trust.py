@@ -76,8 +76,21 @@ def test_a_patch_against_the_docstring_is_a_lead(project):
             "n = 1",
             "may only cancel that code",
         ),
+        (
+            "def f(days):\n    return ['day'] * days + ['rest'] * 1\n",
+            ["f(0) == ['rest', 'rest']"],
+            "return ['day'] * days + ['rest'] * 2",
+            "makes up a value",
+        ),
     ],
-    ids=["permission", "always true", "neighbouring constant", "literal result", "cancelling"],
+    ids=[
+        "permission",
+        "always true",
+        "neighbouring constant",
+        "literal",
+        "cancelling",
+        "one check",
+    ],
 )
 def test_an_edit_that_the_tests_do_not_pin_is_a_lead(project, code, checks, lead, doubt):
     assert doubt in leads_for(project(program(code, *checks)))[lead]
