@@ -11,7 +11,7 @@ from reflexion_engine.mutation.candidate import Candidate, Edit, apply_edits
 from reflexion_engine.mutation.code.hints import Hints
 from reflexion_engine.mutation.code.module import Module
 from reflexion_engine.mutation.code.site import Scope, Site
-from reflexion_engine.mutation.templates.calls import sibling_function
+from reflexion_engine.mutation.templates.calls import needless_wrapper, sibling_function
 from reflexion_engine.mutation.templates.constants import number_in
 
 _ARITHMETIC = ("+", "-", "*", "/", "//", "%", "**", "&", "|", "^", "<<", ">>")
@@ -73,6 +73,8 @@ def _drops(site: Site, expressions: list[ast.expr]) -> Iterator[Edit]:
             parts = list(_terms(whole))
         case [*_, ast.BinOp(left, _, right)]:
             parts = [left, right]
+        case [*_, ast.Call() as call, function] if function is call.func:
+            yield from _without_the_call(site, call)
     for node in [*parts, *reversed(expressions)]:
         if site.is_condition(node) or isinstance(node, ast.Compare | ast.BoolOp):
             if not isinstance(node, ast.Constant):
@@ -91,6 +93,13 @@ def _drops(site: Site, expressions: list[ast.expr]) -> Iterator[Edit]:
             for step in ast.walk(site.function):
                 if isinstance(step, ast.Assign) and name in stored(step):
                     yield module.rewrite(step, "pass")
+
+
+def _without_the_call(site: Site, call: ast.Call) -> Iterator[Edit]:
+    """What a call is given, in its place. For one that picks from many items, the first."""
+    yield from (edit for _, *edits in needless_wrapper(site, call) for edit in edits)
+    if last_name(call.func) in ("min", "max", "sum") and len(call.args) == 1:
+        yield site.module.replace(call, f"next(iter({site.module.source(call.args[0])}))")
 
 
 def _terms(node: ast.expr) -> Iterator[ast.expr]:

@@ -117,6 +117,8 @@ def test_only_undoing_a_slip_can_be_a_fix(marked, kind):
         ("return a «-|+» b * 2", ["a", "b * 2"], ["a | b * 2", "a % b * 2"]),
         ("return a * «1.5|0.15»", ["a"], ["a * 0.14", "a * 0.16"]),
         ("return a «>|>=» LIMIT", [], ["a >= LIMIT - 1"]),
+        ("return «min|max»(items)", ["next(iter(items))"], []),
+        ("return a.«upper|lower»()", ["a"], []),
         ("return range(a«| + 1»)", [], ["range(a + 2)"]),
         ("return a«|.strip()»", [], ["a.rstrip()"]),
     ],

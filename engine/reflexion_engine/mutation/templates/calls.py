@@ -18,7 +18,7 @@ from reflexion_engine.mutation.costs import (
 )
 
 _SIBLING_FUNCTIONS = (
-    "min max", "any all", "sum len", "sum max", "int float round", "sorted reversed list set",
+    "min max", "any all", "sum len", "int float round", "sorted reversed list set",
     "list tuple", "ord chr", "str repr int", "bin hex oct", "floor ceil", "sin cos", "map filter",
     "bisect_left bisect_right", "permutations combinations product", "int float str bool list",
 )  # fmt: skip
