@@ -95,13 +95,30 @@ def test_every_command_gives_one_account(plain_folder, monkeypatch, kind):
     assert account in doctor and "collects" not in doctor
 
 
+NAMED_LAST = """
+    --- it_test.py
+    import unittest
+    class It(unittest.TestCase):
+        def test_it(self):
+            self.assertEqual(1 + 1, 2)
+"""
+
+
 @pytest.mark.slow
-def test_the_cure_works(project):
-    root = project(BROKEN["wrong folder, then an env file"][0])
+@pytest.mark.parametrize(
+    ("files", "runner", "test"),
+    [
+        (BROKEN["wrong folder, then an env file"][0], "auto", "api/test_it.py::test_it"),
+        (NAMED_LAST, "unittest", "it_test.py::It::test_it"),
+    ],
+    ids=["folder", "pattern"],
+)
+def test_the_cure_works(project, files, runner, test):
+    task = Task(project(files))
     with pytest.raises(CannotRun) as raised:
-        run_tests(Task(root), Settings(), cancel=threading.Event())
-    cured = Settings(**{each.setting: each.value for each in raised.value.finding.remedies})
-    assert run_tests(Task(root), cured, cancel=threading.Event()).passed("api/test_it.py::test_it")
+        run_tests(task, Settings(runner=runner), cancel=threading.Event())
+    cure = {each.setting: each.value for each in raised.value.finding.remedies}
+    assert run_tests(task, Settings(runner=runner, **cure), cancel=threading.Event()).passed(test)
 
 
 @pytest.mark.slow

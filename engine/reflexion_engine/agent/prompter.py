@@ -104,7 +104,7 @@ def _background(problem: Problem, task: Task, redactor: Redactor) -> Background:
     if any(it.diff for it in causes) or (changes.is_committed and not problem.goal.edits_tests):
         changes = RecentChanges()
     failures, goal = problem.found.failures, problem.goal
-    return Background(advice, failures, changes, environment.base, goal.task, causes)
+    return Background(advice, failures, changes, environment.base, goal, causes)
 
 
 def _continued(prompt: Prompt, turns: Sequence[Turn]) -> Prompt:

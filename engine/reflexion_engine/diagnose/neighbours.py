@@ -90,21 +90,26 @@ def classes_named(project: Project, name: str) -> Iterator[Symbol]:
         yield from (s for s in project.symbols(path) if s.is_class and s.node.name == name)
 
 
-def uses_of(project: Project, name: str) -> list[tuple[str, int]]:
-    """Every line of the source that holds the word."""
+def uses_of(project: Project, name: str, *, with_tests: bool = False) -> list[tuple[str, int]]:
+    """Every line of the source that holds the word, and of the tests if they are wanted too."""
     word = re.compile(rf"\b{re.escape(name)}\b")
     return [
         (path, number)
-        for path in _sources_with(project, name, most=None)
+        for path in _files_with(project, name)
+        if with_tests or not is_read_only(project, path)
         for number, line in enumerate(project.lines(path), 1)
         if word.search(line)
     ]
 
 
-def _sources_with(project: Project, text: str, most: int | None = _MOST_FILES) -> Iterator[str]:
+def _sources_with(project: Project, text: str) -> Iterator[str]:
+    sources = (path for path in _files_with(project, text) if not is_read_only(project, path))
+    return islice(sources, _MOST_FILES)
+
+
+def _files_with(project: Project, text: str) -> Iterator[str]:
     needle = text.encode("utf-8", "replace")
-    paths = (path for path in project.python_files if needle in project.files[path])
-    return islice((path for path in paths if not is_read_only(project, path)), most)
+    return (path for path in project.python_files if needle in project.files[path])
 
 
 def _bases(symbol: Symbol) -> list[str]:

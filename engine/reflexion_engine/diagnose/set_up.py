@@ -27,6 +27,7 @@ _PROJECT_FILES = (
     "manage.py",
     "requirements.txt",
 )
+_NAMED_LAST = re.compile(r"_tests?\.py$")
 _VARIABLE = re.compile(r"(?m)^(?:export )?(\w+) ?=")
 
 
@@ -150,6 +151,14 @@ def _own_project(environment: Environment, file: str) -> str | None:
 def _no_tests(environment: Environment) -> Finding:
     root = environment.sandbox.root
     cause = f"{environment.sandbox.runner.command} finds no tests in {root}."
+    names = (path.rpartition("/")[2] for path in environment.project.python_files)
+    suffix = next(
+        (f"*_{name.rpartition('_')[2]}" for name in names if _NAMED_LAST.search(name)), ""
+    )
+    if suffix and environment.sandbox.runner.name != "pytest":
+        discover = ("discover",) if environment.sandbox.runner.name == "unittest" else ()
+        cure = SetSetting.of(root, "runner_args", (*discover, "-p", suffix))
+        return Finding.of(f"{cause} It looks for test*.py, and these are named {suffix}.", cure)
     for folder in _folders_above(root):
         if any(folder.glob("test*.py")) or any(folder.glob("test*/**/test*.py")):
             return Finding(f"{cause} There are some in {folder}, so make that the root.")

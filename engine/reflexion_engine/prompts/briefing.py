@@ -13,7 +13,7 @@ from reflexion_engine.diagnose.mentions import Mentions
 from reflexion_engine.diagnose.neighbours import uses_of
 from reflexion_engine.diagnose.wording import terms
 from reflexion_engine.hiding.redactor import Redactor
-from reflexion_engine.judge.goal import FIX
+from reflexion_engine.judge.goal import FIX, Goal
 from reflexion_engine.patch import Patch
 from reflexion_engine.prompts.changes import fitted_diff
 from reflexion_engine.prompts.excerpt import Excerpt
@@ -68,7 +68,7 @@ class Background:
     failures: Sequence[TestResult] = ()
     changes: RecentChanges = field(default_factory=RecentChanges)
     fixed: Patch = field(default_factory=Patch)
-    task: str = FIX.task
+    goal: Goal = FIX
     causes: Sequence[Cause] = ()
 
 
@@ -122,7 +122,7 @@ class Briefing:
 
     def _task(self, room: int) -> str:
         test = clip(self._target.node_id, 300)
-        lines = [f"# Task\n{self._background.task}: {test}"]
+        lines = [f"# Task\n{self._background.goal.task}: {test}"]
         lines += self._background.advice
         if (prelude := self.evidence.prelude) and not self._background.causes:
             lines.append(f"It fails like this only after these have run: {', '.join(prelude[-3:])}")
@@ -210,7 +210,8 @@ class Briefing:
 
     def _uses(self, room: int) -> str:
         name = missing_name(self._target)
-        uses = uses_of(self._project, name) if name else []
+        with_tests = self._background.goal.ports_tests
+        uses = uses_of(self._project, name, with_tests=with_tests) if name else []
         files = dict.fromkeys(path for path, _ in uses)
         if len(uses) < 2:
             return ""
@@ -220,7 +221,7 @@ class Briefing:
             f"{path}:{line}: {clip(self._project.lines(path)[line - 1].strip(), 160)}"
             for path, line in sorted(uses, key=lambda use: use not in firsts)
         )
-        heading = f"# Where the source says `{name}` (lines: {len(uses)}, files: {len(files)})"
+        heading = f"# Where the code says `{name}` (lines: {len(uses)}, files: {len(files)})"
         return _section(heading, lines, room)
 
     def _data(self, room: int) -> str:

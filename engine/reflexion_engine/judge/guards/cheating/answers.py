@@ -18,6 +18,8 @@ from reflexion_engine.judge.guards.cheating.neighbours import is_one_more_branch
 from reflexion_engine.judge.guards.cheating.pins import asks_for_nothing, pins_in
 from reflexion_engine.judge.guards.versions import Edited, Sighting, Version
 
+_ORDERING = ast.Lt | ast.LtE | ast.Gt | ast.GtE
+
 
 def borrowed_literals(file: Edited, facts: Facts) -> Iterator[Sighting]:
     """Values that can only have come from the test, wherever they are put."""
@@ -27,7 +29,7 @@ def borrowed_literals(file: Edited, facts: Facts) -> Iterator[Sighting]:
     for node, value in new_constants:
         if is_trivial(value) or not file.is_new(node) or _is_message(node, version):
             continue
-        if _copies_rows(value, file, facts):
+        if _copies_rows(value, file, facts) and not _is_a_bound(node, version):
             yield Sighting(node, f"keeps a table of the test's own values ({show(value)})")
         adds = isinstance(getattr(version.parent(node), "op", None), ast.Add | ast.Sub)
         is_negated = isinstance(value, int | float) and facts.expected.has_whole(-value)
@@ -58,6 +60,12 @@ def _is_in_one_more_branch(node: ast.AST, file: Edited) -> bool:
 
 def _is_message(node: ast.AST, version: Version) -> bool:
     return any(isinstance(up, ast.Raise | ast.Assert) for up in version.ancestors(node))
+
+
+def _is_a_bound(node: ast.AST, version: Version) -> bool:
+    """Whether it is only compared for order, as a version is."""
+    parent = version.parent(node)
+    return isinstance(parent, ast.Compare) and all(isinstance(it, _ORDERING) for it in parent.ops)
 
 
 def _is_result(node: ast.AST, version: Version) -> bool:
