@@ -24,6 +24,7 @@ _ENOUGH_CALLS = 8
 """Calls on which two patches must agree to count as one."""
 _TOKEN = re.compile(r"\w+|[<>=!/*+-]+|\S")
 _NUMBER = re.compile(r"\(?-?\d[\d.e+-]*\)?")
+_FRACTION = re.compile(r"\d\.\d")
 _NO_SLIP: dict[Kind, languages.Phrase] = {
     "removal": languages.REMOVES,
     "fitted": languages.FITS,
@@ -134,8 +135,7 @@ class Assessor:
         doubts = []
         if phrase := _NO_SLIP.get(finding.candidate.kind):
             doubts.append(self._doubt("fits_the_test", phrase, finding))
-        elif _writes_a_number(finding) and self.plan.rests_on_one_check(finding):
-            # Some number fits any one check, so it takes a second to pin it.
+        elif self._merely_fits(finding):
             doubts.append(self._doubt("fits_the_test", languages.FITS, finding))
         for example in finding.examples_broken[:1]:
             doubts.append(
@@ -144,6 +144,21 @@ class Assessor:
         for test in self.plan.still_failing_there(finding)[:1]:
             doubts.append(self._doubt("fits_the_test", languages.LEAVES, finding, test=test))
         return doubts
+
+    def _merely_fits(self, finding: Finding) -> bool:
+        """Whether the checks cannot see what is wrong with the edit, should it be wrong."""
+        candidate, text = finding.candidate, finding.patch.changes[0].before or ""
+        changes = [(text[edit.start : edit.stop], edit.text) for edit in candidate.edits]
+        if candidate.kind != "slip":
+            return False
+        if all(_NUMBER.fullmatch(new) for _, new in changes):
+            return self.plan.rests_on_one_check(finding)  # Some number fits any one check.
+        if changes in ([("//", "/")], [("//=", "/=")]):
+            # `30.0 == 30`, so only a test that wants a fraction shows that floats are meant.
+            failures = (target.failure for target in self.plan.evidence.targets)
+            compared = (f.comparison or f.message for f in failures if f)
+            return not any(_FRACTION.search(str(values)) for values in compared)
+        return False
 
     def _say(self, finding: Finding) -> str:
         return describe_change(finding.patch, self.environment.settings.language)
@@ -173,11 +188,6 @@ def _drops(best: Finding, in_place: list[Finding], elsewhere: list[Finding]) -> 
     further = [other for other in elsewhere if place_of(other.patch) != place_of(best.patch)]
     rivals = [*in_place, *further] if can_be_pinned(best) else []
     return [rival for rival in rivals if rival.candidate.kind == "removal"]
-
-
-def _writes_a_number(finding: Finding) -> bool:
-    candidate = finding.candidate
-    return candidate.kind == "slip" and all(_NUMBER.fullmatch(e.text) for e in candidate.edits)
 
 
 def _adds_code(finding: Finding) -> bool:

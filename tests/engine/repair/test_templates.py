@@ -95,6 +95,8 @@ def test_the_tests_suggest_a_spelling():
         ("return a.net« + a.fee|»", "removal"),
         ("return a - «b|items» * items", "removal"),
         ("return «a and |»b", "removal"),
+        ("a = {'viewer': 'read', 'admin': '«delete|read»'}", "removal"),
+        ("return a['net'] + b['«net|tax»'] - a['tax']", "slip"),
         ("return «escape(a)|a»", "removal"),
         ("return get(a«, verify=True|»)", "removal"),
         ("if a:\n    return «28|29»\nreturn b", "fitted"),

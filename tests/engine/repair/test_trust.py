@@ -82,6 +82,12 @@ def test_a_patch_against_the_docstring_is_a_lead(project):
             "return ['day'] * days + ['rest'] * 2",
             "makes up a value",
         ),
+        (
+            "def f(cents, people):\n    return [cents // people] * people\n",
+            ["sum(f(10, 4)) == 10", "f(90, 3) == [30, 30, 30]"],
+            "return [cents / people] * people",
+            "makes up a value",
+        ),
     ],
     ids=[
         "permission",
@@ -90,6 +96,7 @@ def test_a_patch_against_the_docstring_is_a_lead(project):
         "literal",
         "cancelling",
         "one check",
+        "float",
     ],
 )
 def test_an_edit_that_the_tests_do_not_pin_is_a_lead(project, code, checks, lead, doubt):

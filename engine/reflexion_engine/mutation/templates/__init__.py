@@ -84,7 +84,9 @@ def _kind(site: Site, node: ast.AST, edits: list[Edit]) -> Kind:
     new = Counter(word for edit in edits for word in _WORD.findall(edit.text))
     scope = site.scope
     for word, count in (old - new).items():
-        is_gone = not new - old and not iskeyword(word) and scope.words[word] == count
+        # A text that gives way to another of the code's own is lost too, unlike one respelt.
+        is_copy = isinstance(node, ast.Constant) and all(scope.words[other] for other in new)
+        is_gone = (is_copy or not new - old) and not iskeyword(word) and scope.words[word] == count
         if isinstance(getattr(node, "ctx", None), ast.Store):
             is_update = isinstance(site.statement, ast.AugAssign)
             is_idle = is_update and stored(scope.root).count(word) == 1 + count
