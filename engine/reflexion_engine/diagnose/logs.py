@@ -34,10 +34,10 @@ def plain_lines(log: str) -> list[str]:
 def _lines(text: str) -> list[str]:
     lines: list[str] = []
     for line in re.split(r"\r*\n|\r", _without_json(text).replace("\xa0", " ")):
-        # A repr, a line of syslog, or JSON that was cut.
+        # A repr, a line of syslog or logfmt, or JSON that was cut.
         if re.search(r"(\\n|#012) +File ", line):
             line = re.sub(r"\\.|#012", lambda match: _ESCAPES.get(match[0], match[0]), line)
-            line = re.sub(r"\"(?:, ?\"\w+\": ?.*|\s*\}\s*)$", "", line)
+            line = re.sub(r"\"(?:, ?\"\w+\": ?.*|\s*\}\s*| [\w.]+=.*)$", "", line)
         lines += line.split("\n")
     return [_UNPRINTABLE.sub("", line[:_LONGEST_LINE]).rstrip() for line in lines]
 
@@ -81,6 +81,8 @@ def _said_in(value: object, key: str = "") -> Iterator[str]:
     """The messages, texts of several lines and exceptions in a JSON value."""
     if isinstance(value, str) and (key in _MESSAGE_KEYS or "\n" in value):
         yield _without_json(value.rstrip("\r\n"))
+    elif isinstance(value, list) and any(map(_FRAME_START.search, _texts(value))):
+        yield "\n".join(line.rstrip("\n") for line in _texts(value))
     elif isinstance(value, list):
         is_newest_first = any(isinstance(item, dict) and "exc_type" in item for item in value)
         for number, item in enumerate(reversed(value) if is_newest_first else value):
@@ -97,15 +99,20 @@ def _said_in(value: object, key: str = "") -> Iterator[str]:
             yield from (text for name, item in value.items() for text in _said_in(item, name))
 
 
+def _texts(items: list[object]) -> list[str]:
+    return [item for item in items if isinstance(item, str)]
+
+
 def _traceback_of(record: object) -> str:
-    """An exception as text, from the fields of structlog, Sentry, Lambda or its Powertools."""
+    """An exception as text, from the fields of structlog, Sentry, Lambda, Powertools or ECS."""
     if not isinstance(record, dict):
         return ""
     name = _field(record, str, "exc_type", "errorType", "type")
     frames = _field(_field(record, dict, "stacktrace") or record, list, "frames", "stackTrace")
+    frames = frames or _field(record, str, "stack_trace").splitlines()
     if not (name and frames):
         return ""
-    message = _field(record, str, "exc_value", "errorMessage", "value")
+    message = _field(record, str, "exc_value", "errorMessage", "value", "message")
     lines = [_frame_of(frame) if isinstance(frame, dict) else str(frame) for frame in frames]
     ending = [f"Exception Type: {name}", f"Exception Value: {message}"]
     return "\n".join(["Traceback (most recent call last):", *lines, *ending])

@@ -191,6 +191,17 @@ FORMS = {
     "first line only": f"ERROR:root:Request failed: {PLAIN}",
     "interleaved": PLAIN.replace("Zero", "INFO: GET / 200\nZero"),
     "json": json.dumps({"level": "error", "exc": PLAIN.strip(), "pid": 1}),
+    "json lines": json.dumps({"message": "failed", "traceback": PLAIN.splitlines()}),
+    "logfmt": f"level=error exception={json.dumps(PLAIN.strip())} user=3",
+    "ecs": json.dumps(
+        {
+            "error": {
+                "type": "ZeroDivisionError",
+                "message": "division by zero",
+                "stack_trace": "\n".join(PLAIN.splitlines()[1:-1]),
+            }
+        }
+    ),
     "colour": re.sub(r'("/.*"|\d|mean|Zero\w+)', "\x1b[1;35m\\1\x1b[0m", PLAIN),
     "indented": textwrap.indent(PLAIN, "\t  "),
     "unindented": re.sub(r"(?m)^ +", "", PLAIN),
