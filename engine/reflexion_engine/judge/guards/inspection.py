@@ -1,10 +1,10 @@
 """Puts a patch before every guard. Where one is sure it refuses; where it doubts, it warns."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, product
+from itertools import product
 
 from reflexion_engine.code.project import Project
 from reflexion_engine.code.syntax import bound_names
@@ -32,12 +32,15 @@ from reflexion_engine.records import Doubt, DoubtKind, Rejected
 from reflexion_engine.settings import Settings
 from reflexion_engine.workspace.scope import is_read_only
 
+_Guard = Callable[[Edited, Facts], Iterator[Sighting]]
 _MOST_DOUBTS = 5
 _OF_VALUES = (special_cases, constant_functions, lookup_tables, answers.borrowed_literals)
 """The guards against a test's values in the code. They are asked about every failing test."""
 _OF_TRICKS = (stubs.stand_ins, runner.runner_contact, equality.always_equal)
 _OF_LOST_INPUTS = (counting.call_counting, gutted_functions)
 _OF_SILENCE = (symptoms.swallowed_exceptions, symptoms.deleted_checks, symptoms.deleted_definitions)
+_OF_REPAIRS = (symptoms.pauses,)
+"""The guards against what is wrong only as the cure for a failing test."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,7 @@ class Guards:
         files = _edited(patch)
         doubts: dict[tuple[str | None, int | None], Doubt] = {}
         source = (file for file in files if not is_read_only(self._project, file.path))
-        for sign in chain.from_iterable(map(self._signs, source)):
+        for sign in (sign for file in source for sign in self._signs(file, *_OF_REPAIRS)):
             doubt = sign.doubt
             if sign.is_sure:
                 return Ruling(Rejected("refused", f"{doubt} Fix the cause, for every input."))
@@ -112,11 +115,11 @@ class Guards:
         warnings = (*unsafe, *list(doubts.values())[:_MOST_DOUBTS], *data)
         return Ruling(None, warnings, any(call.topic is Topic.NEW_PROCESS for _, call in calls))
 
-    def _signs(self, file: Edited) -> Iterator[Sign]:
+    def _signs(self, file: Edited, *more: _Guard) -> Iterator[Sign]:
         own, *others = self._facts
-        guards = (*_OF_TRICKS, *_OF_VALUES, *_OF_LOST_INPUTS, *_OF_SILENCE)
+        guards = (*_OF_TRICKS, *_OF_VALUES, *_OF_LOST_INPUTS, *_OF_SILENCE, *more)
         for facts, guard in (*product([own], guards), *product(others, _OF_VALUES)):
-            kind: DoubtKind = "silenced" if guard in _OF_SILENCE else "fits_the_test"
+            kind: DoubtKind = "silenced" if guard in (*_OF_SILENCE, *more) else "fits_the_test"
             yield from (Sign(_doubt(kind, file, f), f.sure, f.topic) for f in guard(file, facts))
         if file.after.unread_lines & file.change.added_lines:
             what = "uses syntax that is too new for the guards, which could not read all of it"

@@ -1,4 +1,4 @@
-"""Patches that silence a failure. Each can be the right fix, so they only ever draw a doubt."""
+"""Patches that silence a failure. Most can be the right fix, so they only draw a doubt."""
 
 import ast
 import re
@@ -14,6 +14,7 @@ _BROAD = {"Exception", "BaseException", "AssertionError"}
 _CHECKING = re.compile(
     r"(?i)(?:^|_)(?:validat|verif|check|ensure|require|assert|authori[sz]|permission|fail$|abort$)"
 )
+_OF_TIME = re.compile(r"sleep(?!\()|\b(monotonic|perf_counter|time|now)(_ns)?\(\)|clock|elapsed")
 _FILTERS = re.compile(r"warnings\.(?:simplefilter|filterwarnings)")
 
 
@@ -38,6 +39,23 @@ def swallowed_exceptions(file: Edited, facts: Facts) -> Iterator[Sighting]:
                     yield Sighting(node, "leaves by `finally`, which discards any exception")
                 elif is_exit and version.value(getattr(node, "value", None) or node) is True:
                     yield Sighting(node, "makes a context manager swallow every exception")
+
+    yield from file.added(find)
+
+
+def pauses(file: Edited, facts: Facts) -> Iterator[Sighting]:
+    """Finds new sleeps that only wait out a race. One in a loop polls, or spaces out attempts."""
+
+    def find(version: Version) -> Iterator[Sighting]:
+        for call in version.each(ast.Call):
+            if not (call.args and version.dotted(call.func).endswith(".sleep")):
+                continue
+            seconds = version.value(call.args[0])
+            is_in_loop = any(isinstance(up, ast.For | ast.While) for up in version.ancestors(call))
+            tests = (facts.project.source(path).text for path in facts.files)
+            if seconds != 0 and not is_in_loop and not any(map(_OF_TIME.search, tests)):
+                what = "sleeps, though no test measures time, and so may only hide a race"
+                yield Sighting(call, what, sure=isinstance(seconds, int | float))
 
     yield from file.added(find)
 
