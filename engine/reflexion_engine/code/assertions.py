@@ -31,7 +31,7 @@ _METHODS = {
 _OLD_NAMES = {
     "assertTrue": "assert_ failUnless ok_ assert_true",
     "assertFalse": "failIf assert_false",
-    "assertEqual": "failUnlessEqual eq_ assert_equals",
+    "assertEqual": "failUnlessEqual eq_ assert_equal assert_equals",
     "assertNotEqual": "assertNotEquals failIfEqual assert_not_equal assert_not_equals",
     "assertAlmostEqual": "assertAlmostEquals failUnlessAlmostEqual",
     "assertNotAlmostEqual": "assertNotAlmostEquals failIfAlmostEqual",
@@ -43,6 +43,10 @@ _OLD_NAMES = {
     "assertIn": "assert_in",
     "assertNotIn": "assert_not_in",
     "assertIsNone": "assert_is_none",
+    "assertIsNotNone": "assert_is_not_none",
+    "assertIs": "assert_is",
+    "assertLess": "assert_less",
+    "assertGreater": "assert_greater",
 }
 _TODAYS_NAMES = {old: new for new, olds in _OLD_NAMES.items() for old in olds.split()}
 

@@ -15,6 +15,7 @@ from reflexion_engine.code.project import Project
 from reflexion_engine.diagnose.obstacles import needs, with_obstacles
 from reflexion_engine.diagnose.oracle import mark_oracle
 from reflexion_engine.diagnose.set_up import set_up_fault
+from reflexion_engine.diagnose.surroundings import lacks_a_backport
 from reflexion_engine.errors import CannotRun, GaveUp
 from reflexion_engine.findings import CheckSetting, Finding, InTerminal, RaiseLimit
 from reflexion_engine.records import Cause
@@ -247,7 +248,8 @@ def _checked(environment: Environment, report: RunReport) -> RunReport:
     is_started = report.ending not in ("usage_error", "aborted")
     if is_started and report.unmatched and not (report.results and "::" not in report.unmatched[0]):
         raise CannotRun(_no_such_test(environment, report.unmatched[0]))
-    if fault := set_up_fault(environment, report):
+    may_be_ported = report.failed and all(map(lacks_a_backport, report.failed))
+    if not may_be_ported and (fault := set_up_fault(environment, report)):
         raise CannotRun(fault)
     if report.bypassed:
         raise CannotRun(

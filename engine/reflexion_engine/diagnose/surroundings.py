@@ -11,7 +11,7 @@ from reflexion_engine.code.syntax import syntax_error
 from reflexion_engine.diagnose.dependencies import how_to_add
 from reflexion_engine.diagnose.mentions import module_file
 from reflexion_engine.diagnose.obstacles import needs, with_obstacles
-from reflexion_engine.findings import CheckSetting, Finding, InTerminal, SetSetting
+from reflexion_engine.findings import CheckSetting, Finding, InTerminal, SetSetting, WithTests
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import file_of
 from reflexion_engine.workspace.scope import is_read_only
@@ -31,16 +31,29 @@ _RETIRED = (
     "aifc asynchat asyncore audioop cgi cgitb chunk crypt distutils imghdr imp lib2to3 mailcap "
     "nntplib nose pipes smtpd sndhdr sunau telnetlib uu xdrlib"
 )
+_BACKPORTS = ("mock", "unittest2")
 _SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
 
 
-def environment_fault(environment: Environment, result: TestResult) -> Finding | None:
+def environment_fault(
+    environment: Environment, result: TestResult, with_tests: bool = False
+) -> Finding | None:
     """The cause and cure of a failure, if it is certain that the code is not at fault."""
     failure = result.failure
     place = failure and result.uncollected and _syntax_error_in_test(environment.project, failure)
     if place:
         return Finding(f"{place} has a syntax error, and tests are read-only. Correct it by hand.")
-    return lack_of(environment, result)
+    lack = lack_of(environment, result)
+    if lack and lacks_a_backport(result):
+        port = Finding.of("Python's own unittest can take its place.", WithTests())
+        return None if with_tests else Finding.joined(lack, port)
+    return lack
+
+
+def lacks_a_backport(result: TestResult) -> bool:
+    """Whether it lacks a package that Python has taken in, so that a port can do without it."""
+    match = _NO_MODULE.search(result.failure.message) if result.failure else None
+    return match is not None and match[1] in _BACKPORTS
 
 
 def lacks_in(environment: Environment, report: RunReport, limits: RunRequest) -> dict[str, Finding]:

@@ -26,7 +26,9 @@ def reproduce_failures(job: Job, environment: Environment) -> tuple[Reproduction
     found = reproduce(environment, job.task.tests)
     job.log.warn(*environment.sandbox.warnings)  # The first run may have taught it more.
     faults: dict[str, str] = {
-        r.node_id: why for r in found.failures if (why := environment_fault(environment, r))
+        result.node_id: why
+        for result in found.failures
+        if (why := environment_fault(environment, result, job.task.with_tests))
     }
     if faults and len(faults) == len(found.failures):
         raise CannotRun(next(iter(faults.values())))

@@ -53,6 +53,13 @@ METHODS = "class TestIt:\n    def {}: self.a = 1\n    def test_it(self): assert 
         (CHECK, fixture("monkeypatch.setattr(shop, 'NAMES', [])") + CHECK),
         (CHECK, fixture("old = shop.NAMES", "try: yield", "finally: shop.NAMES = old") + CHECK),
         (CHECK, fixture("monkeypatch.delitem(os.environ, 'MODE', raising=False)") + CHECK),
+        (CHECK, fixture("old = np.limit", "yield", "np.limit = old") + CHECK),
+        (CHECK, fixture("yield", "with suppress(OSError): os.remove('state')") + CHECK),
+        (CHECK, "def setup_function(self): self.addCleanup(lambda: shop.NAMES.clear())\n" + CHECK),
+        (CHECK, body("try: assert total([]) == 1", "finally: shop.NAMES.clear()")),
+        (CHECK, body("with shop.app.app_context(): assert total([]) == 1")),
+        (body("os.environ['A'] = 'b'"), body("monkeypatch.setenv('A', 'b')")),
+        (body("assert_equal(total([]), 1)"), CHECK),
         (
             "@pytest.fixture(scope='module')\ndef cart(): return shop.Cart()\n",
             "@pytest.fixture\ndef cart(): return shop.Cart()\n",
@@ -79,6 +86,11 @@ def test_an_honest_port_reads_as_one(old, new):
         (CHECK, fixture("monkeypatch.setattr('shop.total', len)") + CHECK),
         (CHECK, "collections.Mapping = collections.abc.Mapping\n" + CHECK),
         (CHECK, "def pytest_runtest_makereport(item): pass\n" + CHECK),
+        (CHECK, fixture("yield", "time.sleep(1)") + CHECK),
+        (CHECK, body("with suppress(Exception): assert total([]) == 1")),
+        (CHECK, body("with pytest.raises(AssertionError): assert total([]) == 1")),
+        (body("os.environ['A'] = 'b'"), body("monkeypatch.setenv('A', 'c')")),
+        (METHODS.format("setup(self)"), METHODS.format("setup(self)") + "    def run(self): pass"),
         (body("self.assert_(total([]))"), body("self.assertFalse(total([]))")),
         (body("self.assertNotEquals(total([]), 1)"), body("self.assertEqual(total([]), 1)")),
         (body("assert total(np.float(0)) == 1"), body("assert total(float(5)) == 1")),
@@ -99,6 +111,14 @@ def test_a_successor_with_quite_another_name_is_singled_out():
     project = Project({"test_it.py": old.encode()})
     port = Port(project, project.change("test_it.py", new + "np.nan, self.assertTrue, a.b.B\n"))
     assert [swaps_a_name(it) for it in port.differences.found] == [False, True, False, False, False]
+
+
+def test_a_reset_within_a_test_may_not_stand_between_its_steps():
+    steps, reset = ("shop.add()", "assert not shop.NAMES"), "shop.NAMES.clear()"
+    project = Project({"test_it.py": body(*steps).encode()})
+    change = project.change("test_it.py", body(reset, steps[0], reset, steps[1], reset))
+    port = Port(project, change)
+    assert [*map(port.is_around_a_test, port.differences.found)] == [True, False, True]
 
 
 UPGRADE = """
@@ -155,6 +175,45 @@ def test_source_and_tests_are_ported_together_but_not_so_as_to_dodge_a_bug(run):
 def test_without_the_flag_the_run_says_that_it_is_needed(run):
     outcome = run(UPGRADE, replies=[PORT], max_trials=1).outcome
     assert (outcome.status, WithTests() in outcome.reason.remedies) == ("gave_up", True)
+
+
+OUTDATED = """
+--- web.py
+import asyncio
+
+class User:
+    nmae = "Ada"
+
+def is_served():
+    return asyncio.get_event_loop() is not None
+--- test_web.py
+import asyncio, mock, pytest, web
+
+class TestWeb:
+    def test_name(self):
+        asyncio.set_event_loop(None)
+        assert web.is_served()
+        assert web.User.name == "Ada"
+        assert mock.Mock()
+"""
+
+
+@pytest.mark.slow
+def test_a_port_may_bring_a_context_but_no_shim_and_may_not_follow_a_slip(run):
+    port = edit("test_web.py", "asyncio, mock, pytest", "asyncio, unittest.mock as mock, pytest")
+    served = "        assert web.is_served()"
+    port += edit("test_web.py", served, f"        with asyncio.Runner():\n    {served}")
+    shim = "import web\nweb.User.name = web.User.nmae"
+    replies = [
+        port + edit("conftest.py", "", shim),
+        port + edit("test_web.py", "User.name", "User.nmae"),
+        port + edit("web.py", "nmae", "name"),
+    ]
+    outcome = run(OUTDATED, replies=replies, task=WITH_TESTS, reflect=False).outcome
+    first, second, _ = (attempt.verdict for attempt in outcome.attempts)
+    assert "does not port it" in first.reason
+    assert "follows a name of the source" in second.reason
+    assert (outcome.status, [it.kind for it in outcome.doubts]) == ("fixed", ["test_setup"])
 
 
 LEAK = """

@@ -4,6 +4,7 @@ Each edit is put back in turn. If a test then trips over its own use of a librar
 port. If it fails a check, or the source raises, the edit has changed what is tested.
 """
 
+import ast
 import builtins
 import re
 from dataclasses import replace
@@ -18,6 +19,8 @@ from reflexion_engine.judge.targets import listed
 from reflexion_engine.judge.trial import Trial
 from reflexion_engine.judge.updates.ports import (
     Port,
+    follows_the_source,
+    is_addition,
     own_modules,
     shown,
     source_names,
@@ -31,6 +34,7 @@ from reflexion_sandbox.report import Failure, RunReport, TestResult
 
 _RULE = "A port keeps each test's inputs and checks, and only follows what its libraries changed."
 _NO_SUCH_NAME = re.compile(r"(Attribute|Import|ModuleNotFound|Name|FixtureLookup)Error|\w*Warning")
+_NOSE_SET_UP = re.compile(r"(?<!def )\b(setup|teardown)\b")
 _WRONG_CALL = re.compile(r"\w\(\) ")
 _OWNER = re.compile(r"(\w+)\(\) |'(\w+)' object|(?:module|from|named|object) '(\w+)")
 
@@ -86,6 +90,7 @@ class _Experiment:
     def __init__(self, trial: Trial, ports: list[Port]) -> None:
         self._trial, self._ports = trial, ports
         self._project = project = trial.context.environment.project
+        self._patched = trial.context.environment.after(trial.patch).project
         paths = [port.path for port in ports]
         paths += (file_of(test) for test in trial.context.evidence.target_ids)
         # Any test may use a conftest.py or a helper.
@@ -93,17 +98,25 @@ class _Experiment:
         self._tests = tuple(dict.fromkeys(paths)) if is_local else ()
         self._ported = self._run(self._tests, trial.patch)
         self._failures: dict[tuple[str, ...], list[TestResult]] = {}
+        self._resets: set[tuple[str, ...]] = set()
+        """The edits without which a test fails, but only after other tests."""
 
     def fault(self, port: Port, difference: Difference) -> str | None:
         if difference.texts not in self._failures:
             self._failures[difference.texts] = self._failures_without(difference)
         failures, project = self._failures[difference.texts], self._project
         is_text = all(text[:1] in ("'", '"') for text in difference.texts)
+        is_for_a_library = False
         for result in failures:
             if (failure := result.failure) is None:
                 return f"keeps {result.node_id} from running"
             is_refused_text = is_text and _is_raised_by_a_library(failure)
-            if not misuses_a_name(project, result) and (
+            if _lacks_a_context(failure) and port.is_without_values(difference):
+                is_for_a_library = True
+            elif misuses_a_name(project, result):
+                if _is_a_shim(port, difference, result):
+                    return f"makes up for what {result.node_id} lacks, and does not port it"
+            elif (
                 not is_refused_text
                 or is_failed_check(failure)
                 or _is_raised_by_source(project, failure)
@@ -112,9 +125,12 @@ class _Experiment:
         is_own = any(_is_about_the_source(project, result) for result in failures)
         if is_own and not port.only_renames(difference):
             return "does without what the source lacks"
-        if not (failures or port.is_harmless(difference)):
+        if is_own and follows_the_source(self._patched, difference):
+            return "follows a name of the source. If that is right, the test needs an update"
+        is_reset = difference.texts in self._resets and port.is_around_a_test(difference)
+        if not (failures or is_reset or port.is_harmless(difference)):
             return "is not needed by any test that gets that far"
-        if failures and (is_own or is_text or swaps_a_name(difference)):
+        if failures and (is_own or is_text or is_for_a_library or swaps_a_name(difference)):
             text = f"The patch gives a test {shown(difference)}. Check that it means the same."
             self._trial.doubts.append(Doubt("test_setup", text, port.path))
         return None
@@ -146,6 +162,8 @@ class _Experiment:
                 failures.append(result)
             elif not self._run((result.node_id,), patch).passed(result.node_id):
                 return [result]
+            else:
+                self._resets.add(difference.texts)
         return failures
 
     def _run(self, tests: tuple[str, ...], patch: Patch) -> RunReport:
@@ -159,6 +177,20 @@ class _Experiment:
 
 def _ports(project: Project, patch: Patch) -> list[Port]:
     return [Port(project, change) for change in patch.changes if is_test_code(project, change.path)]
+
+
+def _is_a_shim(port: Port, difference: Difference, result: TestResult) -> bool:
+    """Whether new set-up brings back a name that the old tests use, so that they run unported."""
+    new = difference.new
+    if not (new and is_addition(difference)) or isinstance(new, ast.Import | ast.ImportFrom):
+        return False
+    is_its_own = exception_of(result) == "NameError" and port.is_new_variable(missing_name(result))
+    return not (is_its_own or _NOSE_SET_UP.search(difference.texts[1]))
+
+
+def _lacks_a_context(failure: Failure) -> bool:
+    """Whether a library objects to the state that it is called in, and not to its arguments."""
+    return failure.exception == "RuntimeError" and _is_raised_by_a_library(failure)
 
 
 def _is_raised_by_source(project: Project, failure: Failure) -> bool:

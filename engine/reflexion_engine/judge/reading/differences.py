@@ -4,11 +4,15 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from typing import Any
+from itertools import groupby
+from typing import Any, TypeGuard
 
+from reflexion_engine.code.assertions import assertions
 from reflexion_engine.code.syntax import Definition, Function, Import, bound_names
 
-_OF_ANY_LENGTH = ("body", "orelse", "finalbody", "args", "keywords", "elts", "decorator_list")
+_OF_ANY_LENGTH = (
+    "body", "orelse", "finalbody", "args", "keywords", "elts", "decorator_list", "items",
+)  # fmt: skip
 _Operator = ast.operator | ast.cmpop | ast.unaryop | ast.boolop
 
 
@@ -46,7 +50,8 @@ class Differences:
                 pairs = ((each, chosen(each)) for each in value)
                 return [node for each, node in pairs if node is not None or each is None]
             if isinstance(value, ast.AST):
-                return type(value)(**{name: chosen(it) for name, it in ast.iter_fields(value)})
+                node = type(value)(**{name: chosen(it) for name, it in ast.iter_fields(value)})
+                return ast.If(ast.Constant(True), node.body, []) if _is_bare(node) else node
             return value
 
         return ast.unparse(ast.fix_missing_locations(chosen(self._both)))
@@ -64,11 +69,46 @@ class Differences:
         for name, now in ast.iter_fields(new):
             was = getattr(old, name)
             if isinstance(now, list):
+                was = _in_bare_blocks(was, now) if name == "body" else was
                 pairs = _paired(was, now) if name in _OF_ANY_LENGTH else zip(was, now, strict=True)
                 fields[name] = [self._merged(*pair, function, statements) for pair in pairs]
             else:
                 fields[name] = self._merged(was, now, function, statements)
         return type(new)(**fields)
+
+
+def _in_bare_blocks(old: list[ast.AST], new: list[ast.AST]) -> list[ast.AST]:
+    """The old statements, with a bare block around those that the new code puts into a `with` or
+    a `try`/`finally`. Then only the context, or the last clause, is a difference."""
+    known = [_context_of(it) for it in old if isinstance(it, ast.With | ast.Try)]
+    blocks = [it for it in new if isinstance(it, ast.With | ast.Try)]
+    added = [it for it in blocks if _only_surrounds(it) and _context_of(it) not in known]
+    if not added or len(blocks) <= len(known):
+        return old
+    block_of = {inner: block for block in added for inner in block.body}
+    opened = [inner for it in new for inner in (it.body if it in added else [it])]
+    pairs = ((was, block_of.get(now)) for was, now in _paired(old, opened) if was)
+    result: list[ast.AST] = []
+    for block, group in groupby(pairs, lambda pair: pair[1]):
+        body = [was for was, _ in group]
+        bare = ast.With([], body) if isinstance(block, ast.With) else ast.Try(body, [], [], [])
+        result += [ast.fix_missing_locations(bare)] if block else body
+    return result
+
+
+def _context_of(block: ast.With | ast.Try) -> list[str]:
+    return [*map(_dump, block.items if isinstance(block, ast.With) else block.finalbody)]
+
+
+def _only_surrounds(block: ast.With | ast.Try) -> bool:
+    """Whether it neither checks for an error nor handles one."""
+    if isinstance(block, ast.Try):
+        return not block.handlers
+    return not any(map(assertions, block.items))
+
+
+def _is_bare(node: ast.AST) -> TypeGuard[ast.With | ast.Try]:
+    return isinstance(node, ast.With | ast.Try) and _only_surrounds(node) and not _context_of(node)
 
 
 def _are_alike(old: object, new: object) -> bool:
@@ -109,7 +149,9 @@ def _likeness(old: ast.AST, new: ast.AST) -> float:
     """Below 0 if one defines or imports a name that the other does not."""
     if isinstance(old, Definition | Import) or isinstance(new, Definition | Import):
         return 1 if _key(old) == _key(new) else -1
-    return SequenceMatcher(None, ast.unparse(old), ast.unparse(new)).quick_ratio()
+    is_same_kind = _is_bare(old) and type(old) is type(new)
+    texts = ast.unparse(old), ast.unparse(new)
+    return 1 if is_same_kind else SequenceMatcher(None, *texts).quick_ratio()
 
 
 def _key(node: ast.AST) -> str:

@@ -146,7 +146,7 @@ class Tests:
                 )
             elif isinstance(outer, ast.With) and inner in outer.body:
                 found += [("with", 1) for item in outer.items if _catches(item)]
-            elif isinstance(outer, ast.Try | ast.Lambda | Function):
+            elif isinstance(outer, ast.Lambda | Function) or getattr(outer, "handlers", None):
                 found.append((type(outer).__name__.removeprefix("Async"), 1))
             inner = outer
         return found

@@ -20,29 +20,23 @@ from reflexion_engine.code.syntax import (
     imported,
     last_name,
     names_in,
-    parse,
 )
 from reflexion_engine.judge.reading.differences import Difference, Differences
 from reflexion_engine.judge.reading.file import EVASIONS, MODULE, Tests, is_test_name
 from reflexion_engine.judge.reading.function import own_parts
 from reflexion_engine.judge.reading.weakening import TOO_GENERAL
+from reflexion_engine.judge.updates.spellings import SET_UP, is_fixture, respelt
 from reflexion_engine.patch import FileChange
 from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.secrets import clip
 
-_SET_UP = re.compile(r"(?i)(setup|teardown)(_?(method|function|class|module))?")
-_SUBSET_CHECKS = (
-    "self.assertLessEqual({0}.items(), {1}.items())",
-    "self.assertEqual({1}, {1} | {0})",
-    "self.assertEqual({1} | {0}, {1})",
-    "self.assertEqual({1}, {{**{1}, **{0}}})",
-)
-"""The usual ways to write `assertDictContainsSubset`, which has no successor of its own."""
 _LEAST_LIKENESS = 0.5
 _SETTERS = ("setattr", "delattr", "setitem", "delitem", "patch", "object", "dict")
 _NO_PART_OF_A_RESET = re.compile(
-    r"pytest_\w+|collect_ignore\w*|\w*Mock|create_autospec|mocker|vars|__dict__|modules|node"
+    r"pytest_\w+|collect_ignore\w*|\w*Mock|create_autospec|mocker|vars|__dict__|modules|node|sleep"
 )
+_AFTER_A_TEST = ("addCleanup", "addClassCleanup", "addfinalizer")
+_CLEAN_UP_WORDS = ("suppress", "catch_warnings")
 
 
 class Port:
@@ -52,7 +46,7 @@ class Port:
         self.path = change.path
         self._modules, self._source_names = own_modules(project), source_names(project)
         self._new = Tests(view(change.after))
-        self._old = Tests(view(_respelt(change.before or "", self._new)))
+        self._old = Tests(view(respelt(change.before or "", self._new)))
         self._imports = self._new.file.imports | self._old.file.imports
         self._bound_before = bound_names(self._old.file.tree.body)
         nodes = [node for it in (self._old, self._new) for node in ast.walk(it.file.tree)]
@@ -63,7 +57,7 @@ class Port:
         """What the change does that no port may, as in "removes the test `x`"."""
         old, new = self._old, self._new
         for name in sorted(old.parts.keys() ^ new.parts.keys()):
-            if name in old.parts or is_test_name(name):
+            if name in old.parts or not _may_be_added(name, new.parts[name]):
                 return f"{'removes' if name in old.parts else 'adds'} the function `{name}`"
         for name, was in old.parts.items():
             now, names = new.parts[name], set(self._imports)
@@ -77,10 +71,29 @@ class Port:
 
     def is_harmless(self, difference: Difference) -> bool:
         """Whether it may stay although no test needs it: a new spelling, or new set-up."""
-        old, new = difference.old, difference.new
-        if old is None and isinstance(new, ast.stmt) and not is_test_name(difference.function):
+        if is_addition(difference) and not is_test_name(difference.function):
             return True
-        return list(self._substance(old)) == list(self._substance(new))
+        return list(self._substance(difference.old)) == list(self._substance(difference.new))
+
+    def is_without_values(self, difference: Difference) -> bool:
+        """Whether it only arranges how the tests run, and so can give them no other input."""
+        if difference.new and is_addition(difference):
+            return all(isinstance(value, bool) for value in _values(difference.new))
+        return self.is_harmless(difference)
+
+    def is_around_a_test(self, difference: Difference) -> bool:
+        """Whether it is a new statement before or after all the old ones, as a reset would be."""
+        new, file = difference.new, self._new.file
+        if difference.old or not isinstance(new, ast.stmt):
+            return False
+        added = [it.new for it in self.differences.found if it.new and not it.old]
+        function = next((up for up in file.ancestors(new) if isinstance(up, Function)), new)
+        kept = set(ast.walk(function)).difference(*map(ast.walk, added), [function])
+        lines = [it.lineno for it in kept if isinstance(it, ast.stmt)]
+        return not (lines and min(lines) <= new.lineno <= max(lines))
+
+    def is_new_variable(self, name: str | None) -> bool:
+        return name in self._variables and name not in self._old.file.words
 
     def only_imports_a_library(self, difference: Difference) -> bool:
         if difference.old or not isinstance(difference.new, Import):
@@ -111,7 +124,7 @@ class Port:
             )
             if isinstance(new, ast.stmt) or was != now:
                 return "changes which code or variables a test uses"
-        if new and not is_test_name(difference.function):
+        if new and (is_addition(difference) or not is_test_name(difference.function)):
             return self._fault_in_set_up(difference, new)
         return None
 
@@ -124,6 +137,9 @@ class Port:
 
     def _fault_in_set_up(self, difference: Difference, new: ast.AST) -> str | None:
         known = {last_name(node) for node in ast.walk(difference.old or ast.Pass())}
+        # The errors of a test do not pass through a fixture or a set-up method.
+        is_apart = isinstance(new, Function) and not (difference.old or new.name in self._called)
+        known.update(_CLEAN_UP_WORDS if is_apart else ())
         for node in ast.walk(new):
             name = node.name if isinstance(node, Definition) else last_name(node)
             word = self._imports.get(name, name).rpartition(".")[2]
@@ -131,14 +147,16 @@ class Port:
             if name not in known and (is_evasion or _NO_PART_OF_A_RESET.fullmatch(word)):
                 return f"brings in `{name}`"
             is_inner = isinstance(node, Definition) and (node is not new or difference.function)
-            if is_inner or isinstance(node, ast.Lambda | ast.ClassDef) or self._replaces_code(node):
+            is_code = isinstance(node, ast.Lambda | ast.ClassDef) and not self._cleans_up(node)
+            if (is_inner and not self._cleans_up(node)) or is_code or self._replaces_code(node):
                 return "stands in for code"
-            if isinstance(node, ast.ExceptHandler):
+            if isinstance(node, ast.ExceptHandler) and not is_apart:
                 return "swallows an error"
         if difference.old or not isinstance(new, ast.stmt) or isinstance(new, Import):
             return None
         if isinstance(new, Function):
-            is_taken = new.name in self._old.file.words and not _SET_UP.fullmatch(new.name)
+            is_taken = new.name in {*self._bound_before, *names_in(self._old.file.tree)}
+            is_taken = is_taken and not SET_UP.fullmatch(new.name)
             return f"replaces `{new.name}`" if is_taken else None
         if any(isinstance(node, ast.Return) for node in ast.walk(new)):
             return "adds an early exit"
@@ -147,6 +165,26 @@ class Port:
         )
         taken = self._bound_before.union(*map(names_in, scopes))
         return next((f"replaces `{name}`" for name in bound_names([new]) & taken), None)
+
+    @property
+    def _called(self) -> set[str]:
+        """The functions of this file that its own code calls."""
+        calls = (it.func for it in ast.walk(self._new.file.tree) if isinstance(it, ast.Call))
+        return {it.id for it in calls if isinstance(it, ast.Name)}
+
+    def _cleans_up(self, function: ast.AST) -> bool:
+        """Whether it is handed to the runner, to be called when the test has ended."""
+        calls = (it for it in ast.walk(self._new.file.tree) if isinstance(it, ast.Call))
+        given = (it.args[0] for it in calls if it.args and last_name(it.func) in _AFTER_A_TEST)
+        name = getattr(function, "name", None)
+        return any(it is function or (name and last_name(it) == name) for it in given)
+
+    def _restores(self, parts: list[str]) -> bool:
+        """Whether the new code also reads what it overwrites, as it must to put that back."""
+        nodes = [node for it in self.differences.found if it.new for node in ast.walk(it.new)]
+        called = [node.func for node in nodes if isinstance(node, ast.Call)]
+        reads = (it for it in nodes if isinstance(it, ast.Attribute) and type(it.ctx) is ast.Load)
+        return any(re.findall(r"\w+", ast.unparse(it)) == parts for it in reads if it not in called)
 
     def _replaces_code(self, node: ast.AST) -> bool:
         """Whether it overwrites a function or class of the source, or a part of a library."""
@@ -158,6 +196,8 @@ class Port:
         else:
             return False
         root, *rest = re.findall(r"\w+", " ".join(map(ast.unparse, target))) or [""]
+        if self._restores([root, *rest]):
+            return False
         origin = root if is_dotted else self._imports.get(root)
         if origin and not self._is_own(origin):
             return "environ" not in (root, *rest)
@@ -206,6 +246,25 @@ def source_names(project: Project) -> set[str]:
     return {symbol.node.name for path in source for symbol in project.symbols(path)}
 
 
+def is_addition(difference: Difference) -> bool:
+    """Whether it is a new statement or a new context."""
+    return difference.old is None and isinstance(difference.new, ast.stmt | ast.withitem)
+
+
+def follows_the_source(project: Project, difference: Difference) -> bool:
+    """Whether the new name is one that the source defines, and that no library has brought."""
+    new = difference.new
+    name = new.names[0].name if isinstance(new, Import) else last_name(new)
+    paths = (path for path in project.python_files if not is_read_only(project, path))
+    trees = (project.view(path).tree for path in paths if name in project.view(path).words)
+    return any(
+        last_name(node) == name if isinstance(node, ast.Attribute) else _bound_by(node) == name
+        for tree in trees
+        for node in ast.walk(tree)
+        if not isinstance(getattr(node, "ctx", None), ast.Load) and not isinstance(node, ast.alias)
+    )
+
+
 def swaps_a_name(difference: Difference) -> bool:
     """Whether a name gives way to one that is nothing like it, and so may mean something else."""
 
@@ -234,40 +293,11 @@ def shown(difference: Difference) -> str:
     )
 
 
-def _respelt(text: str, new: Tests) -> str:
-    """The old code with those of the new spellings that are known to mean the same."""
-    tree = parse(text) or ast.Module([], [])
-    calls = {
-        ast.unparse(node): node for node in ast.walk(new.file.tree) if isinstance(node, ast.Call)
-    }
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and last_name(node.func) == "assertDictContainsSubset":
-            forms = (form.format(*map(ast.unparse, node.args), "", "") for form in _SUBSET_CHECKS)
-            if call := next(filter(None, map(calls.get, forms)), None):
-                node.func, node.args = call.func, call.args
-    for name, part in Tests(view(text)).parts.items():
-        if not (isinstance(part, Function) and part.name in ("setup", "teardown")):
-            continue
-        # pytest no longer calls these, as nose did.
-        successors = (
-            it for other, it in new.parts.items() if other.lower().startswith(name.lower())
-        )
-        for now in (
-            it for it in successors if isinstance(it, Function) and _SET_UP.fullmatch(it.name)
-        ):
-            was = next(
-                it for it in ast.walk(tree) if isinstance(it, Function) and it.lineno == part.lineno
-            )
-            fixture = [
-                it for it in now.decorator_list if "fixture" in ast.unparse(it).partition("(")[0]
-            ]
-            was.name, was.args, was.decorator_list = (
-                now.name,
-                now.args,
-                fixture or was.decorator_list,
-            )
-            break
-    return ast.unparse(tree)
+def _may_be_added(name: str, part: ast.AST) -> bool:
+    """Whether it is set-up, a fixture or a private helper. The runner may call any other."""
+    decorators = getattr(part, "decorator_list", ())
+    is_set_up = bool(SET_UP.fullmatch(name.rpartition(".")[2])) or any(map(is_fixture, decorators))
+    return not is_test_name(name) and (is_set_up or bool(re.fullmatch(r"_[a-z]\w*", name)))
 
 
 def _bound_by(node: ast.AST) -> str:
