@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import time
 
 import pytest
 
@@ -63,16 +62,14 @@ def test_helix(account, invoice):
     languages.parent.mkdir(parents=True)
     languages.write_text(example("Helix"))
     account.environment["PATH"] += f":{account.server.parent}"
-    command = [need("hx", "helix"), "tests/test_totals.py:9"]
+    log = account.home / "helix.log"
+    command = [need("hx", "helix"), "-v", "--log", log, "tests/test_totals.py:9"]
     with Terminal(command, invoice, account.environment) as editor:
         editor.see("test_ten_items")
-
-        def offers_the_fix():
-            editor.press("Space", "a")
-            time.sleep(1)  # Helix gives no sign that a server has started.
-            return editor.shows("Reflexion fix:")
-
-        wait_for(offers_the_fix, editor.screen)
+        # Only its log shows that a server has started.
+        wait_for(lambda: "textDocument/didOpen" in log.read_text(), log.read_text)
+        editor.press("Space", "a")
+        editor.see("Reflexion fix:")
         editor.press("Enter")
         editor.see("Applied")
         editor.command("write-all")

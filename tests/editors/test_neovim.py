@@ -144,6 +144,9 @@ def test_a_model_takes_over_from_a_silent_one_whose_key_serves_again(version, ac
 
             model.release()
             editor.start("model")
+            editor.choose("No model")
+            editor.see("No model is used")
+            editor.start("model")
             editor.choose("openai/scripted")
             editor.see("is now the model")
             assert len(model.requests) > 2 and not is_fixed(invoice)

@@ -1,7 +1,7 @@
 import pytest
 
 from reflexion_engine.store.lessons import all_lessons
-from tests.lsp.samples import CALC, OTHER, RIGHT, SWALLOW, SWALLOWED, after
+from tests.lsp.samples import OTHER, RIGHT, SWALLOW, SWALLOWED, TWO_BUGS, after
 from tests.support.projects import read_tree
 
 
@@ -204,7 +204,7 @@ def test_auto_apply_skips_the_review(connect):
 
 @pytest.mark.slow
 def test_the_earlier_review_returns_when_the_newer_closes(connect):
-    editor = connect(CALC.replace("a * RATE", "a + RATE"), "reviewing")
+    editor = connect(TWO_BUGS, "reviewing")
     editor.fix("test_calc.py", "def test_add")
     editor.fix("test_calc.py", "def test_double")
     assert editor.command("apply")["applied"]

@@ -1,4 +1,4 @@
-"""Files as version 1 wrote them. They must keep opening: add samples, and never edit these."""
+"""Files as releases wrote them. They must keep opening: add samples, and never edit these."""
 
 import json
 import shutil
@@ -10,6 +10,7 @@ from reflexion_engine.records import Outcome, Rejected, Suspect, Usage
 from reflexion_engine.store import files, lessons, runs, stops
 from reflexion_engine.store.codec import decode
 from reflexion_sandbox.report import RunReport
+from reflexion_server.lsp.notes.saved import SavedMarks
 from reflexion_server.lsp.patches.saved import SavedWork
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -63,6 +64,18 @@ def test_waiting_reviews():
     assert saved.tests == ("test_calc.py::test_add",)
     assert "+    return a + b" in saved.proof.outcome.patch.diff()
     assert "calc.py" in saved.proof.state.stamps
+
+
+def test_an_applied_fix_and_its_diagnostics():
+    for topic, sample in {"reviews": "reviews-2", "diagnostics": "diagnostics-1"}.items():
+        folder = files.user_folder("state") / topic
+        shutil.copytree(SAMPLES / sample, folder, copy_function=shutil.copyfile)
+    [(run_id, saved)] = SavedWork(enabled=True).records.adopt(lambda root: True)
+    assert saved.is_settled and "+    return a * RAET" in saved.way_back.diff()
+    [(_, board)] = SavedMarks(board=None, documents=None).records.adopt(lambda root: True)
+    note, failure = board.marks
+    assert (note.run_id, note.reflection.kind) == (run_id, "fix")
+    assert failure.node_id == "test_calc.py::test_add"
 
 
 def test_verdicts_and_runs_of_the_suite():

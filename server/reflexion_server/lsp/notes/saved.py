@@ -62,7 +62,7 @@ class _SavedBoard:
 class SavedMarks:
     def __init__(self, board: Board, documents: Documents) -> None:
         self._board, self._documents = board, documents
-        self.records = Leftovers("marks", _SavedBoard, _VERSION)
+        self.records = Leftovers("diagnostics", _SavedBoard, _VERSION)
         self._names: dict[Path, str] = {}
         self._timer: asyncio.TimerHandle | None = None
 

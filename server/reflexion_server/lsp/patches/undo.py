@@ -86,7 +86,8 @@ class AppliedFixes:
         for fix in (fix for fix in self._fixes if path in fix.changes and not fix.undone):
             if self._follow_formatter(fix, path):
                 self._store(fix)
-            fix.saving.discard(path)
+            if not self._editor.documents.unsaved([path]):
+                fix.saving.discard(path)
 
     async def undo(self, run_id: str | None) -> Ending:
         """Takes the last fix out of every file that still holds it, or out of none."""
