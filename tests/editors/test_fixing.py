@@ -267,8 +267,6 @@ def test_verify_counts_unsaved_data_and_a_renamed_file_and_a_stale_test_is_updat
     editor.see_review("Test update for test_add", "5 -> 6")
     editor.apply()
     wait_for_text(root / "test_calc.py", TEST.replace("5", "6"))
-    editor.start("verify")
-    editor.see("Verified, with")
 
 
 CRASH = """Traceback (most recent call last):

@@ -64,8 +64,10 @@ class VSCode:
         """Reload the window with no editor open."""
         self.command("View: Close All Editors")
         self.page.locator(".tab").first.wait_for(state="detached")
-        self.page.reload()
+        with self.page.expect_navigation():  # The browser's own reload may bring the tabs back.
+            self.command("Developer: Reload Window")
         self.page.locator(".explorer-folders-view .monaco-list-row").first.wait_for()
+        assert self.page.locator(".tab", has_text=".py").count() == 0
 
     def restart_server(self):
         self.command("Reflexion: Restart Server")
@@ -130,6 +132,10 @@ class VSCode:
         path.touch()
         self.open(path)
         self.page.keyboard.insert_text("#")
+        # A lens shows that the server has seen the empty file, so it is not taken for deleted.
+        self.open(next(path.parent.glob("test_*.py")))
+        self.lens("Run test").first.wait_for()
+        self.open(path)
         path.unlink()
 
     def text(self):
