@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise, product
 
 from reflexion_engine.code.python_file import versions
-from reflexion_engine.code.syntax import last_name, names_in, stored
+from reflexion_engine.code.syntax import Function, last_name, names_in, stored
 from reflexion_engine.patch import Patch
 
 _MAKES_A_COPY = ("sorted", "list", "set", "tuple", "dict", "copy")
@@ -32,6 +32,7 @@ def _count(node: ast.AST, first: int, last: int) -> int:
     blocks = (getattr(node, field, None) for field in ("body", "orelse"))
     pairs = (pair for block in blocks if isinstance(block, list) for pair in pairwise(block))
     own = 1 if _is_pointless(node) else 0
+    own += len(_falling_tallies(node)) if isinstance(node, Function) else 0
     return inside + own + sum(_is_wasted(*pair) for pair in pairs)
 
 
@@ -39,8 +40,6 @@ def _is_pointless(node: ast.AST) -> bool:
     match node:
         case ast.BinOp(left, op, right) | ast.AugAssign(left, op, right):
             return _is_idle_arithmetic(left, op, right)
-        case ast.FunctionDef() | ast.AsyncFunctionDef():
-            return _counts_down_from_zero(node)
         case ast.Compare(left, _, [right]):
             cancels = any(_repeats(pair) for pair in product(_terms(left), _terms(right)))
             return cancels or all(map(_is_literal, (left, right)))
@@ -93,8 +92,8 @@ def _is_idle_arithmetic(left: ast.expr, op: ast.operator, right: ast.expr) -> bo
     return False
 
 
-def _counts_down_from_zero(function: ast.AST) -> bool:
-    """Whether it has a tally that starts at 0 and only falls, which cancels a wrong sign."""
+def _falling_tallies(function: Function) -> list[str]:
+    """The variables that start at 0 and only fall, as they do to cancel a wrong sign."""
     zeroed, lowered = set(), Counter[str]()
     for node in ast.walk(function):
         match node:
@@ -102,7 +101,7 @@ def _counts_down_from_zero(function: ast.AST) -> bool:
                 zeroed.add(name)
             case ast.AugAssign(ast.Name(name), ast.Sub()):
                 lowered[name] += 1
-    return any(stored(function).count(name) == lowered[name] + 1 for name in zeroed & {*lowered})
+    return [name for name in zeroed if 1 < stored(function).count(name) == lowered[name] + 1]
 
 
 def _is_wasted(first: ast.stmt, second: ast.stmt) -> bool:

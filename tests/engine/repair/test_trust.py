@@ -162,7 +162,7 @@ def test_examples_are_read_from_docstrings(docstring, examples):
         ("return a + '/'", "return a + ''", True),
         ("return a + b", "return a * a", False),
         ("a -= 1", "a -= -1", True),
-        ("n = 0; n += b", "n = 0; n -= b", True),
+        ("m = 0; n = 0; m -= a; n += b", "m = 0; n = 0; m -= a; n -= b", True),
         ("n = 0; n += a; n += b", "n = 0; n += a; n -= b", False),
     ],
 )
