@@ -14,7 +14,6 @@ from reflexion_engine.judge.strength.mutants import LinesByFile, Mutant, in_turn
 from reflexion_engine.judge.strength.reach import Reach
 from reflexion_engine.judge.strength.relevance import matters, tells
 from reflexion_engine.judge.strength.trying import Result, Screening, run_with
-from reflexion_engine.mutation.candidate import Candidate
 from reflexion_engine.mutation.code.module import Modules
 from reflexion_engine.mutation.deadline import hurried
 from reflexion_engine.mutation.swaps import SwapBuilder
@@ -44,7 +43,6 @@ class Proof:
 @dataclass(frozen=True)
 class SurvivingMutant:
     survivor: Survivor
-    candidate: Candidate
     patch: Patch
     tests: tuple[str, ...]
     """Those that reach its line."""
@@ -91,7 +89,7 @@ class Search:
         self._without_effect: set[Mutant] = set()
         """Those for which no call shows a difference, and that do not plainly matter."""
         self._has_passed_some: set[Mutant] = set()
-        self._found: list[SurvivingMutant] = []
+        self._found: dict[Mutant, SurvivingMutant] = {}
         self._comparison: EditComparison | None = None
 
     def run(self, most: int | None) -> Strength:
@@ -144,7 +142,7 @@ class Search:
             for mutant, pairs in batch:
                 self._results[mutant] = run_with(self._environment, self._reach, mutant)
                 if self._results[mutant] == "passed":
-                    self._found.append(self._described(mutant, pairs))
+                    self._found[mutant] = self._described(mutant, pairs)
                     if most is not None:
                         waiting = [each for each in waiting if not _share_a_line(each, mutant)]
 
@@ -197,17 +195,16 @@ class Search:
             survivor = replace(survivor, call=row.call, result=row.after, mutant_result=row.before)
             proof = Proof(pair, comparison.recording)
         tests = tuple(self._reach.seen_tests(mutant) or self._reach.tests(mutant))
-        return SurvivingMutant(survivor, mutant.candidate, mutant.patch, tests, proof)
+        return SurvivingMutant(survivor, mutant.patch, tests, proof)
 
     def _summary(self) -> Strength:
         results = list(self._results.values())
         noticed, tried = results.count("noticed"), len(results) - results.count("unknown")
-        confirmed = {found.candidate for found in self._found}
         # With no isolation no call is varied, so the lack of one says nothing.
         idle = {mutant for mutant in self._without_effect if self._results.get(mutant) == "passed"}
         settled = idle if self._environment.sandbox.contained else ()
         is_complete = not self._lacks_mutants and all(
-            self._results.get(m) == "noticed" or m in settled or m.candidate in confirmed
+            self._results.get(m) == "noticed" or m in settled or m in self._found
             for m in self._mutants
         )
         verb = "was" if noticed == 1 else "were"
@@ -221,7 +218,7 @@ class Search:
         elif left := len(self._mutants) - tried:
             sentences.append(f"{left:,} more {'was' if left == 1 else 'were'} not judged.")
         note = " ".join(sentences) if self._mutants or self._is_late else NOTHING_TO_MUTATE
-        return Strength(tuple(self._found), note, tried, noticed, is_complete)
+        return Strength(tuple(self._found.values()), note, tried, noticed, is_complete)
 
     def _until(self, seconds: float) -> Environment:
         return hurried(self._unhurried, lambda: monotonic() > self._began + seconds)
