@@ -22,7 +22,7 @@ UNORDERED = re.compile(
     r"|(?<!\bin )\{[^{}:]*(,| for |\*)[^{}:]*\}"  # A set's display, unless it is only searched.
 )
 """Code whose result may depend on the hash seed."""
-_FLAKY_ADVICE = (
+FLAKY_ADVICE = (
     "No patch could be credited, and a sleep or a retry is no fix. Make it fail every time, for "
     "example by fixing its seed or clock."
 )
@@ -61,7 +61,7 @@ def find_seed(lab: Experiments, most: int, seconds: float) -> Cause | None:
 
 
 def too_flaky(cause: Cause) -> Unpatchable:
-    return Unpatchable(cause, _FLAKY_ADVICE)
+    return Unpatchable(cause, FLAKY_ADVICE)
 
 
 def _rate(lab: Experiments, runs: Iterable[Conditions], seconds: float) -> Cause | None:

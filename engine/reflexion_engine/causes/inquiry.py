@@ -104,7 +104,8 @@ class Inquiry:
             return find_order(lab, orders_as_run(environment.project, run.results, lab.test))
         if scope:
             return None
-        self.tried.append("It fails after other tests too.")
+        if lab.test in run.results:
+            self.tried.append("It fails after other tests too.")
         return find_order(lab, other_orders(lab, run.collected, GLANCE_SECONDS))
 
     def _by_seed(self) -> Cause | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
-from reflexion_engine.causes.chance import find_chance, too_flaky
+from reflexion_engine.causes.chance import FLAKY_ADVICE, find_chance, too_flaky
 from reflexion_engine.causes.experiments import Experiments, symptom, uses_chance
 from reflexion_engine.causes.order import find_order, only_fails_alone, orders_as_run
 from reflexion_engine.code.project import Project
@@ -287,10 +287,7 @@ def require_steady(
 
 
 def flaky(test: str) -> GaveUp:
-    return GaveUp(
-        f"{test} is flaky: with no patch it passes on some runs and fails on others, so no patch "
-        "could be credited. Make it fail every time, for example by fixing its seed or clock."
-    )
+    return GaveUp(f"{test} is flaky: with no patch it passes on some runs only. {FLAKY_ADVICE}")
 
 
 def order_behind(
