@@ -99,7 +99,8 @@ class ReflexionLoop:
             elif not problem.goal.edits_tests and progress.leads_further(step, result):
                 return progress.keep(step, result)
         if isinstance(result, Rejected):
-            return result
+            may_be_a_port = result.fault == "refused" and problem.goal.ports_tests
+            return problem.keep_as_lead(proposal, result) if may_be_a_port else result
         solution = review_own(problem, self._first, result)
         if solution.objection:
             return Rejected("review", solution.objection.text)

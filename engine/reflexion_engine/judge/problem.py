@@ -6,12 +6,13 @@ from functools import cached_property
 from reflexion_engine.diagnose.collect import collect_evidence
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.diagnose.reproduce import Reproduction, baseline_request
+from reflexion_engine.judge.checks import REWRITING_INPUTS
 from reflexion_engine.judge.evaluator import Evaluator
 from reflexion_engine.judge.goal import FIX, Goal
 from reflexion_engine.judge.solution import BestSolution, Solution
 from reflexion_engine.models.budget import Budget
 from reflexion_engine.patch import Patch
-from reflexion_engine.records import Origin, Proposal, Reflection, Rejected, Verdict
+from reflexion_engine.records import Doubt, Origin, Proposal, Reflection, Rejected, Verdict
 from reflexion_engine.reporting.run_log import RunLog
 from reflexion_engine.workspace.environment import Environment
 from reflexion_engine.workspace.node_ids import function_of, narrowed, results_for
@@ -62,6 +63,19 @@ class Problem:
     def prove_harmless(self, patch: Patch) -> Verdict:
         """Proves only that a patch is allowed and breaks nothing, whatever the targets do."""
         return self._evaluator.judge_harm(patch)
+
+    def keep_as_lead(self, proposal: Proposal, refusal: Rejected) -> Rejected:
+        """Keeps a refused port for the user to judge, if it passes by rewriting inputs alone."""
+        result = replace(self, goal=replace(self.goal, policy=REWRITING_INPUTS)).prove(proposal)
+        if isinstance(result, Rejected):
+            return refusal
+        advice = "No run can show that the tests' new inputs mean the same, so read them."
+        doubt = Doubt("test_setup", f"{refusal.reason} {advice}")
+        lead = replace(result, doubts=(doubt, *result.doubts), is_guess=True)
+        self.best.offer(lead)
+        self.log.hold_back([lead.as_lead()])  # It outlasts a smaller patch that is accepted.
+        kept = "It is kept as a lead. Send any edits that mend tests without that one, or GIVE UP."
+        return replace(refusal, reason=f"{refusal.reason}\n{kept}")
 
     def prove_elsewhere(self, proposal: Proposal) -> Solution | Rejected | None:
         """Proves a patch that misses the targets on another failure that it fixes, if any."""

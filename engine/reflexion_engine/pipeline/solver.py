@@ -53,6 +53,8 @@ def _why_held_back(leads: Sequence[Solution], has_model: bool) -> str:
         if len(leads) == 1
         else "Several patches pass the tests, but they are only leads."
     )
+    if any(doubt.kind == "test_setup" for doubt in telling):
+        return Finding.joined(opening, *telling)
     test = "" if rivals else "Add a test that settles it."  # A doubt about rivals names the test.
     model = (
         "Or give the model a hint."

@@ -216,6 +216,38 @@ def test_a_port_may_bring_a_context_but_no_shim_and_may_not_follow_a_slip(run):
     assert (outcome.status, [it.kind for it in outcome.doubts]) == ("fixed", ["test_setup"])
 
 
+@pytest.mark.slow
+def test_a_rewritten_input_is_a_lead_for_every_test_that_it_mends(run):
+    text = """
+    --- clock.py
+    def hour(moment):
+        return moment.utctimetuple().tm_hour
+    --- test_clock.py
+    from datetime import datetime, timedelta, timezone
+    from clock import hour
+
+    NOON = datetime(2016, 5, 17, 12, tzinfo=timezone(timedelta(minutes=5)))
+
+    def test_hour():
+        assert hour(NOON) == 7
+
+    def test_morning():
+        assert hour(NOON) < 10
+    """
+    old = "datetime(2016, 5, 17, 12, tzinfo=timezone(timedelta(minutes=5)))"
+    new = "datetime(2016, 5, 17, 12).replace(tzinfo=timezone(timedelta(hours=5)))"
+    replies = [
+        edit("test_clock.py", f"NOON = {old}", f"NOON = {old.replace('12', '8')}"),
+        edit("test_clock.py", f"NOON = {old}", f"NOON = {new}"),
+        "GIVE UP: The test's input is wrong.",
+    ]
+    done = run(text, replies=replies, task=WITH_TESTS, reflect=False)
+    (lead,) = done.outcome.leads
+    assert (done.outcome.status, len(done.prompts)) == ("gave_up", 3)
+    assert new in lead.patch.diff()
+    assert "mean the same" in done.outcome.reason
+
+
 LEAK = """
 --- names.py
 NAMES = []

@@ -220,7 +220,7 @@ class _Draft:
         path = next((path for group in groups for path in group), "the project")
         sought = clip("\n".join(edit.old), 600)
         raise BadReply(
-            f"{name} matches nothing in {path}, so no edit was applied. It looks for:\n{sought}"
+            f"{name} matches nothing in {path}, so no edit was applied.\nIt looks for:\n{sought}"
             + placing.describe_nearest(self._text(path), edit.old)
         )
 

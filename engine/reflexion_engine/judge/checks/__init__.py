@@ -3,7 +3,11 @@
 from reflexion_engine.judge.checks.alone import check_not_only_alone
 from reflexion_engine.judge.checks.imports import check_imports
 from reflexion_engine.judge.checks.luck import check_luck
-from reflexion_engine.judge.checks.ported import check_port_is_needed, check_port_text
+from reflexion_engine.judge.checks.ported import (
+    check_only_inputs_change,
+    check_port_is_needed,
+    check_port_text,
+)
 from reflexion_engine.judge.checks.reach import hold_back_tests
 from reflexion_engine.judge.checks.seeds import check_seeds
 from reflexion_engine.judge.checks.suite import (
@@ -35,3 +39,9 @@ PORTING = Policy(
     running=(*FIXING.running, check_port_is_needed),
     edits=SourceAndTests(),
 )
+REWRITING_INPUTS = Policy(
+    reading=(*FIXING.reading, check_only_inputs_change),
+    running=FIXING.running,
+    edits=SourceAndTests(),
+)
+"""For a port that no run can tell from a dodge, and that can therefore only be a lead."""

@@ -61,6 +61,13 @@ def check_port_is_needed(trial: Trial) -> Rejected | None:
     return None
 
 
+def check_only_inputs_change(trial: Trial) -> Rejected | None:
+    ports = _ports(trial.context.environment.project, trial.patch)
+    if ports and all(port.only_rewrites_inputs() for port in ports):
+        return None
+    return Rejected("refused", _RULE)
+
+
 def is_port(project: Project, patch: Patch) -> bool:
     """Whether the patch edits tests, in a way that reads as a port."""
     ports = _ports(project, patch)

@@ -55,6 +55,30 @@ class Port:
 
     def fault(self) -> str | None:
         """What the change does that no port may, as in "removes the test `x`"."""
+        faults = ((it, self._fault_in(it)) for it in self.differences.found)
+        in_detail = (f"{fault} with {shown(it)}" for it, fault in faults if fault)
+        return self._fault_in_outline() or next(in_detail, None)
+
+    def only_rewrites_inputs(self) -> bool:
+        """Whether the checks, the numbers and the set-up stay, beside any edits that are plainly
+        a port. Only a reader can tell whether the inputs then mean the same."""
+        old, new = (
+            Counter(it for it in _values(file.file.tree) if isinstance(it, int | float))
+            for file in (self._old, self._new)
+        )
+        for it in self.differences.found:
+            is_statement = isinstance(it.old or it.new, ast.stmt | ast.withitem)
+            is_sensitive = is_statement or self._new.assertions(it.statements[1])
+            if is_sensitive and not self._is_respelling(it):
+                return False
+            if it.new and self._fault_in_set_up(it, it.new):
+                return False
+        return old == new and not self._fault_in_outline()
+
+    def _is_respelling(self, difference: Difference) -> bool:
+        return list(self._substance(difference.old)) == list(self._substance(difference.new))
+
+    def _fault_in_outline(self) -> str | None:
         old, new = self._old, self._new
         for name in sorted(old.parts.keys() ^ new.parts.keys()):
             if name in old.parts or not _may_be_added(name, new.parts[name]):
@@ -66,14 +90,13 @@ class Port:
             after = (_sense(new, claim) for claim in new.assertions(now))
             if not all(_sense(old, claim) in after for claim in old.assertions(was)):
                 return f"changes what {name} asserts, or when"
-        faults = ((it, self._fault_in(it)) for it in self.differences.found)
-        return next((f"{fault} with {shown(it)}" for it, fault in faults if fault), None)
+        return None
 
     def is_harmless(self, difference: Difference) -> bool:
         """Whether it may stay although no test needs it: a new spelling, or new set-up."""
         if is_addition(difference) and not is_test_name(difference.function):
             return True
-        return list(self._substance(difference.old)) == list(self._substance(difference.new))
+        return self._is_respelling(difference)
 
     def is_without_values(self, difference: Difference) -> bool:
         """Whether it only arranges how the tests run, and so can give them no other input."""
