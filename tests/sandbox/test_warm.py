@@ -33,6 +33,13 @@ def test_libraries_are_preloaded_for_warm_runs_alone(with_library):
     assert not driver.run(patch=add_that(IS_PRELOADED)).passed(ADD)
 
 
+def test_a_warm_run_has_the_fixtures_of_pytests_plugin_objects(start, project):
+    conftest = b"import pytest\n@pytest.fixture(autouse=True)\ndef folder(tmpdir):\n    pass\n"
+    driver = start(project(CALC), {"conftest.py": conftest})
+    assert endings(driver.run(trace=True)) == {ADD: "AssertionError"}
+    assert driver.run(patch=add_that("pass")).passed(ADD)
+
+
 def test_a_library_that_depends_on_the_conftest_is_not_preloaded(with_library):
     driver = with_library(
         "import os; os.environ['MODE'] = 'x'; import library; assert library.MODE"

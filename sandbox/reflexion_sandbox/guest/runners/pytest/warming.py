@@ -44,24 +44,29 @@ def _list_only_hooks_and_fixtures() -> None:
         names = [
             name
             for name, value in vars(module).items()
-            if name.startswith("pytest_")
-            or type(value).__name__ == "FixtureFunctionDefinition"
-            or getattr(value, "_pytestfixturefunction", None) is not None
+            if name.startswith("pytest_") or _is_fixture(value)
         ]
         vars(module)["__dir__"] = names.copy
 
 
 def _skip_plugin_objects() -> None:
-    """Spare pytest's plugin objects, and ours, the search for fixtures. They define none."""
+    """Spare pytest's plugin objects, and ours, the search for fixtures if they define none."""
     search: Any = FixtureManager.parsefactories
 
     def parsefactories(manager: Any, *arguments: Any, **options: Any) -> None:
         holder = arguments[0] if arguments else options.get("holder")
         is_ours = type(holder).__module__.startswith(("_pytest.", GUEST_PACKAGE))
-        if not is_ours or (isinstance(holder, pytest.Collector) and holder.parent is not None):
+        is_node = isinstance(holder, pytest.Collector) and holder.parent is not None
+        if not is_ours or is_node or any(map(_is_fixture, vars(type(holder)).values())):
             search(manager, *arguments, **options)
 
     setattr(FixtureManager, "parsefactories", parsefactories)  # noqa: B010
+
+
+def _is_fixture(value: object) -> bool:
+    function = getattr(value, "__func__", value)
+    is_marked = getattr(function, "_pytestfixturefunction", None) is not None
+    return is_marked or type(function).__name__ == "FixtureFunctionDefinition"
 
 
 def _remember_entry_points() -> None:
