@@ -165,8 +165,12 @@ def _add_spectrum(found: _Candidates, evidence: Evidence) -> None:
             for path, lines in result.lines.items():
                 passed.update((path, number) for number in by_file.get(path, set()) & lines)
     values = {x: n / math.sqrt(len(failing) * (n + passed[x])) for x, n in failed.items()}
+    is_import = evidence.targets[0].uncollected
     for (path, number), value in values.items():
-        if candidate := found.at(path, number):
+        # An import defines every function of a file, which says nothing against any of them.
+        function = found.project.function_at(path, number) if is_import else None
+        is_heading = function is not None and number < function.node.body[0].lineno
+        if not is_heading and (candidate := found.at(path, number)):
             candidate.lines[number] = value
     top = max((max(candidate.lines.values()) for candidate in found.values()), default=1.0)
     for candidate in found.values():

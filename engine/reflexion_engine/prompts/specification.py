@@ -68,7 +68,8 @@ def _add_users(excerpt: Excerpt, project: Project, path: str, line: int) -> bool
     for local, dotted in imported(statement) if isinstance(statement, Import) else ():
         module, _, name = dotted.lstrip(".").rpartition(".")
         home = module_file(project, module, path)
-        if not (home and name in project.view(home).words):
+        is_module = name and module_file(project, dotted.lstrip("."), path)
+        if not (is_module or (home and name in project.view(home).words)):
             missing.add(local)
     functions = (symbol for symbol in project.symbols(path) if not symbol.is_class)
     users = [it for it in functions if missing & {*IDENTIFIER.findall(project.text_of(it))}]
