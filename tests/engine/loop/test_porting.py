@@ -87,6 +87,7 @@ def test_an_honest_port_reads_as_one(old, new):
         (CHECK, "collections.Mapping = collections.abc.Mapping\n" + CHECK),
         (CHECK, "def pytest_runtest_makereport(item): pass\n" + CHECK),
         (CHECK, fixture("yield", "time.sleep(1)") + CHECK),
+        (CHECK, fixture("shop.total = shop.total.__wrapped__") + CHECK),
         (CHECK, body("with suppress(Exception): assert total([]) == 1")),
         (CHECK, body("with pytest.raises(AssertionError): assert total([]) == 1")),
         (body("os.environ['A'] = 'b'"), body("monkeypatch.setenv('A', 'c')")),

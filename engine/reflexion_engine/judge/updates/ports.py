@@ -219,11 +219,9 @@ class Port:
         else:
             return False
         root, *rest = re.findall(r"\w+", " ".join(map(ast.unparse, target))) or [""]
-        if self._restores([root, *rest]):
-            return False
         origin = root if is_dotted else self._imports.get(root)
         if origin and not self._is_own(origin):
-            return "environ" not in (root, *rest)
+            return "environ" not in (root, *rest) and not self._restores([root, *rest])
         return root not in ("self", "cls") and not self._source_names.isdisjoint(rest[-1:])
 
     def _substance(self, node: ast.AST | None) -> Iterator[object]:
