@@ -310,7 +310,9 @@ def order_behind(
     if alone.outcome == "failed" and not has_passed:
         is_settled = symptom(alone) == symptom(target)
         return None if is_settled else find_order(lab, orders, like=target)
-    if alone.outcome != "failed" and (cause := find_order(lab, orders)):
+    if cause := find_order(lab, orders):
+        if alone.outcome == "failed":
+            raise only_fails_alone(cause)
         return cause
     if cause := find_chance(lab):
         raise too_flaky(cause)

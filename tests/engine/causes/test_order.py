@@ -1,6 +1,7 @@
 """Earlier tests, seeds and the sandbox as causes."""
 
 import json
+import sys
 
 import pytest
 
@@ -70,6 +71,25 @@ def test_an_import_and_a_later_test_can_pollute(project, explain, shown):
     assert "1 failed, 3 deselected" in shown(root, imported)[1]
     (later,) = explain(root, "test_a.py::test_here").causes
     assert later.tests == ("test_z.py::test_move",) and "working folder" in later.text
+
+
+@pytest.mark.slow
+def test_a_fix_does_not_call_a_test_flaky_that_needs_an_import(project):
+    root = project("""
+        --- registry.py
+        NAMES = []
+        --- test_a.py
+        import registry
+        def test_one():
+            assert len(registry.NAMES) == 1
+        --- test_z.py
+        import registry
+        registry.NAMES.append("a")
+        def test_idle(): pass
+        """)
+    done = reflexion("fix", "--json", "--python", sys.executable, "test_a.py::test_one", cwd=root)
+    (cause,) = json.loads(done.stdout)["causes"]
+    assert (cause["kind"], cause["tests"]) == ("needs_earlier_test", ["test_z.py"])
 
 
 @pytest.mark.slow
