@@ -111,7 +111,7 @@ def _checks(pair: Pair) -> Iterator[tuple[list[str], str, str]]:
     labels = labels or list(pair.differing)
     if (whole := real.parts[""][1]) == "None" or len(whole) > _LONGEST_WHOLE_VALUE:
         labels.sort(key=lambda label: label == "")
-    for label in (it for it in labels if "._" not in it and it != "printed"):
+    for label in (it for it in labels if "._" not in it):
         value = _value(label, real.parts[label][1]) if label in real.parts else None
         if label[:1] in ("", ".", "["):
             if value and expression(call):

@@ -80,7 +80,11 @@ def test_every_form_of_code_is_mutated_and_each_survivor_has_its_call(project):
             def sides(self):
                 return self.SIDES
 
+        def say(text):
+            print(text)
+
         def larger(first, second):
+            say("comparing")
             return first if first > second else second
         --- test_rules.py
         import asyncio
@@ -99,7 +103,7 @@ def test_every_form_of_code_is_mutated_and_each_survivor_has_its_call(project):
     assert calls["LIMIT = 51"][0] in ("await is_heavy(50)", "await is_heavy(51)")
     assert calls["self.size >= 100"] == ("Box(100).is_big", "False", "True")
     assert calls["SIDES = 7"][1:] == ("6", "7")
-    assert "first >= second" not in calls
+    assert "first >= second" not in calls and "comparing" not in str(calls)
     assert len(found.shown) == len({survivor.line for survivor in found.shown}) == 3
     assert f"{found.noticed} of {found.tried} mutants" in found.note
 
@@ -175,6 +179,9 @@ def test_with_no_call_only_a_dropped_check_or_write_is_shown(project):
                 raise PermissionError
             database.execute("insert into archive values (1)")
             return database.total_changes * 2
+
+        def may_read(database, user):
+            return database and user
         --- test_rules.py
         import sqlite3, unittest, rules
 
@@ -186,14 +193,17 @@ def test_with_no_call_only_a_dropped_check_or_write_is_shown(project):
 
             def test_archive(self):
                 rules.archive(self.database, "admin")
+                self.assertTrue(rules.may_read(self.database, "admin"))
         """),
         runner="unittest",
     )
-    assert [(s.line, s.mutant, s.call) for s in found.shown] == [
+    assert {(s.line, s.mutant, s.call) for s in (it.survivor for it in found.mutants)} == {
         (2, "False", None),
         (4, "pass", None),
-    ]
-    assert len(found.mutants) == 2
+        (8, "database", None),
+        (8, "user", None),
+    }
+    assert "no call could be made" in found.note
 
 
 @pytest.mark.slow
@@ -247,6 +257,8 @@ def report(n: typing.Literal[1], /) -> tuple[int, 2]:
     if n > 3:
         warnings.warn("big", stacklevel=2)
         print(n - 1)
+        excess = n - 3
+        sys.stderr.write(f"{excess} too many")
     assert n > 0
 
 class Box(Base, frozen=True):
@@ -254,8 +266,9 @@ class Box(Base, frozen=True):
         return f"Box({self.size + 1})"
 """
     )
-    [dropped] = mutated("def f(n):\n    raise ValueError(f'{n + 1} is too big', 3)\n")
+    [dropped] = mutated("def f(n):\n    text = f'{n + 1} > 3'\n    raise ValueError(text, 3)\n")
     assert dropped.mutant == "pass"
+    assert mutated("def f(n):\n    gone = purge(n + 1)\n    print(gone)\n")
 
 
 def test_the_likeliest_fault_of_every_line_comes_first():

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Collection, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from reflexion_engine.judge.behaviour.changes import ChangedCode, Constant, constants_at
@@ -50,7 +50,7 @@ class EditComparison(Comparison):
         self._launch.close()
 
     def pairs_at(self, edit: SmallEdit) -> list[Pair]:
-        """The results of the calls that meet the edit."""
+        """The results of the calls that meet the edit. What they print is left out."""
         if not self._environment.sandbox.contained:
             return []
         self._swaps[edit.patch] = edit.swaps
@@ -65,7 +65,8 @@ class EditComparison(Comparison):
         plan = self._plan_at(edit, calls, list(dict.fromkeys(constants)))
         afters = {t: r for t, r in self._real_results(plan).items() if _meets(r, edit.lines)}
         befores = self._results_with(edit.patch, list(afters))
-        return self._paired(befores, afters)
+        pairs = self._paired(befores, afters)
+        return [replace(pair, left_out=pair.left_out | {"printed"}) for pair in pairs]
 
     def clearest(self, pairs: Sequence[Pair], edit: SmallEdit) -> list[Pair]:
         """A few of the pairs that differ every time, and in more than an error's message."""

@@ -13,7 +13,7 @@ from reflexion_sandbox.behaviour import Result
 _LOG_LEVELS = ("debug", "info", "warning", "warn", "error", "exception", "critical", "log")
 _REPORTS = ("print", "pprint", "echo", "secho", "warn", "getLogger", "get_logger", "isEnabledFor")
 _OTHER_CALLS_LEFT_ALONE = ("sleep", "TypeVar", "ParamSpec", "NewType", "cast", "Literal")
-_LOGGER = re.compile(r"(\b|_)(logger|logging)\b", re.IGNORECASE)
+_LOGGER = re.compile(r"(\b|_)(logger|logging)\b|^(sys\.)?std(out|err)\b", re.IGNORECASE)
 _ABOUT_THE_INTERPRETER = {
     "TYPE_CHECKING",
     "__name__",
@@ -35,7 +35,7 @@ def is_left_alone(site: Site, node: ast.AST) -> bool:
     module, statement = site.module, site.statement
     if isinstance(statement, ast.If) and _asks_the_interpreter(statement.test):
         return True
-    if _only_reports(statement) or isinstance(statement, ast.Assert):
+    if _only_reports(site, statement) or isinstance(statement, ast.Assert):
         return True
     if isinstance(statement, ast.Raise) and node is not statement:
         return True
@@ -58,8 +58,12 @@ def tells(fault: Fault, pair: Pair) -> bool:
 
 def matters(site: Site, fault: Fault, agreeing: Sequence[Result]) -> bool:
     """Whether a fault for which no call differs plainly matters all the same: it weakens a check
-    that guards something, or drops a write, and the calls that agree could not have shown it."""
+    that guards something or is returned, or it drops a write. And the calls that agree could not
+    have shown it."""
     statement = site.statement
+    match statement:
+        case ast.Return(ast.BoolOp(ast.And()) as check) if fault.node is check:
+            return fault.kind is Kind.DROPPED_CHECK and not agreeing
     if isinstance(statement, ast.If) and _is_a_guard(site, statement):
         if not agreeing:
             return fault.kind in (Kind.BOUNDARY, Kind.DROPPED_CHECK)
@@ -120,13 +124,30 @@ def _asks_the_interpreter(test: ast.expr) -> bool:
     return not _ABOUT_THE_INTERPRETER.isdisjoint(names)
 
 
-def _only_reports(statement: ast.stmt) -> bool:
+def _only_reports(site: Site, statement: ast.stmt) -> bool:
     match statement:
         case ast.Expr(ast.Call() as call) | ast.Expr(ast.Await(ast.Call() as call)):
             return _reports(call) or last_name(call.func) in _OTHER_CALLS_LEFT_ALONE
         case ast.If(body=body, orelse=orelse) | ast.For(body=body, orelse=orelse):
-            return all(map(_only_reports, body + orelse))
+            return all(_only_reports(site, step) for step in body + orelse)
+        case ast.Assign([ast.Name(name)], value) | ast.AugAssign(ast.Name(name), _, value):
+            may_act = site.kind(value) == "unknown" and isinstance(value, ast.Call | ast.Await)
+            return not may_act and _is_only_reported(site, name)
     return False
+
+
+def _is_only_reported(site: Site, name: str) -> bool:
+    """Whether a local variable is read, and only for log entries or the messages of errors."""
+    scope = site.scope
+    if not site.function or any(isinstance(it, ast.Global) for it in scope.statements):
+        return False
+    uses = (it for it in scope.nodes if isinstance(it, ast.Name) and it.id == name)
+    reads = [site.module.ancestors(it) for it in uses if isinstance(it.ctx, ast.Load)]
+    return bool(reads) and all(any(map(_says, around)) for around in reads)
+
+
+def _says(node: ast.AST) -> bool:
+    return isinstance(node, ast.Raise) or (isinstance(node, ast.Call) and _reports(node))
 
 
 def _reports(call: ast.Call) -> bool:

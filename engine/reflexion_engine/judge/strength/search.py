@@ -88,6 +88,8 @@ class Search:
         self._results: dict[Mutant, Result] = {}
         self._without_effect: set[Mutant] = set()
         """Those for which no call shows a difference, and that do not plainly matter."""
+        self._without_call: set[Mutant] = set()
+        """Those that no call could be made for."""
         self._has_passed_some: set[Mutant] = set()
         self._found: dict[Mutant, SurvivingMutant] = {}
         self._comparison: EditComparison | None = None
@@ -165,6 +167,8 @@ class Search:
             pairs = comparison.pairs_at(edit)
             telling = comparison.clearest([p for p in pairs if tells(mutant.fault, p)], edit)
             waiting.remove(mutant)
+            if not pairs:
+                self._without_call.add(mutant)
             if telling or matters(mutant.site, mutant.fault, [pair.after for pair in pairs]):
                 given.append(mutant)
                 yield mutant, telling
@@ -209,8 +213,10 @@ class Search:
         )
         verb = "was" if noticed == 1 else "were"
         sentences = [f"{noticed:,} of {count(tried, 'mutant')} {verb} noticed."]
-        if idle:
-            sentences.append(f"For {len(idle):,} of the rest, no call shows a difference.")
+        if alike := idle - self._without_call:
+            sentences.append(f"For {len(alike):,} of the rest, no call shows a difference.")
+        if unseen := idle & self._without_call:
+            sentences.append(f"For {len(unseen):,} that no test noticed, no call could be made.")
         if self._is_late:
             sentences.append(
                 f"The others need more than {self._seconds:.0f} s (`mutation_seconds`)."
