@@ -124,9 +124,13 @@ def _variants(site: Site, node: ast.stmt | ast.expr) -> Iterator[Edit]:
             yield from (module.operator(target, value, f"{s}=") for s in ("", *_ARITHMETIC))
         case ast.Call(func=ast.Name() | ast.Attribute() as function):
             yield from (edit for _, *edits in sibling_function(site, function) for edit in edits)
+            if last_name(function) == "abs" and node.args:  # The other way to rule out negatives.
+                yield module.replace(node, f"max({module.source(node.args[0])}, 0)")
     for operand in operands:
         if (number := number_in(operand)) is not None:
             yield from (module.replace(operand, text) for text in _neighbours(number))
+            if isinstance(site.parent(operand), ast.Subscript):
+                yield module.replace(operand, "-1")  # The tests may only ever mean the last item.
         elif isinstance(node, ast.Compare) and last_name(operand).isupper():
             yield from (module.replace(operand, f"{module.source(operand)} {s} 1") for s in "+-")
 

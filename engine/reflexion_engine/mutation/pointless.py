@@ -13,15 +13,16 @@ _MAKES_A_COPY = ("sorted", "list", "set", "tuple", "dict", "copy")
 _SAME_TWICE = (*_MAKES_A_COPY, "abs", "int", "float", "str", "round")
 
 
-def adds_pointless_code(patch: Patch) -> bool:
+def pointless_code_added(patch: Patch) -> int:
+    """How many more pointless constructs there are with the patch. Negative if there are fewer."""
+    added = 0
     for change in patch.changes:
         before, after = versions(change)
         if not before.error and not after.error:
             first, last = change.hunks[0].start, change.hunks[-1].stop + 1
             growth = sum(hunk.growth for hunk in change.hunks)
-            if _count(after.tree, first, last + growth) > _count(before.tree, first, last):
-                return True
-    return False
+            added += _count(after.tree, first, last + growth) - _count(before.tree, first, last)
+    return added
 
 
 def _count(node: ast.AST, first: int, last: int) -> int:

@@ -10,7 +10,7 @@ from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.mutation.alternatives import alternatives
 from reflexion_engine.mutation.candidate import Candidate
 from reflexion_engine.mutation.code.module import Modules
-from reflexion_engine.mutation.pointless import adds_pointless_code
+from reflexion_engine.mutation.pointless import pointless_code_added
 from reflexion_engine.records import Doubt, Origin, Proposal, Reflection
 from reflexion_engine.repair.checks import Finding, TestPlan
 from reflexion_engine.repair.history import UndoableHistory
@@ -116,4 +116,4 @@ class QuickRepair:
 def _is_sensible(finding: Finding) -> bool:
     """Whether a person could have meant it. Any other patch is not even a lead."""
     is_written = finding.candidate.is_by_rule or finding.candidate.kind in ("undo", "revert")
-    return is_written or not adds_pointless_code(finding.patch)
+    return is_written or pointless_code_added(finding.patch) <= 0

@@ -13,6 +13,7 @@ from reflexion_engine import languages
 from reflexion_engine.code.fingerprint import fingerprint
 from reflexion_engine.judge.behaviour import Contrast, tell_apart
 from reflexion_engine.mutation.candidate import Kind
+from reflexion_engine.mutation.pointless import pointless_code_added
 from reflexion_engine.records import Doubt, DoubtKind
 from reflexion_engine.repair.checks import Finding, TestPlan
 from reflexion_engine.repair.notes import describe_change, place_of
@@ -80,6 +81,7 @@ class Assessor:
         pass, and `is_complete` says whether all of both were tried.
         """
         in_place, elsewhere = _as_good(best, in_place), _as_good(best, elsewhere)
+        elsewhere = [other for other in elsewhere if not _only_cancels(best, other)]
         own = self._own_doubts(best)
         drops = _drops(best, in_place, elsewhere)
         if own or drops or not is_complete:
@@ -188,6 +190,15 @@ def _drops(best: Finding, in_place: list[Finding], elsewhere: list[Finding]) -> 
     further = [other for other in elsewhere if place_of(other.patch) != place_of(best.patch)]
     rivals = [*in_place, *further] if can_be_pinned(best) else []
     return [rival for rival in rivals if rival.candidate.kind == "removal"]
+
+
+def _only_cancels(best: Finding, other: Finding) -> bool:
+    """Whether the other adds code to make up for what nobody would write, which the best mends.
+
+    `abs(total)` is no rival to `+=`, where the total starts at 0 and only falls.
+    """
+    is_left = pointless_code_added(best.patch) < 0 <= pointless_code_added(other.patch)
+    return is_left and _adds_code(other)
 
 
 def _adds_code(finding: Finding) -> bool:

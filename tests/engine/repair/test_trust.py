@@ -1,7 +1,7 @@
 import pytest
 
 from reflexion_engine.code.project import Project
-from reflexion_engine.mutation.pointless import adds_pointless_code
+from reflexion_engine.mutation.pointless import pointless_code_added
 from reflexion_engine.patch import Patch
 from reflexion_engine.repair.examples import read_examples
 from reflexion_engine.repair.notes import describe_failure
@@ -33,6 +33,13 @@ def test_rivals_that_behave_alike_are_one_fix(project):
     code = "def pick(a, b):\n    return a if a < b else b\n"
     outcome = repair(project(program(code, "pick(200, 300) == 300", "pick(500, 100) == 500")))
     assert (added(outcome), outcome.doubts) == (["return a if a > b else b"], ())
+
+
+@pytest.mark.slow
+def test_code_that_only_makes_up_for_a_plain_slip_is_no_rival(project):
+    code = "def f(items):\n    n = 0\n    for item in items:\n        n -= item\n    return n\n"
+    outcome = repair(project(program(code, "f([1, 2, 3]) == 6", "f([]) == 0", "f([5, -2]) == 3")))
+    assert added(outcome) == ["n += item"]
 
 
 @pytest.mark.slow
@@ -88,6 +95,18 @@ def test_a_patch_against_the_docstring_is_a_lead(project):
             "return [cents / people] * people",
             "makes up a value",
         ),
+        (
+            "def f(limit, used):\n    return limit - used\n",
+            ["f(10, 3) == 7", "f(5, 5) == 0", "f(3, 10) >= 0"],
+            "return abs(limit - used)",
+            "`return max(limit - used, 0)`",
+        ),
+        (
+            "def f(items):\n    return items[3]\n",
+            ["f([1, 2, 3]) == 3", "f([7, 5, 4]) == 4"],
+            "return items[2]",
+            "`return items[-1]`",
+        ),
     ],
     ids=[
         "permission",
@@ -97,6 +116,8 @@ def test_a_patch_against_the_docstring_is_a_lead(project):
         "cancelling",
         "one check",
         "float",
+        "clamp",
+        "last item",
     ],
 )
 def test_an_edit_that_the_tests_do_not_pin_is_a_lead(project, code, checks, lead, doubt):
@@ -169,4 +190,4 @@ def test_examples_are_read_from_docstrings(docstring, examples):
 def test_pointless_code_is_noticed_only_if_the_patch_adds_it(before, after, is_pointless):
     project = Project({"a.py": f"def f(a, b):\n    {before}\n".encode()})
     patch = Patch.of([project.change("a.py", f"def f(a, b):\n    {after}\n")])
-    assert adds_pointless_code(patch) == is_pointless
+    assert (pointless_code_added(patch) > 0) == is_pointless
