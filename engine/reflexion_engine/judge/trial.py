@@ -44,6 +44,7 @@ class Context:
     evidence: Evidence
     seconds_left: Callable[[], float]
     on_targets_passed: Callable[[Patch], None] = lambda patch: None
+    on_mutating: Callable[[], None] = lambda: None
     catchers: dict[str, TestResult] = field(default_factory=dict)
     """Tests that caught an earlier change, as they pass on the old side."""
 

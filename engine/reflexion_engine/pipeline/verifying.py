@@ -73,7 +73,12 @@ def _judged(job: Job, question: Question, old: Environment, may_store: bool) -> 
     job.log.emit(StageStarted("evaluate"))
     stored = verdicts.run_of(difference.old_tree) if may_store else None
     checks = Verifying(difference, job.task.base, _NO_TESTS if difference.is_first else stored)
-    context = Context(old, Evidence((), asked=job.task.tests), job.budget.seconds_left)
+    context = Context(
+        old,
+        Evidence((), asked=job.task.tests),
+        job.budget.seconds_left,
+        on_mutating=lambda: job.log.stage("mutate"),
+    )
     trial = judge(difference.change, checks.policy, context)
     if trial.ran_out_of_time and not (checks.is_decided or trial.unknowns):
         trial.unknowns.append(_OUT_OF_TIME)

@@ -166,6 +166,7 @@ class Verifying:
         """Which faults in the changed lines would no test notice?"""
         sides, after = self._old_tests.sides, trial.suite.after
         if sides.code and after.ending == "finished" and not (trial.objections or trial.unknowns):
+            trial.context.on_mutating()
             lines, left = changed_lines(sides.code), trial.context.seconds_left()
             found = find_survivors(sides.new, lines, after, most=MOST_SURVIVORS, seconds_left=left)
             trial.strength = found

@@ -212,17 +212,16 @@ class Search:
             for m in self._mutants
         )
         verb = "was" if noticed == 1 else "were"
-        sentences = [f"{noticed:,} of {count(tried, 'mutant')} {verb} noticed."]
+        tally = f"{noticed:,} of {count(tried, 'mutant')} {verb} noticed."
+        sentences = [tally if tried else "No mutant was tried."]
         if alike := idle - self._without_call:
             sentences.append(f"For {len(alike):,} of the rest, no call shows a difference.")
         if unseen := idle & self._without_call:
             sentences.append(f"For {len(unseen):,} that no test noticed, no call could be made.")
         if self._is_late:
-            sentences.append(
-                f"The others need more than {self._seconds:.0f} s (`mutation_seconds`)."
-            )
+            sentences.append(f"Time ran out after {self._seconds:.0f} s (`mutation_seconds`).")
         elif left := len(self._mutants) - tried:
-            sentences.append(f"{left:,} more {'was' if left == 1 else 'were'} not judged.")
+            sentences.append(f"{count(left, 'mutant')} could not be judged.")
         note = " ".join(sentences) if self._mutants or self._is_late else NOTHING_TO_MUTATE
         return Strength(tuple(self._found.values()), note, tried, noticed, is_complete)
 
