@@ -24,7 +24,6 @@ TESTS = "tests/test_totals.py"
 FAILING_LINE = 9
 PATCHED = "quantity >= BULK_QUANTITY"
 NEW_RULE = "\n\ndef earns_gift(subtotal):\n    return subtotal >= 10000\n"
-IMPORTS = "import earns_gift, line_total"
 WEAK_TEST = "\n\ndef test_gift():\n    assert earns_gift(20000)\n    assert not earns_gift(500)\n"
 UNDERLINE_COLOUR = re.compile(r"\x1b\[58[;:][\d;:]*m")  # rich would misread it.
 TERMINAL_PAGE = """<meta charset="utf-8"><body style="margin: 0">
@@ -82,7 +81,9 @@ def picture_survivor(editor, invoice):
     source, tests = invoice / "invoice/totals.py", invoice / TESTS
     editor.reset()
     source.write_text(source.read_text() + NEW_RULE)
-    tests.write_text(tests.read_text().replace("import line_total", IMPORTS) + WEAK_TEST)
+    tests.write_text(
+        tests.read_text().replace("line_total,", "earns_gift, line_total,", 1) + WEAK_TEST
+    )
     editor.page.set_viewport_size({"width": 1100, "height": 700})
     editor.open(source, len(source.read_text().splitlines()))
     editor.start("verify")

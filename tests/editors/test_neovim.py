@@ -148,7 +148,7 @@ def test_a_model_takes_over_from_a_silent_one_whose_key_serves_again(version, ac
             editor.see("No model is used")
             editor.start("model")
             editor.choose("openai/scripted")
-            editor.see("is now the model")
+            editor.see(f"{model.url} answers")
             assert len(model.requests) > 2 and not is_fixed(invoice)
     assert {request.headers["authorization"] for request in model.requests} == {"Bearer sk-1"}
     assert "sk-1" not in str([request.headers for request in ollama.requests])
