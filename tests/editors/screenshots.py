@@ -52,6 +52,8 @@ def picture_neovim(browser, account, invoice):
         editor.see_review(PATCHED)
         editor.see_no(":Reflexion cancel")
         screen = UNDERLINE_COLOUR.sub("", editor.screen(colours=True))
+        editor.discard()  # Or it would come back in VS Code.
+        editor.see_no_review()
     console = Console(record=True, file=io.StringIO(), width=200, color_system="truecolor")
     console.print(Text.from_ansi(screen.rstrip("\n")), soft_wrap=True, end="")
     page = browser.new_page(viewport={"width": 1600, "height": 900})
@@ -69,6 +71,7 @@ def picture_vscode(browser, account, invoice):
             editor.open(invoice / TESTS, FAILING_LINE)
             editor.lens("Reflexion fix").nth(1).click()
             editor.see_review(PATCHED)
+            editor.see("Reflexion: review the fix")
             editor.page.mouse.move(0, 0)
             editor.page.screenshot(path=IMAGES / "vscode.png")
             picture_survivor(editor, invoice)
