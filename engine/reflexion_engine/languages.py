@@ -138,6 +138,11 @@ FITS = Phrase(
     "This patch makes up a value that merely fits the test. The code may need another change.",
     "此补丁只是凑出了一个符合测试的值。代码需要的可能是别的修改。",
 )
+IGNORES = Phrase(
+    "The failing test sets `{flag}`, which the code never reads. It may need a new rule for that, "
+    "and not this patch.",
+    "失败的测试设置了 `{flag}`，而代码从未读取它。需要的可能是针对它的新规则，而不是此补丁。",
+)
 REVERTS = Phrase(
     "This patch takes back your change, of which only a small part may be wrong.",
     "此补丁撤销了你的改动，而其中也许只有一小部分是错的。",

@@ -27,6 +27,7 @@ _SLOWDOWN = 5
 _MOST_RELATED_FILES = 10
 _RELATED_SECONDS = 3.0
 _CHECK = re.compile("assert|raises")
+_FLAG = re.compile(r"""(\w+)["']?\]?\s*[=:]\s*(?:True|False)\b""")
 _LOOP = ast.For | ast.While | ast.comprehension
 
 
@@ -109,6 +110,21 @@ class TestPlan:
         nodes = [node for function in functions for node in ast.walk(function)]
         checks = [n for n in nodes if isinstance(n, ast.Assert) or _CHECK.match(last_name(n))]
         return len(checks) <= 1 and not any(isinstance(node, _LOOP) for node in nodes)
+
+    def unread_flags(self) -> list[str]:
+        """The names that the targets set to True or False, and that no code which they run reads.
+        A constructor only stores them."""
+        project, in_tests, in_source = self._project, "", ""
+        for target in self.evidence.targets:
+            for path, lines in target.lines.items():
+                for line in sorted(lines):
+                    text = "".join(project.lines(path)[line - 1 : line])
+                    function = project.function_at(path, line)
+                    if is_read_only(project, path):
+                        in_tests += text
+                    elif function and function.node.name != "__init__":
+                        in_source += text
+        return [flag for flag in _FLAG.findall(in_tests) if flag not in in_source]
 
     @property
     def has_further_checks(self) -> bool:

@@ -139,6 +139,9 @@ class Assessor:
             doubts.append(self._doubt("fits_the_test", phrase, finding))
         elif self._merely_fits(finding):
             doubts.append(self._doubt("fits_the_test", languages.FITS, finding))
+        elif _swaps_and_with_or(finding):
+            for flag in self.plan.unread_flags()[:1]:
+                doubts.append(self._doubt("fits_the_test", languages.IGNORES, finding, flag=flag))
         for example in finding.examples_broken[:1]:
             doubts.append(
                 self._doubt("fits_the_test", languages.CONTRADICTS, finding, example=example)
@@ -190,6 +193,12 @@ def _drops(best: Finding, in_place: list[Finding], elsewhere: list[Finding]) -> 
     further = [other for other in elsewhere if place_of(other.patch) != place_of(best.patch)]
     rivals = [*in_place, *further] if can_be_pinned(best) else []
     return [rival for rival in rivals if rival.candidate.kind == "removal"]
+
+
+def _swaps_and_with_or(finding: Finding) -> bool:
+    """Whether it widens or narrows a check, which passes for many a missing exception to a rule."""
+    edits = finding.candidate.edits
+    return finding.candidate.kind == "slip" and all(edit.text in ("and", "or") for edit in edits)
 
 
 def _only_cancels(best: Finding, other: Finding) -> bool:

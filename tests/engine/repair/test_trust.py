@@ -107,6 +107,17 @@ def test_a_patch_against_the_docstring_is_a_lead(project):
             "return items[2]",
             "`return items[-1]`",
         ),
+        (
+            "def f(user):\n    return user['active'] and user['id'] == 1\n",
+            [
+                "not f({'id': 2, 'active': False})",
+                "f({'id': 1, 'active': True})",
+                "f({'id': 2, 'active': True, 'admin': True})",
+                "f({'id': 1, 'active': False, 'admin': True})",
+            ],
+            "return user['active'] or user['id'] == 1",
+            "sets `admin`, which the code never reads",
+        ),
     ],
     ids=[
         "permission",
@@ -118,6 +129,7 @@ def test_a_patch_against_the_docstring_is_a_lead(project):
         "float",
         "clamp",
         "last item",
+        "missing rule",
     ],
 )
 def test_an_edit_that_the_tests_do_not_pin_is_a_lead(project, code, checks, lead, doubt):
