@@ -245,7 +245,7 @@ class _Rounds:
         if rest and self._job.settings.uses_model and not self._job.task.proposal:
             yield "The model's trials or calls are spent. Run this again for the rest."
         elif number := sum(1 for mutant in rest if not mutant.proof):
-            cause = f"For {count(number, 'mutant')}, a test needs a fixture or a request."
+            cause = f"A test of {count(number, 'mutant')} needs a fixture, request or private data."
             yield Finding.of(cause, NameModel())
         for mutant in rest:
             if reason := self._chooser.reasons.get(mutant.patch):

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from reflexion_engine.code.project import Project
+from reflexion_engine.code.python_file import PythonFile
+from reflexion_engine.code.syntax import Assignment, stored
 from reflexion_engine.judge.checks.added import blind_request, noticing
 from reflexion_engine.judge.compiling import check_encodings
 from reflexion_engine.judge.strength import SurvivingMutant
@@ -14,23 +16,35 @@ from reflexion_engine.patch import Patch
 from reflexion_engine.test_writing.pins import is_crash, pins_for
 from reflexion_engine.test_writing.placing import Home, NewTest, written
 from reflexion_engine.workspace.environment import Environment
+from reflexion_engine.workspace.scope import is_read_only
 from reflexion_sandbox.report import TestResult
 
 # A few runs cannot show that such a result will hold tomorrow, or on another machine.
 _MAY_NOT_LAST = re.compile(
     r"\b(now|utcnow|today|localtime|gmtime|time|time_ns|monotonic|perf_counter|getcwd|cwd|home"
-    r"|uuid[14])\(\s*[\w.=]*\)|\b(random|secrets)\.\w+\(|\b(urandom|randint|randrange)\("
-    r"|\bsleep\((?!0\))"
+    r"|uuid[14]|astimezone)\(\s*[\w.=]*\)|\b(random|secrets|platform|locale|getpass)\.\w+\("
+    r"|\b(urandom|fromtimestamp|mktime|cpu_count|getpid|gethostname|getenv|expanduser)\("
+    r"|\bos\.environ\b|\bsleep\((?!0\))"
 )
-_READS_THE_CLOCK = "The code reads the clock, chance or a path, so the result may not last."
+_READS_THE_CLOCK = "The code reads the clock, chance or this machine, so the result may not last."
+_WORD = re.compile(r"(?<![\w.])\w+")
 _DID_NOT_HOLD = "As a test, it does not tell the real code from the mutant."
 _CRASHES = "The real code crashes on that call, which may be a bug."
 _CANNOT_BE_WRITTEN = "What differs is private state, or no value that a test could spell out."
 
 
 def _may_not_last(project: Project, traced: TestResult) -> bool:
-    ran = (project.lines(path)[n - 1 : n] for path, lines in traced.lines.items() for n in lines)
-    return any(_MAY_NOT_LAST.search("".join(line)) for line in ran)
+    source = (path for path in traced.lines if not is_read_only(project, path))
+    return any(_MAY_NOT_LAST.search(_code_on(project.view(it), traced.lines[it])) for it in source)
+
+
+def _code_on(file: PythonFile, lines: Iterable[int]) -> str:
+    """These lines and the module's constants that they use, with imported names written in full."""
+    code = "".join(text for line in lines for text in file.lines[line - 1 : line])
+    used = set(_WORD.findall(code))
+    constants = (it for it in file.tree.body if isinstance(it, Assignment))
+    code += "".join(file.text_of(it) for it in constants if used.intersection(stored(it)))
+    return _WORD.sub(lambda word: file.imports.get(word[0], word[0]), code)
 
 
 class Chooser:

@@ -13,15 +13,15 @@ from tests.support.projects import split_files, write_project
 GREEN = {"test_base.py": "def test_base():\n    assert sum([1, 2]) == 3\n"}
 RULES = """
 --- rules.py
-import time
-
+from os import cpu_count as cores
+CORES = cores()
 
 def is_adult(age):
     return age >= 18
 
 
 def is_late(deadline):
-    return time.time() > 0 and deadline > 10
+    return CORES and deadline > 10
 
 
 class Cart:

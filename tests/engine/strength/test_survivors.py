@@ -80,6 +80,9 @@ def test_every_form_of_code_is_mutated_and_each_survivor_has_its_call(project):
             def sides(self):
                 return self.SIDES
 
+        def clamp(x, low, high):
+            return low if x < low else min(x, high)
+
         def say(text):
             print(text)
 
@@ -95,6 +98,7 @@ def test_every_form_of_code_is_mutated_and_each_survivor_has_its_call(project):
             assert not asyncio.run(is_heavy(3))
             assert Box(500).is_big and not Box(1).is_big
             assert Box(1).sides() > 0
+            assert [clamp(x, 0, 9) for x in (-1, 0, 5, 10)] == [0, 0, 5, 9]
             assert larger(1, 2) == larger(2, 1) == 2
         """)
     )
@@ -103,7 +107,7 @@ def test_every_form_of_code_is_mutated_and_each_survivor_has_its_call(project):
     assert calls["LIMIT = 51"][0] in ("await is_heavy(50)", "await is_heavy(51)")
     assert calls["self.size >= 100"] == ("Box(100).is_big", "False", "True")
     assert calls["SIDES = 7"][1:] == ("6", "7")
-    assert "first >= second" not in calls and "comparing" not in str(calls)
+    assert not {"first >= second", "x <= low"} & calls.keys() and "comparing" not in str(calls)
     assert len(found.shown) == len({survivor.line for survivor in found.shown}) == 3
     assert f"{found.noticed} of {found.tried} mutants" in found.note
 

@@ -4,10 +4,18 @@ import ast
 import re
 from collections.abc import Sequence
 
-from reflexion_engine.code.syntax import Function, last_name, names_in, stored
+from reflexion_engine.code.syntax import (
+    Function,
+    expression,
+    last_name,
+    names_in,
+    parameters,
+    stored,
+)
 from reflexion_engine.judge.behaviour.pairs import Pair
 from reflexion_engine.mutation.code.site import Site
 from reflexion_engine.mutation.faults import Fault, Kind
+from reflexion_engine.mutation.templates.constants import number_in
 from reflexion_sandbox.behaviour import Result
 
 _LOG_LEVELS = ("debug", "info", "warning", "warn", "error", "exception", "critical", "log")
@@ -23,6 +31,8 @@ _ABOUT_THE_INTERPRETER = {
 }
 _REFUSALS = ("abort", "exit")
 _HTTP_ERRORS = range(400, 600)
+_LOW_END = re.compile(r"lo|low|lower|start|min|minimum|min_\w+")
+_HIGH_END = re.compile(r"hi|high|upper|end|stop|max|maximum|max_\w+")
 _CACHE = re.compile(r"cache|memo", re.IGNORECASE)
 _WRITE = re.compile(
     r"_?(add|append|extend|insert|update|remove|discard|delete|pop|save|commit|execute|write|put"
@@ -51,9 +61,23 @@ def is_left_alone(site: Site, node: ast.AST) -> bool:
     return False
 
 
-def tells(fault: Fault, pair: Pair) -> bool:
-    """Whether the difference counts. A constant that is only stored in private may be a filler."""
+def tells(site: Site, fault: Fault, pair: Pair) -> bool:
+    """Whether the difference counts. A constant that is only stored in private may be a filler,
+    and a range that ends before it starts has no boundary to test."""
+    if fault.kind is Kind.BOUNDARY:
+        return not _has_reversed_range(site.function, expression(pair.call.source))
     return fault.kind is not Kind.CONSTANT or not all("._" in label for label in pair.differing)
+
+
+def _has_reversed_range(function: Function | None, call: ast.expr | None) -> bool:
+    if not (function and isinstance(call, ast.Call) and last_name(call.func) == function.name):
+        return False
+    names = (name for name in parameters(function) if name not in ("self", "cls"))
+    given = [*zip(names, call.args, strict=False), *((k.arg or "", k.value) for k in call.keywords)]
+    numbers = {name: n for name, value in given if (n := number_in(value)) is not None}
+    lows = [numbers[name] for name in numbers if _LOW_END.fullmatch(name)]
+    highs = [numbers[name] for name in numbers if _HIGH_END.fullmatch(name)]
+    return len(lows) == len(highs) == 1 and lows[0] > highs[0]
 
 
 def matters(site: Site, fault: Fault, agreeing: Sequence[Result]) -> bool:

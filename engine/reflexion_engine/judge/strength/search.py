@@ -165,7 +165,9 @@ class Search:
             self._comparison = comparison = self._comparison or self._record(waiting)
             edit = self._as_edit(mutant)
             pairs = comparison.pairs_at(edit)
-            telling = comparison.clearest([p for p in pairs if tells(mutant.fault, p)], edit)
+            telling = comparison.clearest(
+                [p for p in pairs if tells(mutant.site, mutant.fault, p)], edit
+            )
             waiting.remove(mutant)
             if not pairs:
                 self._without_call.add(mutant)
@@ -211,7 +213,7 @@ class Search:
             self._results.get(m) == "noticed" or m in settled or m in self._found
             for m in self._mutants
         )
-        verb = "was" if noticed == 1 else "were"
+        verb = "was" if 1 in (noticed, tried) else "were"
         tally = f"{noticed:,} of {count(tried, 'mutant')} {verb} noticed."
         sentences = [tally if tried else "No mutant was tried."]
         if alike := idle - self._without_call:
