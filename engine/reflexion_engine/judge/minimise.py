@@ -145,7 +145,9 @@ def _restored(change: FileChange, in_functions: bool) -> FileChange:
         olds, news = old[start:stop], new[first:last]
         if action == "equal":
             for was, now in zip(olds, news, strict=True):
-                kept.append(now if in_functions and _says_more([now], [was]) else was)
+                # An old last line that has no line end would swallow what now follows it.
+                is_open = now is not new[-1] and not was.text.endswith(("\n", "\r"))
+                kept.append(now if is_open or (in_functions and _says_more([now], [was])) else was)
         elif any(p.is_code for p in olds + news) or (in_functions and _says_more(news, olds)):
             kept += news
         else:

@@ -167,6 +167,11 @@ def test_minimising_keeps_a_block_whose_comment_changed_in_one_piece():
     assert ast.dump(ast.parse(lean)) == ast.dump(ast.parse(after))
 
 
+def test_code_after_a_last_line_with_no_end_keeps_its_blank_lines():
+    added = patch("def f():\n    g()\n\n\ndef h():\n    g()\n", "def f():\n    g()")
+    assert leanest(added) == added
+
+
 def test_comments_and_continuation_lines_move_with_their_block():
     body = "    # First.\n    a = g(\n        a,\n    )\n\n    # Last.\n\n    h(a)\n"
     before, after = f"def f(a):\n{body}", f"def f(a):\n    if a:\n{indent(body, '    ')}"
