@@ -92,6 +92,7 @@ def picture_survivor(editor, invoice):
     editor.start("verify")
     editor.see("No test would notice")
     editor.page.keyboard.press("End")
+    editor.page.keyboard.press("Home")  # VS Code puts a hint on the first two characters only.
     editor.command("Show or Focus Hover")
     editor.page.locator(".monaco-hover", has_text="Quick Fix").first.wait_for()
     editor.page.screenshot(path=IMAGES / "survivor.png")

@@ -55,13 +55,14 @@ def workspace(tmp_path_factory):
 
 @pytest.fixture(scope="module", params=[*VERSIONS, "vscode"])
 def running_editor(request, tmp_path_factory, model, workspace):
+    settings = model.settings | {"mutationSeconds": 0}  # test_abilities.py has the survivors.
     if request.param == "vscode":
         code_server = request.getfixturevalue("code_server")
-        code_server.configure({f"reflexion.{key}": v for key, v in model.settings.items()})
+        code_server.configure({f"reflexion.{key}": v for key, v in settings.items()})
         editor = VSCode(request.getfixturevalue("browser"), code_server, workspace)
     else:
         account = Account(tmp_path_factory.mktemp("home"))
-        init = with_plugin(**model.settings) + FORMAT_ON_SAVE
+        init = with_plugin(**settings) + FORMAT_ON_SAVE
         editor = Neovim(request.param, account, init, workspace)
     with editor:
         yield editor
@@ -314,12 +315,12 @@ def test_a_reload_keeps_marks_reviews_and_the_undo_of_a_formatted_fix(editor, mo
     editor.see_review("Fix for test_rate", "RATE = 2")
     editor.see_problems(NOTE, "test_rate failed")
     editor.picture("reloaded")
+    editor.discard()
+    editor.see_no_review()
     editor.undo_fix()
     editor.see("Undid")
     assert (root / "calc.py").read_text() == untidy
 
-    editor.discard()
-    editor.see_no_review()
     editor.open(root / "rate.py")
     (root / "rate.py").unlink()  # Neither git nor the next server has ever seen this file.
     editor.restart_server()

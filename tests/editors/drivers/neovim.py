@@ -116,6 +116,7 @@ class Neovim(Terminal):
         self.see_no(":Reflexion apply   :Reflexion discard")
 
     def see_note(self, text):
+        self.write("zz")  # It may be below the window.
         self.see(text)
 
     def see_problems(self, *texts):

@@ -120,7 +120,10 @@ class VSCode:
 
     def open(self, path, line=1):
         self.page.keyboard.press("Control+1")  # Not over the review.
-        self.pick(f"{path}:{line}", Path(path).name)
+        if Path(path).exists():
+            self.pick(f"{path}:{line}", Path(path).name)
+        else:  # Quick Open finds only what is on disk.
+            self.page.locator(f".tab[data-resource-name='{Path(path).name}']").click()
         self.page.locator(f"{EDITOR}.focused[data-uri$='/{quote(Path(path).name)}']").wait_for()
         self.page.keyboard.press("Control+k")
         self.page.keyboard.press("Enter")  # Keep it open when the next file is opened.
