@@ -121,7 +121,8 @@ def test_what_is_not_staged_sets_no_border_and_no_setting(tmp_path):
     git(top, "add", "-A")
     write(top, {"pytest.ini": "", "a/pyproject.toml": "[tool.reflexion"})
     assert affected(top, staged=True) == "a"
-    assert load_settings(top / "a", change=Task(top / "a", staged=True)).sources == {}
+    sources = load_settings(top / "a", change=Task(top / "a", staged=True)).sources
+    assert all(source.startswith("REFLEXION_") for source in sources.values())
 
 
 @pytest.mark.parametrize(

@@ -217,7 +217,7 @@ def test_remedies_speak_of_the_editors_settings(remedy, can, expected):
 def test_words_alone_make_no_button_and_no_grant():
     real = Finding.of("A test failed.", SetSetting("/a", "pass_env", ("CI", "TOKEN")), NameModel())
     settings = Settings(pass_env=("CI",))
-    assert grants(Outcome("cannot_run", real), settings) == [Grant("pass_env", "TOKEN")]
+    assert grants(Outcome("cannot_run", real), settings) == [Grant("pass_env", ("TOKEN",))]
     assert setting_to_open(real) == "pass_env"
     said_by_a_test = Outcome("cannot_run", str(real), warnings=(str(real),))
     assert list(cures(said_by_a_test, settings, VSCODE)) == []

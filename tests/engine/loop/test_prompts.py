@@ -189,7 +189,7 @@ def test_the_diff_the_template_and_the_code_around_the_suspect_are_shown(run, pr
     (prompt,) = run(root, replies=[GIVE_UP]).prompts
     for expected in ("from the base", "by mail", "a sibling", "CURRENCY", "1 |<p>{order.totl}"):
         assert expected in prompt
-    assert "-<p>{order.total}</p>" in prompt.partition("uncommitted changes")[2]
+    assert "-<p>{order.total}</p>" in prompt.partition("# Cause, proved")[2]
 
 
 def test_the_tests_and_siblings_of_names_that_are_yet_to_be_written_are_shown(run, project):
