@@ -218,7 +218,7 @@ def test_a_preview_is_withdrawn_two_reviews_wait_and_typing_over_one_spoils_it(e
     (root / "test_more.py").write_text(TEST.replace("test_add", "test_more"))
     model.play(RIGHT.replace("a + b", "b + 2"), RIGHT)
     start_fix(editor, root)
-    editor.see_in_review("The other tests are still running")
+    editor.see_in_review("The other checks are still running")
     editor.see("is withdrawn")
     editor.see_review("return a + b")
 

@@ -21,7 +21,7 @@ _TITLES = {
     "leads": "Unproved leads for {label}",
 }
 _NOTES = {
-    "checking": "The failing test passes with this patch. The other tests are still running.",
+    "checking": "The failing test passes with this patch. The other checks are still running.",
     "leads": LEAD_WARNING,
 }
 

@@ -70,7 +70,7 @@ class LiveView:
                 self._withdraw(clip(" ".join(event.attempt.verdict.reason.split("\n")[:2]), 240))
             case events.Finished():
                 self._cancel_preview()
-                if not event.outcome.patch:
+                if not (event.outcome.patch or event.outcome.leads):
                     self._withdraw("The run ended without proving it.")
                 if event.outcome.status == "nothing_to_fix":
                     self._show_results()
