@@ -24,6 +24,7 @@ from tests.support.command import reflexion
 from tests.support.projects import split_files, write_project
 
 SOURCE = "app.py"
+_FLAGS = ("--json", "--python", sys.executable)
 _FAULT = re.compile(r"«(.*?)¦(.*?)»", re.DOTALL)
 
 
@@ -93,9 +94,8 @@ def check_feature(feature, root):
 
 
 def count_kills(feature, root, survivors, options):
-    done = reflexion(
-        "add-tests", "--json", "--apply", "--model", options.model, cwd=root, timeout=None
-    )
+    flags = (*_FLAGS, "--apply", "--model", options.model)
+    done = reflexion("add-tests", *flags, cwd=root, timeout=None)
     outcome, source = json.loads(done.stdout), feature.files[SOURCE].decode()
     if options.verbose:
         print(outcome["reason"] or "", *outcome["warnings"], outcome["diff"], sep="\n")
@@ -113,7 +113,7 @@ def count_kills(feature, root, survivors, options):
 
 
 def run_feature(feature, root, options):
-    verdict = json.loads(reflexion("verify", "--json", cwd=root).stdout)
+    verdict = json.loads(reflexion("verify", *_FLAGS, cwd=root).stdout)
     survivors = verdict.get("survivors") or []
     if options.verbose:
         print(f"{feature.id}: slip on line {feature.faulty_line}.", verdict.get("survivors_note"))
