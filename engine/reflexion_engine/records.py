@@ -370,7 +370,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Lead:
-    """A patch that passes the tests, but is not vouched for. It is never applied."""
+    """A patch that may help, but is not vouched for. It is never applied."""
 
     patch: Patch
     origin: Origin

@@ -191,7 +191,7 @@ class Terminal:
     def _lead(self, number: int, lead: Lead) -> None:
         """Shows a lead, indented so that not even `2>&1 | git apply` can take it for the patch."""
         title = wording.lead_title(number, lead.origin)
-        self._line("Unproved", f"{title}. It passes the tests, but is never applied.", "magenta")
+        self._line("Unproved", f"{title}. It is never applied.", "magenta")
         for line in lead.patch.diff().replace("\r\n", "\n").removesuffix("\n").split("\n"):
             self._line("", f"| {line}", text_style=_diff_style(line))
         self._evidence(lead.behaviour, lead.doubts)
