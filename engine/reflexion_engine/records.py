@@ -115,6 +115,8 @@ class Replay:
     """The exception, if the old code did not raise it too."""
     is_whole_result: bool
     """Whether the row starts with the result itself, and not with a member or an effect."""
+    spelling: int = 0
+    """The checksum of the first part's text, which tells `2` from `2.0`."""
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,10 @@ import pytest
 
 from reflexion_engine.errors import CannotRun
 from reflexion_engine.records import ChangedCall, RightResult
+from reflexion_engine.store import files
 from reflexion_server.lsp.workflows.marking import right_result
-from tests.lsp.samples import edit, lend_model
+from tests.lsp.samples import CALC, edit, lend_model
+from tests.store.test_frozen_samples import SAMPLES
 from tests.support.lsp_client import FULL, LspClient
 
 REVIEW = "reflexion/review"
@@ -119,6 +121,19 @@ def test_a_review_that_waited_is_checked_against_a_later_mark(connect):
     assert not result["applied"] and "marked as wrong" in result["message"]
 
 
+@pytest.mark.slow
+def test_a_released_versions_review_applies_and_takes_no_mark_that_would_bar_all(project):
+    root, [sample] = project(CALC), (SAMPLES / "reviews-1").iterdir()
+    stored = files.user_folder("state") / "reviews" / sample.name
+    stored.parent.mkdir(parents=True)
+    stored.write_text(sample.read_text().replace("/tmp/sample/project", str(root)))
+    with LspClient(root, capabilities=FULL) as editor:
+        assert editor.command("review")["behaviour"]
+        assert "earlier version" in editor.command("retry", wrong=1)["reason"]
+        assert editor.command("marks") == []
+        assert editor.command("apply")["applied"]
+
+
 CRASHING = THIN.replace("a - b", "a - b.real.amount").replace("add(2, 2) == 4", "add")
 TRACEBACK = """Traceback (most recent call last):
   File "calc.py", line 2, in add
@@ -159,6 +174,8 @@ def test_a_mark_binds_after_a_traceback_whose_new_test_leaves_no_failure(connect
         ("3", "__import__('os').getcwd()", "text", "__import__('os').getcwd()"),
         ("3", "raises ValueError", "exception", "ValueError"),
         ("3", "KeyError('a')", "exception", "KeyError"),
+        ("3", "json.JSONDecodeError", "exception", "JSONDecodeError"),
+        ("3", "raises bank.errors.Overdrawn", "exception", "Overdrawn"),
         ("Decimal('1')", "Decimal('1.50')", "text", "Decimal('1.50')"),
         ("'1.5'", "1.50", "text", "1.50"),
         ("'x'", "[draft] it's", "text", "[draft] it's"),

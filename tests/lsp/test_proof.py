@@ -143,11 +143,11 @@ def test_a_slow_suite_shows_the_patch_early_and_withdraws_it_on_a_regression(con
 @pytest.mark.slow
 def test_a_second_run_leaves_the_review_until_it_has_a_patch_and_ends_with_an_apply(editor):
     review = editor.wait_for(REVIEW)
-    for verb in ("cancel", "apply"):
+    for job, verb in (("fix", "cancel"), ("portTests", "cancel"), ("fix", "apply")):
         asked = threading.Event()
         editor.settings["cache"] = False
         editor.answers["reflexion/complete"] = lambda params, it=asked: it.set() or NO_ANSWER
-        again = editor.start_fix("test_calc.py")
+        again = editor.start(job, id=review["id"])
         assert asked.wait(PATIENCE)
         assert editor.command("review")["id"] == review["id"]
         editor.command(verb)

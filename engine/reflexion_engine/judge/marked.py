@@ -1,10 +1,11 @@
 """Does a patch give a result that the user has marked as wrong?"""
 
 from collections.abc import Iterator, Sequence
+from decimal import Decimal, InvalidOperation
 
 from reflexion_engine.diagnose.evidence import Evidence
 from reflexion_engine.judge.behaviour.changes import ChangedCode
-from reflexion_engine.judge.behaviour.replaying import Replayer, shown_parts
+from reflexion_engine.judge.behaviour.replaying import Replayer, is_spelt_as_shown, shown_parts
 from reflexion_engine.judge.trial import Trial
 from reflexion_engine.patch import Patch
 from reflexion_engine.records import MarkedResult, Rejected
@@ -66,15 +67,28 @@ def _breach(mark: MarkedResult, result: Result | None, replayer: Replayer) -> st
         return f"`{row.call}` is marked, and could not be run with the patch to check its result."
     parts = shown_parts(replay, result)
     digest, text = parts[0]
+    is_same = [digest for digest, _ in parts] == [digest for _, digest in replay.parts]
     if right is None:
-        is_same = [digest for digest, _ in parts] == [digest for _, digest in replay.parts]
         is_wrong = is_same or (replay.raised and replay.raised == result.raised)
         gives = f"With the patch, `{row.call}` gives `{row.after}`, which is marked as wrong."
         return gives if is_wrong else None
     if right.kind == "exception" or result.raised:
         is_right = right.kind == "exception" and result.raised == right.text
+    elif is_same:
+        # Only its spelling can set it apart from the marked result, as with 2 and 2.0.
+        is_right = text in (right.text, right.literal) and not is_spelt_as_shown(replay, text)
     else:
-        is_right = text in (right.text, right.literal) or digest == replayer.digest_of(
-            right.literal
+        is_right = (
+            text in (right.text, right.literal)
+            or _is_decimal_of(text, right.literal)
+            or digest == replayer.digest_of(right.literal)
         )
     return None if is_right else f"{mark} With the patch, it does not."
+
+
+def _is_decimal_of(shown: str, number: str) -> bool:
+    """Whether a result is that number as a `Decimal`, which has no literal of its own."""
+    try:
+        return Decimal(shown.removeprefix("Decimal('").removesuffix("')")) == Decimal(number)
+    except InvalidOperation:
+        return False

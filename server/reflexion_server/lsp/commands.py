@@ -95,7 +95,6 @@ class Commands:
             target = self._target("fix", argument)
         except CannotRun as error:
             return self._cannot_run(str(error))
-        self.reviews.supersede(lambda earlier: earlier == target)
         request = Request(replace(target, with_tests=True), argument.hint)
         return outcome_json(await self._perform(request, argument.token))
 
@@ -314,6 +313,11 @@ def _row(offer: Offer | None, number: int) -> Row:
     rows = rows_of(offer) if offer else []
     if not 0 < number <= len(rows):
         raise CannotRun(f"The review has no row {number} to mark as wrong.")
+    if rows[number - 1].call.replay is None:
+        raise CannotRun(
+            "This review is from an earlier version, so its calls cannot be made again. "
+            "Run the fix again, and mark the result there."
+        )
     return rows[number - 1]
 
 

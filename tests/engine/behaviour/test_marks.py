@@ -86,6 +86,9 @@ def test_a_call_that_needs_its_test_is_checked_there(shared):
     assert marking.refusal("6") is None
     raises = RightResult("exception", "ZeroDivisionError")
     assert marking.refusal("1 / 0", right=raises) is None
+    price, number = "__import__('decimal').Decimal('1.10')", RightResult("literal", "1.1")
+    assert marking.refusal(price, right=number) is None
+    assert "must give" in marking.refusal(f"{price} * 2", right=number)
 
 
 def test_a_right_result_rules_out_all_others_but_does_not_hold_up_other_fixes(shared):
@@ -97,3 +100,11 @@ def test_a_right_result_rules_out_all_others_but_does_not_hold_up_other_fixes(sh
     elsewhere = {"right": right, "tests": ("test_other.py::test_other",)}
     assert marking.refusal("count", "count - 1", **elsewhere) is None
     assert "must give" in marking.refusal("0.4", **elsewhere)
+
+
+def test_the_marked_result_is_refused_even_if_it_equals_the_right_one(shared):
+    marking = Marking(shared, "test_third", "amount - 1", "amount / 1")
+    whole, marked = (RightResult("literal", f"{{'share': [[[{n}]]]}}") for n in (3, 3.0))
+    assert "must give" in marking.refusal("amount * 1.0", right=whole)
+    assert marking.refusal("amount", right=whole) is None
+    assert "must give" in marking.refusal("amount * 1.0", right=marked)

@@ -44,6 +44,7 @@ def replay_of(pair: Pair, recording: Recording, labels: Sequence[str], is_public
         parts=tuple((_checksum(x), after.parts.get(x, (0, ""))[0]) for x in labels or [""]),
         raised="" if after.raised == pair.before.raised else after.raised,
         is_whole_result=not (any(labels[:1]) or after.consumed or pair.before.consumed),
+        spelling=_checksum(after.parts.get(labels[0] if labels else "", (0, ""))[1]),
     )
 
 
@@ -51,6 +52,10 @@ def shown_parts(replay: Replay, result: Result) -> list[tuple[int, str]]:
     """The digest and the text of each part of a result that the row showed."""
     parts = {_checksum(label): part for label, part in result.parts.items()}
     return [parts.get(label, (0, "")) for label, _ in replay.parts]
+
+
+def is_spelt_as_shown(replay: Replay, text: str) -> bool:
+    return _checksum(text) == replay.spelling
 
 
 class Replayer:

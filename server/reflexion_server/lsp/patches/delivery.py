@@ -80,10 +80,10 @@ class Delivery:
         if offer.applying:
             return Ending("declined", "The fix is being applied.", "quiet")
         offer.applying = True
-        run = offer.run
+        run, aim = offer.run, offer.run.target
         # The user has chosen this patch over that of a later run for the same tests.
         self._services.jobs.stop(
-            lambda job: (job.kind, job.target) == ("fix", run.target) and job.id != run.id,
+            lambda job: job.kind == "fix" and job.id != run.id and job.target.has_same_aim(aim),
             quietly=True,
         )
         try:
@@ -194,7 +194,7 @@ class Delivery:
         ending = edits.ask_to_save(self._editor, offer.run.id, ending, paths, unsaved, needed)
         if offer.applying:
             self._say(ending, None)
-        self.reviews.supersede(lambda earlier: earlier == target)
+        self.reviews.supersede(target.has_same_aim)
         await self.applied.add(offer, unsaved)
         return ending
 

@@ -26,7 +26,7 @@ class Reviews:
     def open(self, offer: Offer) -> None:
         """Opens a review in place of its run's preview, and of an earlier one for its tests."""
         self._waiting = [other for other in self._waiting if other.run is not offer.run]
-        for other in [it for it in self._waiting if it.run.target == offer.run.target]:
+        for other in [it for it in self._waiting if it.run.target.has_same_aim(offer.run.target)]:
             if offer.state in ("proved", other.state) and not other.applying:
                 self.close(other, "superseded")
         if len(self._waiting) >= _MOST_WAITING:

@@ -27,10 +27,7 @@ class Said:
     """The checksum of the traceback, if there was one."""
 
     def __str__(self) -> str:
-        if isinstance(self.what, str):
-            return f"Hint: {self.what}"
-        unchecked = "" if self.what.row.replay else " It cannot be checked, so no patch passes."
-        return f"Mark: {self.what}{unchecked}"
+        return f"Hint: {self.what}" if isinstance(self.what, str) else f"Mark: {self.what}"
 
     def is_for(self, target: Target) -> bool:
         is_alike = (self.job, self.crash) == (target.job, _crash(target))

@@ -1,6 +1,6 @@
 """What a run is about: its job and its tests."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -61,6 +61,10 @@ class Target:
     def placed(self, message: str) -> str:
         """A message that has no label, with the folder that it is about."""
         return f"{self.folder}: {message}" if self.folder else message
+
+    def has_same_aim(self, other: "Target") -> bool:
+        """Whether a patch for one does the work of a patch for the other."""
+        return replace(self, with_tests=other.with_tests) == other
 
     def touches(self, node_id: str) -> bool:
         """Whether it runs this test, or loads this file."""

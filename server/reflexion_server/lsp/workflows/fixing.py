@@ -101,7 +101,7 @@ class Fixing:
     async def _offer(self, offer: Offer, job: Job) -> Ending:
         run, outcome, client = offer.run, offer.outcome, self.services.editor.client
         if outcome.status == "nothing_to_fix":
-            self.delivery.reviews.supersede(lambda earlier: earlier == run.target)
+            self.delivery.reviews.supersede(run.target.has_same_aim)
         if not outcome.patch:
             client.log(remedies.worded(outcome.reason or "", client.can))
             if outcome.leads and client.can.previews:

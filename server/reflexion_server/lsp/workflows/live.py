@@ -115,7 +115,7 @@ class LiveView:
         """Whether it is a note of the review whose place this run's review takes."""
         if not isinstance(mark, Note) or mark.run is self.run:
             return False
-        return mark.run.target == self.run.target
+        return mark.run.target.has_same_aim(self.run.target)
 
     def _is_outdated(self, mark: Mark) -> bool:
         """Whether an earlier run left this note for the tests that this run has just tried."""

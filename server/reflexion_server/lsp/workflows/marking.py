@@ -19,7 +19,10 @@ from reflexion_server.lsp.runs.history import FixRun
 from reflexion_server.lsp.services import Services
 
 _TITLE = "Reflexion: wrong result"
-_EXCEPTION = re.compile(r"(?:raises? +([A-Z]\w*)|([A-Z]\w*(?:Error|Exception)))(?:\(.*\))?")
+_EXCEPTION = re.compile(
+    r"(?:raises? +(?:\w+\.)*([A-Z]\w*)|(?:\w+\.)*([A-Z]\w*(?:Error|Exception)))(?:\(.*\))?"
+)
+_FRACTIONAL = re.compile(r"-?\d+\.\d+")
 _QUOTED = re.compile(r"""[bruBRU]?['"]|(?:None|True|False)$""")
 _OTHER_LITERAL = re.compile(r"[\[({]|[-+]?\.?\d|set\(\)$|(?i:true|false|none|null)$")
 
@@ -125,7 +128,10 @@ def _test_for(editor: Editor, root: Path, row: ChangedCall, right: RightResult) 
     if text and text.misread:
         return None
     files = {file_of(near): text.source.encode(text.encoding, "surrogateescape")} if text else {}
-    return patch_for_call(Project(files), replay.source, replay.imports, right.literal, near)
+    expected = right.literal
+    if row.after.startswith("Decimal(") and _FRACTIONAL.fullmatch(expected):
+        expected = f"Decimal('{expected}')"  # Few floats equal their Decimal.
+    return patch_for_call(Project(files), replay.source, replay.imports, expected, near)
 
 
 async def show_marks(services: Services, root: Path) -> list[str]:
