@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from reflexion_server.applying.formatting import is_reformatted
-from tests.lsp.samples import CALC, edit, lend_model
+from tests.lsp.samples import CALC, RIGHT, edit, lend_model
 
 UNTIDY = CALC.replace("RATE = 2", "RATE=2")
 UNTIDY_FIX = edit("    return a - b", "    return (a+b)")
@@ -54,6 +54,27 @@ def test_undo_after_the_user_typed_and_then_saved_with_a_formatter(connect):
     format_and_save(editor)
     assert editor.command("undo")["undone"]
     assert editor.text("calc.py") == "SECOND=2\n" + before
+
+
+@pytest.mark.slow
+def test_undo_after_an_edit_to_a_line_that_only_the_formatter_changed(connect):
+    editor = lend_model(connect(UNTIDY, "full"), RIGHT)
+    before = editor.text("calc.py")
+    editor.fix("test_calc.py")
+    editor.command("apply")
+    format_and_save(editor)
+    editor.type("calc.py", "RATE = 2", "RATE = 3")
+    assert editor.command("undo")["undone"]
+    assert editor.text("calc.py") == before.replace("RATE=2", "RATE = 3")
+
+    editor.type("calc.py", "RATE = 3", "import os\nRATE=2")
+    editor.save("calc.py")
+    editor.fix("test_calc.py")
+    editor.command("apply")
+    editor.type("calc.py", "import os\n", "")
+    format_and_save(editor)
+    editor.type("calc.py", "RATE = 2", "RATE = 3")
+    assert not editor.command("undo")["undone"]  # The old code may need the pruned import.
 
 
 MODULE = """\

@@ -45,8 +45,7 @@ class AppliedFixes:
 
     async def add(self, offer: Offer, unsaved: Collection[Path]) -> None:
         run, outcome = offer.run, offer.outcome
-        back = (replace(it, before=it.after, after=it.before or "") for it in outcome.patch.changes)
-        fix = self._track(run, outcome, Patch(tuple(back)))
+        fix = self._track(run, outcome, Patch(tuple(map(_reversed, outcome.patch.changes))))
         if self._editor.client.can.review:
             fix.saving = fix.changes.keys() - unsaved
         self._saved.keep(run, offer.proof)
@@ -108,7 +107,12 @@ class AppliedFixes:
             if self._is_unpatched(fix, path) and not (change.before is None and text is not None):
                 continue
             self._follow_formatter(fix, path)
-            if (moved := _moved(fix.ways_back[path], text)) is None:
+            back = fix.ways_back[path]
+            moved = _moved(back, text)
+            # The layout may stay, unless the formatter pruned an import that the old code needs.
+            if moved is None and is_reformatted(change.path, back.before or "", change.after):
+                moved = _moved(_reversed(change), text)
+            if moved is None:
                 message = f"The fix's lines in {change.path} were edited, so nothing is undone."
                 return Ending("declined", message, "warning")
             reverse.append(moved)
@@ -164,6 +168,10 @@ class AppliedFixes:
     def _text(self, path: Path) -> str | None:
         text = self._editor.documents.read(path)
         return text.source if text else None
+
+
+def _reversed(change: FileChange) -> FileChange:
+    return replace(change, before=change.after, after=change.before or "")
 
 
 def _moved(change: FileChange, text: str | None) -> FileChange | None:
