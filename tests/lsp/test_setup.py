@@ -162,6 +162,7 @@ def test_a_key_and_its_address_serve_again_after_any_other_model(editor):
         for keyless in ("Big", "No model"):
             stored = choose(keyless)
             assert (stored["api_base"], stored["key"]) == (first.url, "sk-one")
+            assert "earlier" not in stored  # This client has not declared `keys`.
         choose("OpenAI", "two", second.url, "sk-two")
         choose("openai/one")
         choose("OpenAI", "three", second.url, "")

@@ -220,7 +220,9 @@ class Setup:
         """Tries the choice, and stores it if the model answers. Otherwise the old key stays."""
         client, old_key = self.editor.client, os.environ.get(OWN_KEY_VARIABLE)
         known = self._known.including(choice)
-        stored = asdict(choice) | {"earlier": list(map(asdict, known.choices))}
+        stored = asdict(choice)
+        if client.can.keys:  # Only such a client knows that this field holds secrets.
+            stored["earlier"] = list(map(asdict, known.choices))
         job.report(f"Trying {choice.model}")
         use_key(choice.key)
         self.editor.models.on_trial = choice.editor_model
