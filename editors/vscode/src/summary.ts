@@ -40,7 +40,9 @@ const STYLE = `
   /* At the top, since notifications cover the bottom. */
   nav { display: flex; flex-wrap: wrap; gap: 6px; padding: 8px 0;
     position: sticky; top: 0; background: var(--vscode-editor-background); }
-  nav a { padding: 3px 10px; }
+  /* The next review takes this one's place, so a double click must not reach its buttons. */
+  nav a { padding: 3px 10px; animation: arriving 0.5s; }
+  @keyframes arriving { from, to { pointer-events: none; } }
   a.button { color: var(--vscode-button-secondaryForeground); border-radius: 4px;
     background: var(--vscode-button-secondaryBackground);
     border: 1px solid var(--vscode-checkbox-border); }
