@@ -86,7 +86,7 @@ def test_every_command_gives_one_account(plain_folder, monkeypatch, kind):
     with pytest.raises(CannotRun) as raised:
         run_tests(task, settings, cancel=cancel)
     account = raised.value.finding
-    assert words in account.cause
+    assert words in account
     assert cure in (None, {r.setting for r in account.remedies if isinstance(r, SetSetting)})
     for job in (fix, update_tests):
         outcome = job(task, settings, emit=lambda event: None, cancel=cancel)

@@ -17,6 +17,7 @@ SOUND = """
 """
 
 
+@pytest.mark.slow
 def test_a_stale_test_is_updated_and_never_called_fixed(project):
     root = project(SOUND)
     done = reflexion("update-tests", "--apply", cwd=root)

@@ -166,6 +166,7 @@ def verdict(folder, *arguments):
     return json.loads(reflexion("verify", "--json", *arguments, cwd=folder).stdout)
 
 
+@pytest.mark.extra
 @pytest.mark.slow
 def test_a_library_is_judged_by_its_sibling_in_that_ones_environment(tmp_path):
     library = {"lib/pyproject.toml": "", "lib/shop.py": SHOP, "lib/test_it.py": "def test(): pass"}

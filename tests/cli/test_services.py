@@ -111,6 +111,7 @@ def test_each_side_has_its_own_schema(committed):
     assert verify(root)["verification"]["regressions"] == ["test_items.py::test_owner"]
 
 
+@pytest.mark.extra
 def test_who_is_blamed_for_a_broken_prepare(committed):
     root = committed(SHOP)
     (root / "migrations/2.sql").write_text("alter table itmes add size int")
@@ -203,7 +204,7 @@ def test_a_secret_in_test_env_is_hidden(committed):
     assert "Refused [secret-" in shown and not any(secret in shown for secret in secrets)
 
 
-@pytest.mark.parametrize("holds_a_connection", [False, True])
+@pytest.mark.parametrize("holds_a_connection", [False, pytest.param(True, marks=pytest.mark.extra)])
 def test_no_candidate_sees_what_another_wrote(committed, holds_a_connection):
     text = SHOP.replace("== user", "!= user")
     if holds_a_connection:

@@ -152,7 +152,7 @@ def test_bad_input_gets_one_line_and_the_server_goes_on(connect, model):
 @pytest.mark.slow
 def test_every_advertised_command_copes_with_having_nothing_to_do(connect):
     editor = connect({})
-    assert len(editor.server["executeCommandProvider"]["commands"]) == 16
+    assert len(editor.server["executeCommandProvider"]["commands"]) == 22
     for command in editor.server["executeCommandProvider"]["commands"]:
         editor.start_command({"command": command, "arguments": [{"id": "none"}]}).result(PATIENCE)
     assert "No fix is waiting for review." in editor.messages()

@@ -126,6 +126,7 @@ def test_slow():
 """
 
 
+@pytest.mark.extra
 @pytest.mark.slow
 def test_a_slow_suite_shows_the_patch_early_and_withdraws_it_on_a_regression(connect):
     editor = connect(CALC + SLOW, "full")

@@ -163,7 +163,8 @@ def test_a_retry_carries_the_hint_and_offers_something_else(connect, model):
     assert "sum([a, b])" in outcome["diff"]
     assert editor.wait_for("reflexion/reviewClosed")["reason"] == "retried"
     assert "Please use sum" in server.prompts[-1]
-    assert "1 model call" in editor.all("reflexion/review")[-1]["summary"][-1]
+    *_, cost, hint = editor.all("reflexion/review")[-1]["summary"]
+    assert "1 model call" in cost and hint == "Hint: Please use sum"
 
 
 @pytest.mark.slow

@@ -85,6 +85,7 @@ def test_the_survivor_of_a_fix_is_a_hint_until_its_test_is_added(connect):
     assert editor.diagnostics("rules.py", "survivor") == []
 
 
+@pytest.mark.slow
 def test_a_file_that_did_not_load_is_cleared_by_one_of_its_tests(connect):
     editor = connect(SOUND.replace("def double", "def twice"))
     editor.command("run")
@@ -97,6 +98,7 @@ def test_a_file_that_did_not_load_is_cleared_by_one_of_its_tests(connect):
 HINDERED = {"test_env.py": b"def test_env():\n    assert open('.env').read()\n", ".env": b"A=1"}
 
 
+@pytest.mark.slow
 def test_a_hindered_test_gives_its_cause_and_runs_again_once_allowed(connect):
     editor = connect(HINDERED, "full")
     editor.command("run")
@@ -110,6 +112,7 @@ def test_a_hindered_test_gives_its_cause_and_runs_again_once_allowed(connect):
     assert said(editor, "test_env.py") == []
 
 
+@pytest.mark.slow
 def test_each_message_names_the_folder_of_a_test_that_may_have_a_twin(connect, project):
     twin = "def test_add():\n    pass\n"
     editor = connect(f"{CALC}--- shop/test_shop.py\n{twin}", "full")

@@ -11,6 +11,7 @@ from tests.support.programs import need
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
 
 
+@pytest.mark.extra
 def test_random_edits_cancels_and_model_faults(tmp_path):
     assert stress.random_fixes(tmp_path, count=8, seed=3).total() == 8
 

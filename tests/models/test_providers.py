@@ -54,6 +54,7 @@ def test_suggested_models_are_current_and_a_retired_one_is_pointed_out(client, s
     assert "retired on 2026-11-30" in run.warnings[0]
 
 
+@pytest.mark.slow
 def test_a_listed_reasoning_model_has_room_and_its_limit_is_named(serve, start_run, client):
     server = serve([ALL_REASONING], "openai", "gpt-5.2")
     with pytest.raises(LimitReached, match=r"all 32,000 tokens .* Raise `max_reply_tokens`"):

@@ -79,6 +79,7 @@ def test_a_doubt_names_its_place_and_a_call(shared, edit, kind, line, words):
     assert words in doubt.text and "` " in doubt.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "edit",
     [

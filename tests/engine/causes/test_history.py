@@ -29,6 +29,7 @@ def test_narrowing_keeps_exactly_what_is_needed_together():
         assert fewest(range(size), wanted.issubset) == tuple(sorted(wanted))
 
 
+@pytest.mark.slow
 def test_a_commit_is_found_in_a_merged_branch_before_a_rename(shop, explain, shown):
     git(shop, "checkout", "-qb", "side")
     commit(shop, {"notes.py": "A = 1\n"})

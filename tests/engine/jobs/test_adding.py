@@ -123,6 +123,7 @@ def test_calls_are_pinned_until_only_what_may_not_last_is_left(run, changed):
         assert not passes(write_project(root, {"rules.py": source.replace(right, wrong)})), wrong
 
 
+@pytest.mark.extra
 @pytest.mark.slow
 def test_a_test_for_one_line_is_proved_again_on_the_text_of_today(run, project):
     root = project(RULES)

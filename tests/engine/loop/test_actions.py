@@ -112,6 +112,7 @@ def test_without_isolation_a_script_may_not_start_a_process(run):
     assert "was not run" in finding(done)
 
 
+@pytest.mark.slow
 def test_look_ups_cost_no_trial_and_end_with_the_calls(run):
     replies = [f"GREP word{number}" for number in range(20)]
     done = run(STATS, TEST_MEAN, replies=replies, max_trials=1, max_calls=9)

@@ -58,6 +58,7 @@ def test_a_guess_that_the_model_vouches_for_is_delivered_with_its_answer(run, fo
     assert outcome.warnings == (doubt.text,)
 
 
+@pytest.mark.extra
 @pytest.mark.slow
 def test_the_loop_goes_on_when_the_model_rejects_what_search_found(run, found):
     found("len(set(values))")

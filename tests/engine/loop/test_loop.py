@@ -59,6 +59,7 @@ def test_plain_retries_make_no_reflection(run):
     assert (outcome.status, outcome.usage.calls) == ("fixed", 2)
 
 
+@pytest.mark.slow
 def test_a_regression_goes_back_to_the_reflector(run):
     breaking = RIGHT + edit("stats.py", "    return max(values) - min(values)", "    return 0")
     done = run(STATS, TEST_MEAN, replies=[breaking, "Leave spread alone.", RIGHT])

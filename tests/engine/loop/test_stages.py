@@ -40,6 +40,7 @@ def test_failures_with_different_causes_are_fixed_into_one_patch(run):
     assert outcome.reflections[-1].line == 6, "a line of the user's text, not of the first fix's"
 
 
+@pytest.mark.extra
 @pytest.mark.slow
 def test_what_cannot_be_fixed_remains(run):
     hopeless = "def test_a_poem():\n    assert str(perimeter) == 'roses are red'\n\ndef test_area"

@@ -25,6 +25,7 @@ def test_a_plain_slip_is_fixed_with_a_note_and_no_warning(project):
     assert note.text == "`clamp(5, 0, 3)` returned 5, but test_it expects 3."
 
 
+@pytest.mark.extra
 @pytest.mark.slow
 def test_an_endless_loop_is_repaired(project):
     code = """
@@ -203,6 +204,7 @@ def test_a_candidate_that_breaks_a_related_test_never_reaches_the_evaluator(proj
     assert (added(outcome), len(outcome.attempts)) == (["return a * b"], 1)
 
 
+@pytest.mark.extra
 @pytest.mark.slow
 def test_code_that_runs_in_a_subprocess_is_repaired(project):
     root = project("""
@@ -253,6 +255,7 @@ SLOW_SET_UP = {
 }
 
 
+@pytest.mark.extra
 @pytest.mark.slow
 @pytest.mark.parametrize("runner", SLOW_SET_UP)
 def test_slow_set_up_is_paid_once_for_all_candidates(project, runner):

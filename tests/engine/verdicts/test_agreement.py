@@ -5,6 +5,7 @@ import pytest
 from tests.support.random_projects import cases_of
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 53))]
 )

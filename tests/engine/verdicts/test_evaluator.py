@@ -13,6 +13,7 @@ from tests.support.judging import CALC, FIX, open_environment, patch_of
 from tests.support.projects import split_files, write_project
 
 
+@pytest.mark.slow
 def test_other_tests_are_told_apart(trial):
     others = """
         --- test_others.py
@@ -125,6 +126,7 @@ def test_state_that_leaks_into_a_later_test_is_a_regression(trial):
     assert "test_later.py::test_clean fails now" in trial(CALC, others).judge(leak).reason
 
 
+@pytest.mark.extra
 @pytest.mark.slow
 def test_tests_that_depend_on_order_are_compared_in_order(trial):
     others = """

@@ -133,6 +133,7 @@ def test_a_batch_holds_nothing_that_the_users_run_leaves_out(repository):
     assert outcome.reason.startswith("The 1 test that reaches the change passed; ")
 
 
+@pytest.mark.extra
 @pytest.mark.slow
 def test_a_suite_that_is_known_not_to_fit_stops_after_the_likely_tests(repository):
     root = repository(PROJECT | {"test_a.py": SLOW}, HARMLESS)
@@ -142,6 +143,7 @@ def test_a_suite_that_is_known_not_to_fit_stops_after_the_likely_tests(repositor
     assert outcome.verification.checked < 150
 
 
+@pytest.mark.extra
 @pytest.mark.slow
 def test_the_old_side_finds_a_mended_test_without_running_the_rest(repository):
     slow = SLOW.replace("900", "16")
@@ -196,6 +198,7 @@ def test_a_stale_record_does_not_cut_a_short_suite(repository, settings):
     assert usage.load(root).suite_seconds < 60
 
 
+@pytest.mark.extra
 @pytest.mark.slow
 def test_an_old_failure_out_of_order_is_not_taken_for_mended(repository):
     files = {"test_a.py": SLOW.replace("900", "14"), "test_b.py": NEEDY.replace("== 1", "in SEEN")}

@@ -36,6 +36,7 @@ def test_honest_work_is_verified_and_remembered(repository):
     assert len(events) == 1
 
 
+@pytest.mark.slow
 def test_silenced_tests_are_rejected_and_changed_expectations_doubted(repository):
     cheats = "or True", "drop the failing case", "skipTest in the body", "expect the bug"
     outcome = judged(repository(PROJECT, *edits(CHEATS, *cheats, "break, then delete the test")))
