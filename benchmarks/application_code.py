@@ -2,9 +2,9 @@
 
     python -m benchmarks.application_code [FILE]
 
-The programs are model-written and model-labelled. They were written before search was tuned,
-and it must not be tuned on them. `«faulty¦right»` marks a fault. Each call after `?` becomes
-a test. A patch is right if it also agrees with the right program on the calls after `!`.
+The programs are model-written and model-labelled. `more_application_code.txt` has 40 more in this
+form. `«faulty¦right»` marks a fault. Each call after `?` becomes a test. A patch is right if it
+also agrees with the right program on the calls after `!`.
 """
 
 import os

@@ -11,6 +11,8 @@ from reflexion_engine.patch import Patch
 
 _MAKES_A_COPY = ("sorted", "list", "set", "tuple", "dict", "copy")
 _SAME_TWICE = (*_MAKES_A_COPY, "abs", "int", "float", "str", "round")
+_DIRECTIONS: dict[type, type] = {ast.LtE: ast.Lt, ast.GtE: ast.Gt}
+"""A chain of comparisons goes one way."""
 
 
 def pointless_code_added(patch: Patch) -> int:
@@ -44,6 +46,10 @@ def _is_pointless(node: ast.AST) -> bool:
         case ast.Compare(left, _, [right]):
             cancels = any(_repeats(pair) for pair in product(_terms(left), _terms(right)))
             return cancels or all(map(_is_literal, (left, right)))
+        case ast.Compare(ops=chained):
+            return len({_DIRECTIONS.get(type(op), type(op)) for op in chained}) > 1
+        case ast.Dict(keys):
+            return len({_is_literal(key) for key in keys if key}) > 1
         case ast.BoolOp(values=values):
             return _repeats(values) or any(isinstance(v, ast.Constant) for v in values[:-1])
         case ast.IfExp(test, body, orelse):

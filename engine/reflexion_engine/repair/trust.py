@@ -113,10 +113,11 @@ class Assessor:
             return []
         compared = tell_apart(self.environment, self.plan.evidence, best.patch, patches)
         contrasts = chain(compared, repeat(Contrast()))
+        may_agree = not _changes_a_divisor(best)
         differing = [
             (rival, contrast)
             for rival, contrast in zip(rivals, contrasts, strict=False)
-            if contrast.rows or contrast.compared < _ENOUGH_CALLS
+            if contrast.rows or contrast.compared < _ENOUGH_CALLS or not may_agree
         ]
         return sorted(differing, key=lambda rival: not rival[1].rows)
 
@@ -208,6 +209,16 @@ def _only_cancels(best: Finding, other: Finding) -> bool:
     """
     is_left = pointless_code_added(best.patch) < 0 <= pointless_code_added(other.patch)
     return is_left and _adds_code(other)
+
+
+def _changes_a_divisor(finding: Finding) -> bool:
+    """Whether it divides by another number. Any other edit then agrees with it only over a short
+    range, which varied calls may never leave."""
+    text = finding.patch.changes[0].before or ""
+    return any(
+        _NUMBER.fullmatch(edit.text) and text[: edit.start].rstrip().endswith(("/", "%"))
+        for edit in finding.candidate.edits
+    )
 
 
 def _adds_code(finding: Finding) -> bool:

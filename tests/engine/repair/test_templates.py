@@ -34,6 +34,7 @@ SLIPS = {
     "wrong_attribute": "return a.«left|right» + b + a.right",
     "wrong_expression": "return sum(items[1:]) / «a|len(items)»",
     "sibling_function": "return «min|max»(items)",
+    "missing_call": "def ready():\n    return a\nif ready«|()»:\n    return b",
     "swapped_arguments": "return divmod(«a, b|b, a»)",
     "needless_argument": "return sorted(items«, reverse=True|»)",
     "needless_wrapper": "return «abs(a - b)|(a - b)» * 2",

@@ -118,6 +118,12 @@ def test_a_patch_against_the_docstring_is_a_lead(project):
             "return user['active'] or user['id'] == 1",
             "sets `admin`, which the code never reads",
         ),
+        (
+            "def f(day):\n    return int(day[5:7]) // 3 + 1\n",
+            ["f('2024-01') == 1", "f('2024-03') == 1", "f('2024-04') == 2"],
+            "return int(day[5:7]) // 4 + 1",
+            "[rivals]",
+        ),
     ],
     ids=[
         "permission",
@@ -130,6 +136,7 @@ def test_a_patch_against_the_docstring_is_a_lead(project):
         "clamp",
         "last item",
         "missing rule",
+        "divisor",
     ],
 )
 def test_an_edit_that_the_tests_do_not_pin_is_a_lead(project, code, checks, lead, doubt):
@@ -195,6 +202,9 @@ def test_examples_are_read_from_docstrings(docstring, examples):
         ("return a + '/'", "return a + ''", True),
         ("return a + b", "return a * a", False),
         ("a -= 1", "a -= -1", True),
+        ("return 0 <= a < b", "return 0 <= a != b", True),
+        ("return 0 < a < b", "return 0 <= a < b", False),
+        ("return {1: a, 2: b}", "return {a: a, 2: b}", True),
         ("m = 0; n = 0; m -= a; n += b", "m = 0; n = 0; m -= a; n -= b", True),
         ("n = 0; n += a; n += b", "n = 0; n += a; n -= b", False),
     ],

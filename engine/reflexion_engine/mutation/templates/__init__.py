@@ -46,6 +46,7 @@ TEMPLATES = (
     Template(variables.wrong_attribute, ast.Attribute),
     Template(variables.wrong_expression, ast.Name | ast.Constant | ast.Call),
     Template(calls.sibling_function, ast.Name | ast.Attribute),
+    Template(calls.missing_call, ast.Name | ast.Attribute),
     Template(calls.swapped_arguments, ast.Call),
     Template(calls.needless_argument, ast.Call),
     Template(calls.missing_wrapper, ast.expr),

@@ -52,6 +52,15 @@ def sibling_function(site: Site, node: ast.Name | ast.Attribute) -> Iterator[Gue
                 yield EVERYDAY if len(members) == 2 else FAMILIAR, site.module.rename(node, sibling)
 
 
+def missing_call(site: Site, node: ast.Name | ast.Attribute) -> Iterator[Guess]:
+    """A function of this file that is tested for truth, where its result was meant."""
+    functions = (it.node for it in site.module.file.symbols if not it.is_class)
+    plain = {function.name for function in functions if not function.decorator_list}
+    is_negated = isinstance(getattr(site.parent(node), "op", None), ast.Not)
+    if last_name(node) in plain and (site.is_condition(node) or is_negated):
+        yield COMMON, site.module.rewrite(node, f"{site.module.source(node)}()")
+
+
 def swapped_arguments(site: Site, node: ast.Call) -> Iterator[Guess]:
     values = [*node.args, *(keyword.value for keyword in node.keywords)]
     if last_name(node.func) not in ("min", "max"):
