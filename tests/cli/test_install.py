@@ -121,7 +121,14 @@ def test_an_installed_copy_does_every_job(installer, source, wheel, repository, 
         assert (result["status"], result["verification"]["checked"]) == ("fixed", 3)
         assert job("fix", "--traceback", "-", *flags, input=CRASH.encode())["status"] == "fixed"
     assert job("verify")["status"] == "verified"
+    commit(root)
+    (root / "sandbox.py").write_text("TOYS = 1\ndef is_full(toys):\n    return toys >= 9\n")
+    (root / "test_full.py").write_text(
+        "from sandbox import is_full\ndef test_full():\n    assert is_full(20) and not is_full(1)\n"
+    )
+    assert job("add-tests")["status"] == "added"
     (root / "server.py").write_text("PORT = 81\n")
+    assert job("why")["causes"][0]["kind"] == "uncommitted"
     assert job("update-tests")["status"] == "updated"
 
     invoice = shutil.copytree(CHECKOUT / "examples/invoice", tmp_path / "invoice")

@@ -173,13 +173,7 @@ def add_a_test(editor, root):
     editor.see("No test would notice a fault at calc.py:6")
     editor.picture("survivor")
     editor.open(root / "calc.py", 6)
-    if is_vscode(editor):
-        editor.page.keyboard.press("Control+.")
-        editor.page.locator(".action-widget .focused", has_text="Add this test").wait_for()
-        editor.picture("add-this-test")
-        editor.page.keyboard.press("Enter")
-    else:
-        editor.code_action("Reflexion: Add this test")
+    editor.code_action("Reflexion: Add this test")
     editor.see_review("New test for line 6 of calc.py", "is_adult(1")
     editor.picture("new-test")
     editor.apply()

@@ -166,9 +166,22 @@ class VSCode:
             across_files.click()
 
     def code_action(self, title):
-        self.lens("Reflexion fix").first.wait_for()
-        self.page.keyboard.press("Control+.")
-        self.page.locator(".action-widget .monaco-list-row.focused", has_text=title).wait_for()
+        from playwright.sync_api import TimeoutError
+
+        row = self.page.locator(".action-widget .monaco-list-row.focused", has_text=title)
+
+        def is_offered():
+            """VS Code drops the request if the cursor or the diagnostics change meanwhile."""
+            self.page.keyboard.press("Control+.")
+            with contextlib.suppress(TimeoutError):
+                row.wait_for(timeout=8000)
+                return True
+            self.page.keyboard.press("Escape")
+            return False
+
+        if "fix" in title:
+            self.lens("Reflexion fix").first.wait_for()
+        wait_for(is_offered, self.screen)
         self.page.keyboard.press("Enter")
 
     def see_review(self, *texts):
