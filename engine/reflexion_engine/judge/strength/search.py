@@ -220,10 +220,10 @@ class Search:
             sentences.append(f"For {len(alike):,} of the rest, no call shows a difference.")
         if unseen := idle & self._without_call:
             sentences.append(f"For {len(unseen):,} that no test noticed, no call could be made.")
+        if left := len(self._mutants) - tried:
+            sentences.append(f"{count(left, 'mutant')} could not be judged.")
         if self._is_late:
             sentences.append(f"Time ran out after {self._seconds:.0f} s (`mutation_seconds`).")
-        elif left := len(self._mutants) - tried:
-            sentences.append(f"{count(left, 'mutant')} could not be judged.")
         note = " ".join(sentences) if self._mutants or self._is_late else NOTHING_TO_MUTATE
         return Strength(tuple(self._found.values()), note, tried, noticed, is_complete)
 
